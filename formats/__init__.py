@@ -1,0 +1,1 @@
+"""Readers and writers of pictures, data sets and exports."""

@@ -1,0 +1,1 @@
+"""Encoders, networks, training, ensembling and attribution. No database, no Streamlit."""
