@@ -1,0 +1,28 @@
+"""How large input may be. docs/data.md states the same numbers."""
+
+MEGABYTE = 1024 * 1024
+
+PICTURE_BYTES = 50 * MEGABYTE
+PICTURE_PIXELS = 80_000_000
+ANIMATION_FRAMES = 2_000
+ANIMATION_PIXELS = 1_000_000_000
+
+ID_CHARACTERS = 500
+TEXT_CHARACTERS = 20_000
+ROW_CHARACTERS = 1_000_000
+COLUMNS = 2_000
+NESTING = 32
+
+# Workbooks and whole JSON documents are parsed in memory; CSV, JSON Lines and Parquet stream.
+DOCUMENT_BYTES = 512 * MEGABYTE
+
+ZIP_BYTES = 50 * 1024 * MEGABYTE
+ZIP_FILES = 2_000_000
+
+REGIONS = 1_000
+REGION_FILE_BYTES = 64 * MEGABYTE
+
+
+def size_in_words(size: int) -> str:
+    megabytes = size / MEGABYTE
+    return f"{megabytes / 1024:,.0f} GB" if megabytes >= 10 * 1024 else f"{megabytes:,.0f} MB"
