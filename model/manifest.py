@@ -1,0 +1,89 @@
+"""The JSON side of a version folder, readable without torch."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from model.errors import ModelError
+from model.files import write_json
+
+STARTER_FOLDER = Path(__file__).resolve().parent.parent / "assets" / "starter"
+MANIFEST_FILE = "manifest.json"
+TRAINED_ON_FILE = "trained-on.json"
+OUT_OF_FOLD_FILE = "out-of-fold.json"
+ADAPTER_FILE = "adapter.safetensors"
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class EncoderSpec:
+    """A frozen encoder. `name` is a Hugging Face repository or a local folder.
+
+    `adapter` is the SHA-256 of the version's adapter file, where that tunes this encoder.
+    """
+
+    kind: str
+    name: str = ""
+    revision: str | None = None
+    adapter: str | None = None
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """An ensemble's logit is `bias + sum(weights * member logits) + sum(parts * part logits)`.
+
+    A part is a whole version in `parts/N`: the one that this was built on, or one of those that it combines.
+    `members` counts the scores in `Score.members`.
+    """
+
+    family: str
+    members: int
+    threshold: float = 0.5
+    encoders: list[EncoderSpec] = field(default_factory=list)
+    network: dict[str, Any] = field(default_factory=dict)
+    weights: list[float] = field(default_factory=list)
+    parts: list[float] = field(default_factory=list)
+    bias: float = 0.0
+    needs_regions: bool = False
+    start_only: bool = False
+    """Pretrained weights with no classifier: they can start a training run, but cannot score."""
+    recipe: dict[str, Any] = field(default_factory=dict)
+    seed: int | None = None
+    data: dict[str, Any] = field(default_factory=dict)
+    metrics: dict[str, Any] = field(default_factory=dict)
+    format: int = FORMAT
+
+    def write(self, folder: Path) -> None:
+        """Written last, so a folder with a manifest is a whole version."""
+        write_json(folder / MANIFEST_FILE, asdict(self), indent=2)
+
+
+def read_manifest(folder: Path) -> Manifest:
+    try:
+        stored = json.loads((folder / MANIFEST_FILE).read_text(encoding="utf-8"))
+        if stored["format"] > FORMAT:
+            raise ModelError(f"The version in {folder} was made by a newer memeaudit. Upgrade to use it.")
+        return Manifest(**{**stored, "encoders": [EncoderSpec(**spec) for spec in stored["encoders"]]})
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise ModelError(f"{folder} is not a model version: its {MANIFEST_FILE} is missing or damaged.") from error
+
+
+def member_file(folder: Path, index: int) -> Path:
+    return folder / f"member-{index}.safetensors"
+
+
+def part_folder(folder: Path, index: int) -> Path:
+    return folder / "parts" / str(index)
+
+
+def read_out_of_fold(folder: Path) -> dict[str, float]:
+    """By example key, the probability from the members that did not train on that example."""
+    file = folder / OUT_OF_FOLD_FILE
+    return json.loads(file.read_text(encoding="utf-8")) if file.exists() else {}
+
+
+def read_trained_on(folder: Path) -> set[str]:
+    """The `MemeInput.fingerprint` of each meme that this version, or one inside it, was fitted on."""
+    files = folder.rglob(TRAINED_ON_FILE)
+    return {fingerprint for file in files for fingerprint in json.loads(file.read_text(encoding="utf-8"))}
