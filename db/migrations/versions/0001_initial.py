@@ -1,0 +1,365 @@
+"""The first tables."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0001"
+down_revision = None
+
+
+def upgrade() -> None:
+    op.create_table(
+        "login_tries",
+        sa.Column("key", sa.Integer(), nullable=False),
+        sa.Column("name_hash", sa.Text(), nullable=False),
+        sa.Column("at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("key", name=op.f("pk_login_tries")),
+    )
+    op.create_index(op.f("ix_login_tries_name_hash"), "login_tries", ["name_hash"], unique=False)
+    op.create_table(
+        "pictures",
+        sa.Column("sha256", sa.Text(), nullable=False),
+        sa.Column("mime", sa.Text(), nullable=False),
+        sa.Column("width", sa.Integer(), nullable=False),
+        sa.Column("height", sa.Integer(), nullable=False),
+        sa.Column("frames", sa.Integer(), nullable=False),
+        sa.Column("text_boxes", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("copy_of", sa.Text(), nullable=True),
+        sa.PrimaryKeyConstraint("sha256", name=op.f("pk_pictures")),
+    )
+    op.create_index(op.f("ix_pictures_copy_of"), "pictures", ["copy_of"], unique=False)
+    op.create_table(
+        "settings",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("value", sa.JSON(none_as_null=True), nullable=False),
+        sa.PrimaryKeyConstraint("name", name=op.f("pk_settings")),
+    )
+    op.create_table(
+        "sources",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("measure_only", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("name", name=op.f("pk_sources")),
+    )
+    op.create_table(
+        "users",
+        sa.Column("key", sa.Integer(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("role", sa.String(length=32), nullable=False),
+        sa.Column("password_hash", sa.Text(), nullable=True),
+        sa.Column("disabled", sa.Boolean(), nullable=False),
+        sa.Column("blur", sa.Boolean(), nullable=False),
+        sa.Column("greyscale", sa.Boolean(), nullable=False),
+        sa.Column("blind", sa.Boolean(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("key", name=op.f("pk_users")),
+        sa.UniqueConstraint("name", name=op.f("uq_users_name")),
+    )
+    op.create_table(
+        "versions",
+        sa.Column("key", sa.Integer(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("kind", sa.String(length=32), nullable=False),
+        sa.Column("folder", sa.Text(), nullable=True),
+        sa.Column("threshold", sa.Double(), nullable=False),
+        sa.Column("about", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("key", name=op.f("pk_versions")),
+        sa.UniqueConstraint("name", name=op.f("uq_versions_name")),
+    )
+    op.create_table(
+        "activations",
+        sa.Column("key", sa.Integer(), nullable=False),
+        sa.Column("version_key", sa.Integer(), nullable=False),
+        sa.Column("at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["version_key"], ["versions.key"], name=op.f("fk_activations_version_key")),
+        sa.PrimaryKeyConstraint("key", name=op.f("pk_activations")),
+    )
+    op.create_table(
+        "batches",
+        sa.Column("key", sa.Integer(), nullable=False),
+        sa.Column("source", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("user_key", sa.Integer(), nullable=False),
+        sa.Column("report", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.Column("withdrawn_at", sa.DateTime(), nullable=True),
+        sa.ForeignKeyConstraint(["source"], ["sources.name"], name=op.f("fk_batches_source")),
+        sa.ForeignKeyConstraint(["user_key"], ["users.key"], name=op.f("fk_batches_user_key")),
+        sa.PrimaryKeyConstraint("key", name=op.f("pk_batches")),
+    )
+    op.create_table(
+        "jobs",
+        sa.Column("key", sa.Integer(), nullable=False),
+        sa.Column("handler", sa.Text(), nullable=False),
+        sa.Column("title", sa.Text(), nullable=False),
+        sa.Column("arguments", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("own_process", sa.Boolean(), nullable=False),
+        sa.Column("user_key", sa.Integer(), nullable=False),
+        sa.Column("state", sa.String(length=32), nullable=False),
+        sa.Column("attempts", sa.Integer(), nullable=False),
+        sa.Column("stage", sa.Text(), nullable=False),
+        sa.Column("done", sa.Integer(), nullable=False),
+        sa.Column("total", sa.Integer(), nullable=False),
+        sa.Column("detail", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("result", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("error", sa.Text(), nullable=True),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["user_key"], ["users.key"], name=op.f("fk_jobs_user_key")),
+        sa.PrimaryKeyConstraint("key", name=op.f("pk_jobs")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(op.f("ix_jobs_handler"), "jobs", ["handler"], unique=False)
+    op.create_index(op.f("ix_jobs_state"), "jobs", ["state"], unique=False)
+    op.create_table(
+        "logins",
+        sa.Column("token_hash", sa.Text(), nullable=False),
+        sa.Column("user_key", sa.Integer(), nullable=False),
+        sa.Column("expires_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["user_key"], ["users.key"], name=op.f("fk_logins_user_key")),
+        sa.PrimaryKeyConstraint("token_hash", name=op.f("pk_logins")),
+    )
+    op.create_index(op.f("ix_logins_user_key"), "logins", ["user_key"], unique=False)
+    op.create_table(
+        "policies",
+        sa.Column("key", sa.Integer(), nullable=False),
+        sa.Column("definition", sa.Text(), nullable=False),
+        sa.Column("groups", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("attacks", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("user_key", sa.Integer(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["user_key"], ["users.key"], name=op.f("fk_policies_user_key")),
+        sa.PrimaryKeyConstraint("key", name=op.f("pk_policies")),
+    )
+    op.create_table(
+        "skips",
+        sa.Column("user_key", sa.Integer(), nullable=False),
+        sa.Column("repost_key", sa.Text(), nullable=False),
+        sa.Column("until", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["user_key"], ["users.key"], name=op.f("fk_skips_user_key")),
+        sa.PrimaryKeyConstraint("user_key", "repost_key", name=op.f("pk_skips")),
+    )
+    op.create_table(
+        "memes",
+        sa.Column("key", sa.Integer(), nullable=False),
+        sa.Column("source", sa.Text(), nullable=False),
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("batch_key", sa.Integer(), nullable=True),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.Column("link", sa.Text(), nullable=True),
+        sa.Column("reports", sa.Integer(), nullable=False),
+        sa.Column("extras", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("quarantined", sa.Boolean(), nullable=False),
+        sa.Column("removed", sa.String(length=32), nullable=True),
+        sa.Column("held_out", sa.Boolean(), nullable=True),
+        sa.Column("revision", sa.Integer(), nullable=False),
+        sa.Column("picture_sha256", sa.Text(), nullable=True),
+        sa.Column("regions_sha256", sa.Text(), nullable=True),
+        sa.Column("caption", sa.Text(), nullable=False),
+        sa.Column("caption_origin", sa.String(length=32), nullable=False),
+        sa.Column("post", sa.Text(), nullable=False),
+        sa.Column("imported_label", sa.Integer(), nullable=True),
+        sa.Column("caption_key", sa.Text(), nullable=True),
+        sa.Column("repost_key", sa.Text(), nullable=False),
+        sa.Column("label", sa.Integer(), nullable=True),
+        sa.Column("label_origin", sa.String(length=32), nullable=True),
+        sa.Column("label_decision_key", sa.Integer(), nullable=True),
+        sa.Column("status", sa.String(length=32), nullable=False),
+        sa.Column("round", sa.Integer(), nullable=False),
+        sa.Column("verdicts", sa.Integer(), nullable=False),
+        sa.Column("wanted", sa.Integer(), nullable=True),
+        sa.Column("overlap_draw", sa.Double(), nullable=False),
+        sa.Column("scored", sa.Boolean(), nullable=False),
+        sa.Column("score_error", sa.Text(), nullable=True),
+        sa.Column("score", sa.Double(), nullable=True),
+        sa.Column("margin", sa.Double(), nullable=True),
+        sa.Column("spread", sa.Double(), nullable=True),
+        sa.Column("flagged", sa.Boolean(), nullable=False),
+        sa.Column("sample_draw", sa.Double(), nullable=False),
+        sa.Column("sample_probability", sa.Double(), nullable=True),
+        sa.Column("sampled", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(["batch_key"], ["batches.key"], name=op.f("fk_memes_batch_key")),
+        sa.ForeignKeyConstraint(["picture_sha256"], ["pictures.sha256"], name=op.f("fk_memes_picture_sha256")),
+        sa.ForeignKeyConstraint(["source"], ["sources.name"], name=op.f("fk_memes_source")),
+        sa.PrimaryKeyConstraint("key", name=op.f("pk_memes")),
+        sa.UniqueConstraint("source", "id", name=op.f("uq_memes_source_id")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(op.f("ix_memes_batch_key"), "memes", ["batch_key"], unique=False)
+    op.create_index(op.f("ix_memes_caption_key"), "memes", ["caption_key"], unique=False)
+    op.create_index(op.f("ix_memes_id"), "memes", ["id"], unique=False)
+    op.create_index(op.f("ix_memes_label_decision_key"), "memes", ["label_decision_key"], unique=False)
+    op.create_index(op.f("ix_memes_picture_sha256"), "memes", ["picture_sha256"], unique=False)
+    op.create_index(op.f("ix_memes_repost_key"), "memes", ["repost_key"], unique=False)
+    op.create_index(op.f("ix_memes_scored_status"), "memes", ["scored", "status"], unique=False)
+    op.create_index(op.f("ix_memes_status_flagged_score"), "memes", ["status", "flagged", "score"], unique=False)
+    op.create_index(op.f("ix_memes_status_key"), "memes", ["status", "key"], unique=False)
+    op.create_index(op.f("ix_memes_status_margin"), "memes", ["status", "margin"], unique=False)
+    op.create_index(op.f("ix_memes_status_reports"), "memes", ["status", "reports"], unique=False)
+    op.create_index(
+        op.f("ix_memes_status_sampled_sample_draw"), "memes", ["status", "sampled", "sample_draw"], unique=False
+    )
+    op.create_index(op.f("ix_memes_status_spread"), "memes", ["status", "spread"], unique=False)
+    op.create_table(
+        "appeals",
+        sa.Column("key", sa.Integer(), nullable=False),
+        sa.Column("meme_key", sa.Integer(), nullable=False),
+        sa.Column("round", sa.Integer(), nullable=False),
+        sa.Column("reason", sa.Text(), nullable=False),
+        sa.Column("user_key", sa.Integer(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["meme_key"], ["memes.key"], name=op.f("fk_appeals_meme_key")),
+        sa.ForeignKeyConstraint(["user_key"], ["users.key"], name=op.f("fk_appeals_user_key")),
+        sa.PrimaryKeyConstraint("key", name=op.f("pk_appeals")),
+    )
+    op.create_index(op.f("ix_appeals_meme_key"), "appeals", ["meme_key"], unique=False)
+    op.create_table(
+        "decisions",
+        sa.Column("key", sa.Integer(), nullable=False),
+        sa.Column("uuid", sa.Text(), nullable=False),
+        sa.Column("meme_key", sa.Integer(), nullable=False),
+        sa.Column("user_key", sa.Integer(), nullable=False),
+        sa.Column("verdict", sa.String(length=32), nullable=False),
+        sa.Column("ruling", sa.Boolean(), nullable=False),
+        sa.Column("supersedes", sa.Integer(), nullable=True),
+        sa.Column("round", sa.Integer(), nullable=False),
+        sa.Column("wanted", sa.Integer(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.Column("seconds", sa.Double(), nullable=True),
+        sa.Column("revision", sa.Integer(), nullable=False),
+        sa.Column("version_key", sa.Integer(), nullable=True),
+        sa.Column("policy_key", sa.Integer(), nullable=True),
+        sa.Column("proba", sa.Double(), nullable=True),
+        sa.Column("blind", sa.Boolean(), nullable=False),
+        sa.Column("served", sa.String(length=32), nullable=False),
+        sa.Column("sample_probability", sa.Double(), nullable=True),
+        sa.Column("note", sa.Text(), nullable=False),
+        sa.Column("groups", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("attacks", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("words", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("region", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("explanation_wrong", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(["meme_key"], ["memes.key"], name=op.f("fk_decisions_meme_key")),
+        sa.ForeignKeyConstraint(["policy_key"], ["policies.key"], name=op.f("fk_decisions_policy_key")),
+        sa.ForeignKeyConstraint(["supersedes"], ["decisions.key"], name=op.f("fk_decisions_supersedes")),
+        sa.ForeignKeyConstraint(["user_key"], ["users.key"], name=op.f("fk_decisions_user_key")),
+        sa.ForeignKeyConstraint(["version_key"], ["versions.key"], name=op.f("fk_decisions_version_key")),
+        sa.PrimaryKeyConstraint("key", name=op.f("pk_decisions")),
+        sa.UniqueConstraint("supersedes", name=op.f("uq_decisions_supersedes")),
+        sa.UniqueConstraint("uuid", name=op.f("uq_decisions_uuid")),
+    )
+    op.create_index(op.f("ix_decisions_created_at"), "decisions", ["created_at"], unique=False)
+    op.create_index(op.f("ix_decisions_meme_key"), "decisions", ["meme_key"], unique=False)
+    op.create_index(op.f("ix_decisions_user_key_key"), "decisions", ["user_key", "key"], unique=False)
+    op.create_table(
+        "embeddings",
+        sa.Column("meme_key", sa.Integer(), nullable=False),
+        sa.Column("vector", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(["meme_key"], ["memes.key"], name=op.f("fk_embeddings_meme_key")),
+        sa.PrimaryKeyConstraint("meme_key", name=op.f("pk_embeddings")),
+    )
+    op.create_table(
+        "explanations",
+        sa.Column("content", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("error", sa.Text(), nullable=True),
+        sa.Column("meme_key", sa.Integer(), nullable=False),
+        sa.Column("revision", sa.Integer(), nullable=False),
+        sa.Column("version_key", sa.Integer(), nullable=False),
+        sa.ForeignKeyConstraint(["meme_key"], ["memes.key"], name=op.f("fk_explanations_meme_key")),
+        sa.ForeignKeyConstraint(["version_key"], ["versions.key"], name=op.f("fk_explanations_version_key")),
+        sa.PrimaryKeyConstraint("meme_key", "revision", "version_key", name=op.f("pk_explanations")),
+    )
+    op.create_table(
+        "leases",
+        sa.Column("meme_key", sa.Integer(), nullable=False),
+        sa.Column("user_key", sa.Integer(), nullable=False),
+        sa.Column("repost_key", sa.Text(), nullable=False),
+        sa.Column("tab", sa.Text(), nullable=False),
+        sa.Column("served", sa.String(length=32), nullable=False),
+        sa.Column("position", sa.Integer(), nullable=False),
+        sa.Column("expires_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["meme_key"], ["memes.key"], name=op.f("fk_leases_meme_key")),
+        sa.ForeignKeyConstraint(["user_key"], ["users.key"], name=op.f("fk_leases_user_key")),
+        sa.PrimaryKeyConstraint("meme_key", "user_key", name=op.f("pk_leases")),
+    )
+    op.create_index(op.f("ix_leases_repost_key"), "leases", ["repost_key"], unique=False)
+    op.create_index(op.f("ix_leases_user_key"), "leases", ["user_key"], unique=False)
+    op.create_table(
+        "log",
+        sa.Column("key", sa.Integer(), nullable=False),
+        sa.Column("at", sa.DateTime(), nullable=False),
+        sa.Column("user_key", sa.Integer(), nullable=True),
+        sa.Column("action", sa.Text(), nullable=False),
+        sa.Column("meme_key", sa.Integer(), nullable=True),
+        sa.Column("detail", sa.JSON(none_as_null=True), nullable=False),
+        sa.ForeignKeyConstraint(["meme_key"], ["memes.key"], name=op.f("fk_log_meme_key")),
+        sa.ForeignKeyConstraint(["user_key"], ["users.key"], name=op.f("fk_log_user_key")),
+        sa.PrimaryKeyConstraint("key", name=op.f("pk_log")),
+    )
+    op.create_index(op.f("ix_log_action"), "log", ["action"], unique=False)
+    op.create_index(op.f("ix_log_meme_key"), "log", ["meme_key"], unique=False)
+    op.create_table(
+        "meme_splits",
+        sa.Column("meme_key", sa.Integer(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["meme_key"], ["memes.key"], name=op.f("fk_meme_splits_meme_key")),
+        sa.PrimaryKeyConstraint("meme_key", "name", name=op.f("pk_meme_splits")),
+    )
+    op.create_index(op.f("ix_meme_splits_name"), "meme_splits", ["name"], unique=False)
+    op.create_table(
+        "pairs",
+        sa.Column("key", sa.Integer(), nullable=False),
+        sa.Column("first_key", sa.Integer(), nullable=False),
+        sa.Column("second_key", sa.Integer(), nullable=False),
+        sa.Column("kind", sa.String(length=32), nullable=False),
+        sa.Column("status", sa.String(length=32), nullable=False),
+        sa.Column("user_key", sa.Integer(), nullable=True),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["first_key"], ["memes.key"], name=op.f("fk_pairs_first_key")),
+        sa.ForeignKeyConstraint(["second_key"], ["memes.key"], name=op.f("fk_pairs_second_key")),
+        sa.ForeignKeyConstraint(["user_key"], ["users.key"], name=op.f("fk_pairs_user_key")),
+        sa.PrimaryKeyConstraint("key", name=op.f("pk_pairs")),
+        sa.UniqueConstraint("first_key", "second_key", name=op.f("uq_pairs_first_key_second_key")),
+    )
+    op.create_index(op.f("ix_pairs_second_key"), "pairs", ["second_key"], unique=False)
+    op.create_index(op.f("ix_pairs_status"), "pairs", ["status"], unique=False)
+    op.create_table(
+        "predictions",
+        sa.Column("proba", sa.Double(), nullable=False),
+        sa.Column("members", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("meme_key", sa.Integer(), nullable=False),
+        sa.Column("revision", sa.Integer(), nullable=False),
+        sa.Column("version_key", sa.Integer(), nullable=False),
+        sa.ForeignKeyConstraint(["meme_key"], ["memes.key"], name=op.f("fk_predictions_meme_key")),
+        sa.ForeignKeyConstraint(["version_key"], ["versions.key"], name=op.f("fk_predictions_version_key")),
+        sa.PrimaryKeyConstraint("meme_key", "revision", "version_key", name=op.f("pk_predictions")),
+    )
+    op.create_table(
+        "revisions",
+        sa.Column("key", sa.Integer(), nullable=False),
+        sa.Column("meme_key", sa.Integer(), nullable=False),
+        sa.Column("revision", sa.Integer(), nullable=False),
+        sa.Column("picture_sha256", sa.Text(), nullable=True),
+        sa.Column("regions_sha256", sa.Text(), nullable=True),
+        sa.Column("caption", sa.Text(), nullable=False),
+        sa.Column("post", sa.Text(), nullable=False),
+        sa.Column("imported_label", sa.Integer(), nullable=True),
+        sa.Column("user_key", sa.Integer(), nullable=True),
+        sa.Column("batch_key", sa.Integer(), nullable=True),
+        sa.Column("replaced_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["batch_key"], ["batches.key"], name=op.f("fk_revisions_batch_key")),
+        sa.ForeignKeyConstraint(["meme_key"], ["memes.key"], name=op.f("fk_revisions_meme_key")),
+        sa.ForeignKeyConstraint(["picture_sha256"], ["pictures.sha256"], name=op.f("fk_revisions_picture_sha256")),
+        sa.ForeignKeyConstraint(["user_key"], ["users.key"], name=op.f("fk_revisions_user_key")),
+        sa.PrimaryKeyConstraint("key", name=op.f("pk_revisions")),
+    )
+    op.create_index(op.f("ix_revisions_meme_key"), "revisions", ["meme_key"], unique=False)
+    op.create_index(op.f("ix_revisions_picture_sha256"), "revisions", ["picture_sha256"], unique=False)
+    _forbid("DELETE", "log")
+    _forbid("UPDATE", "log")
+    _forbid("DELETE", "decisions")
+    _forbid("UPDATE OF meme_key, user_key, verdict, ruling, supersedes, created_at", "decisions")
+
+
+def _forbid(change: str, table: str) -> None:
+    name = f"{table}_no_{change.split()[0].lower()}"
+    op.execute(f"CREATE TRIGGER {name} BEFORE {change} ON {table} BEGIN SELECT RAISE(ABORT, 'append-only'); END")
