@@ -1,0 +1,85 @@
+"""Tell whether two captions are the same up to case, spacing, punctuation and OCR slips, and find them by key."""
+
+import hashlib
+import unicodedata
+from enum import IntEnum
+from itertools import accumulate, pairwise
+
+from rapidfuzz.distance import Levenshtein
+
+LOOKALIKES = str.maketrans("01l|58$", "oiiisbs")
+LOOKALIKE_PAIRS = (("rn", "m"), ("vv", "w"))
+SHORTEST_WITH_SLIPS = 10
+CHARACTERS_PER_SLIP = 20
+MOST_SLIPS = 8
+LONG_WORD = 6
+RUN = 16
+RUNS_KEPT = 4
+
+
+class Wording(IntEnum):
+    DIFFERENT = 0
+    CLOSE = 1
+    """A letter differs in a short word, which may be a slip or another word: "cats" and "rats"."""
+    SAME = 2
+
+
+def compare_captions(first: str, second: str) -> Wording:
+    """How alike two captions are. An empty caption is like no other."""
+    first_words, second_words = _words(first), _words(second)
+    a, b = "".join(first_words), "".join(second_words)
+    if not a or not b:
+        return Wording.DIFFERENT
+    if a == b:
+        return Wording.SAME
+    length = min(len(a), len(b))
+    allowed = min(1 + length // CHARACTERS_PER_SLIP, MOST_SLIPS)
+    if length < SHORTEST_WITH_SLIPS or Levenshtein.distance(a, b, score_cutoff=allowed) > allowed:
+        return Wording.DIFFERENT
+    edits = Levenshtein.editops(a, b)
+    # Slips fall apart from each other, while a changed word is a run of edits: "men" and "women", "is" and "isn't".
+    if any(later.src_pos - earlier.src_pos <= 2 for earlier, later in pairwise(edits)):
+        return Wording.DIFFERENT
+    edited = [_word_at(first_words, edit.src_pos) for edit in edits if edit.tag != "insert"]
+    edited += [_word_at(second_words, edit.dest_pos) for edit in edits if edit.tag != "delete"]
+    # Emoji and ideographs are whole words, so another one is no slip.
+    if any(unicodedata.east_asian_width(character) == "W" or not character.isalnum() for character in "".join(edited)):
+        return Wording.DIFFERENT
+    return Wording.SAME if all(len(word) >= LONG_WORD for word in edited) else Wording.CLOSE
+
+
+def caption_keys(caption: str) -> set[int]:
+    """Numbers of which two like captions nearly always share one: the whole, each end, and a few runs of letters."""
+    text = "".join(_words(caption))
+    if not text:
+        return set()
+    keys = {_number("whole", text)}
+    if len(text) >= SHORTEST_WITH_SLIPS:
+        # One slip leaves an end intact, provided that the ends do not overlap, even if it dropped a letter.
+        for length in (len(text), len(text) - 1):
+            end = max(size for size in (4, 8, RUN) if 2 * size <= length)
+            keys |= {_number("start", text[:end]), _number("end", text[-end:])}
+    runs = {_number("run", text[start : start + RUN]) for start in range(len(text) - RUN)}
+    return keys.union(sorted(runs)[:RUNS_KEPT])
+
+
+def _words(caption: str) -> list[str]:
+    """Words without punctuation, with look-alike characters made equal."""
+    words = []
+    for word in unicodedata.normalize("NFKC", caption).casefold().split():
+        word = "".join(character for character in word if unicodedata.category(character)[0] not in "PC")
+        word = word.translate(LOOKALIKES)
+        for seen, meant in LOOKALIKE_PAIRS:
+            word = word.replace(seen, meant)
+        words.append(word)
+    # A caption such as "???" is all punctuation.
+    return words if any(words) else caption.split()
+
+
+def _word_at(words: list[str], position: int) -> str:
+    return next(word for word, end in zip(words, accumulate(map(len, words)), strict=True) if position < end)
+
+
+def _number(part: str, text: str) -> int:
+    digest = hashlib.blake2b(f"{part} {text}".encode(errors="replace"), digest_size=8).digest()
+    return int.from_bytes(digest, signed=True)
