@@ -48,7 +48,7 @@ def _lines(page: Image.Image) -> Iterator[tuple[str, Box]]:
         for index, text in enumerate(getattr(result, "txts", None) or ()):
             corners = result.boxes[index] + (0, top)
             (x1, y1), (x2, y2) = corners.min(axis=0), corners.max(axis=0)
-            is_shape = len(text.strip()) == 1 and result.scores[index] < _LONE_CHARACTER_SCORE
+            is_shape = len(text.strip()) == 1 and (result.scores[index] < _LONE_CHARACTER_SCORE or not text.isalnum())
             if start <= (y1 + y2) / 2 < start + step and not is_shape:
                 yield text.strip(), (x1, y1, x2, y2)
 

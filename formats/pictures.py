@@ -30,6 +30,7 @@ EXTENSIONS = {
 }
 PICTURE_SUFFIXES = frozenset({*EXTENSIONS.values(), ".jpeg", ".jpe", ".jfif", ".heif", ".tif", ".apng"})
 
+_COMMON = ("image/jpeg", "image/png", "image/gif", "image/webp")
 _FORMATS = ("JPEG", "PNG", "GIF", "WEBP", "AVIF", "HEIF", "BMP", "TIFF")
 # Further frames in other formats are pages, depth maps or thumbnails.
 _ANIMATED_FORMATS = ("GIF", "PNG", "WEBP", "AVIF")
@@ -93,16 +94,27 @@ def preview(data: bytes, *, longest: int, animated: bool = False) -> tuple[bytes
     return encoded.getvalue(), "image/jpeg"
 
 
-def check_picture_size(size: int) -> None:
-    if size > limits.PICTURE_BYTES:
-        raise InputError(f"The picture is larger than the limit of {limits.size_in_words(limits.PICTURE_BYTES)}.")
+def in_common_format(data: bytes, mime: str) -> tuple[bytes, str]:
+    """The picture as it is if browsers and data loaders all read it, else as a PNG."""
+    if mime in _COMMON:
+        return data, mime
+    encoded = io.BytesIO()
+    open_picture(data).save(encoded, "PNG")
+    return encoded.getvalue(), "image/png"
+
+
+def looks_like_picture(start: bytes) -> bool:
+    """Whether a file's first bytes are those of an accepted kind."""
+    Image.init()
+    return any(accepts(start) is True for kind in _FORMATS if (accepts := Image.OPEN[kind][1]))
 
 
 @contextmanager
 def _opened(data: bytes) -> Iterator[Image.Image]:
     if not data:
         raise InputError("The picture file is empty.")
-    check_picture_size(len(data))
+    if len(data) > limits.PICTURE_BYTES:
+        raise InputError(f"The picture is larger than the limit of {limits.size_in_words(limits.PICTURE_BYTES)}.")
     too_large = f"The picture has more than the limit of {limits.PICTURE_PIXELS // 10**6} million pixels."
     try:
         with Image.open(io.BytesIO(data), formats=_FORMATS) as image:

@@ -1,0 +1,227 @@
+"""The published data sets and other tools' exports, each as a short description for the one reader."""
+
+import json
+import posixpath
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import parse_qs, unquote, urlsplit
+
+from formats import limits
+from formats.datasets.columns import match_columns, parse_label
+from formats.errors import InputError
+from formats.folders import Folder
+from formats.tables.rows import Cells, as_text, plain_name
+
+# What a layout adds to a meme's other columns, under the same names for every data set.
+VOTES, GROUPS, ATTACKS = "votes", "groups", "attacks"
+
+
+@dataclass(frozen=True)
+class Join:
+    """Other files of a data set, whose rows add cells to the meme with the same key."""
+
+    files: str
+    key: str
+    header: tuple[str, ...] | None = None
+    gives_split: bool = False
+
+
+@dataclass(frozen=True)
+class Layout:
+    name: str
+    signature: str = ""
+    """The plain names of the columns by which it is known."""
+    columns: Mapping[str, str] = field(default_factory=dict)
+    labels: Mapping[str, int | None] = field(default_factory=dict)
+    joins: tuple[Join, ...] = ()
+    ignores: tuple[str, ...] = ()
+    """Tables in the same download that hold no further memes."""
+    prepare: Callable[[Cells, Folder, str], Cells] | None = None
+    """Rewrites a row's cells, given the folder and the table's place in it."""
+    picture_names: Callable[[str], list[str]] = lambda reference: [reference]
+    label_from_votes: Callable[[list[int]], int | None] | None = None
+    has_all_captions: bool = False
+    annotates: str | None = None
+    """The layout whose memes this one describes further. Beside it, that one's labels and captions stand."""
+
+
+def recognise(columns: Iterable[str]) -> Layout:
+    names = {plain_name(column) for column in columns}
+    return next(layout for layout in LAYOUTS if names >= set(layout.signature.split()))
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def _woah(cells: Cells, *_: object) -> Cells:
+    def classes(column: str) -> list[str]:
+        return [name for name in map(as_text, _listed(cells.get(column))) if not name.endswith("_empty")]
+
+    return {**cells, GROUPS: classes("gold_pc"), ATTACKS: classes("gold_attack")}
+
+
+_MMHS_CLASSES = {1: "race", 2: "sex", 3: "sexual orientation", 4: "religion", 5: "other"}
+
+
+def _mmhs(cells: Cells, folder: Folder, beside: str) -> Cells:
+    chosen = _listed(cells.get("labels"))
+    if not all(vote in range(6) for vote in chosen):
+        raise InputError(f"The labels {as_text(chosen)[:80]} are not all classes from 0 to 5.")
+    reading, caption = posixpath.join(beside, "img_txt", f"{cells.get('id')}.json"), ""
+    if folder.has(reading):
+        try:
+            caption = json.loads(folder.read(reading, limit=limits.ROW_CHARACTERS))["img_text"]
+        except (ValueError, KeyError, TypeError, RecursionError) as error:
+            raise InputError(f"{reading} does not hold the picture's text.") from error
+    return {
+        **cells,
+        "img": f"img_resized/{cells.get('id')}.jpg",
+        "text": caption,
+        VOTES: {f"annotator {number}": int(vote > 0) for number, vote in enumerate(chosen, start=1)},
+        GROUPS: [_MMHS_CLASSES[vote] for vote, count in Counter(chosen).items() if vote and count > 1],
+    }
+
+
+def _harmeme(cells: Cells, *_: object) -> Cells:
+    if not isinstance(cells.get("labels"), list):
+        return cells
+    level, *target = cells["labels"] or [None]
+    return {**cells, "labels": level, "harm": level, "target": target[0] if target else None}
+
+
+def _memotion(cells: Cells, *_: object) -> Cells:
+    named = {plain_name(column): value for column, value in cells.items()}
+    readings = (named.get(column) for column in ("textcorrected", "correctedtext", "textocr", "ocrextractedtext"))
+    # The test labels are digits: sentiment, then whether it is humorous, sarcastic, offensive and motivational.
+    digits = re.fullmatch(r"-?\d_\d\d([01])\d_\d{4}", as_text(named.get("labels")).strip())
+    rest = {column: value for column, value in cells.items() if "corrected" not in column.lower()}
+    return {
+        **rest,
+        "text": next(filter(None, readings), None),
+        "label": digits[1] if digits else named.get("offensive"),
+    }
+
+
+_MAMI_TYPES = ("shaming", "stereotype", "objectification", "violence")
+
+
+def _mami(cells: Cells, *_: object) -> Cells:
+    return {**cells, ATTACKS: [kind for kind in _MAMI_TYPES if as_text(cells.get(kind)).strip() == "1"]}
+
+
+def _label_studio_task(task: Cells, *_: object) -> Cells:
+    try:
+        cells = {"id": task.get("id"), **task["data"]}
+        votes: Cells = {}
+        for annotation in task.get("annotations") or []:
+            answers = {
+                part["from_name"]: part["value"]["choices"]
+                for part in annotation["result"]
+                if "choices" in part["value"]
+            }
+            if answers and not annotation.get("was_cancelled"):
+                person = annotation.get("completed_by") or len(votes) + 1
+                question = match_columns(answers).get("label") or next(
+                    filter(lambda name: _is_label(answers[name]), answers), next(iter(answers))
+                )
+                votes[f"annotator {person['id'] if isinstance(person, dict) else person}"] = answers.pop(question)
+                cells |= answers
+    except (KeyError, TypeError, AttributeError) as error:
+        raise InputError("The task is not in the form that Label Studio exports.") from error
+    return _label_studio_row({**cells, VOTES: votes} if votes else cells)
+
+
+def _label_studio_row(cells: Cells, *_: object) -> Cells:
+    # Label Studio numbers its tasks itself, so a meme's own id travels under another name.
+    rest = {column: value for column, value in cells.items() if column != "meme_id"}
+    return {**rest, "id": cells.get("meme_id") or cells.get("id")}
+
+
+def _is_label(value: Any) -> bool:
+    try:
+        return parse_label(value) is not None
+    except InputError:
+        return False
+
+
+def _label_studio_pictures(reference: str) -> list[str]:
+    if reference.startswith("/data/local-files/"):
+        parts = parse_qs(urlsplit(reference).query).get("d", [""])[0].split("/")
+        return ["/".join(parts[start:]) for start in range(len(parts))]
+    if reference.startswith("/data/upload/"):
+        name = posixpath.basename(unquote(reference))
+        return [name, re.sub(r"^[0-9a-f]{8}-", "", name)]
+    return [reference]
+
+
+def _majority(votes: list[int]) -> int | None:
+    return None if 2 * sum(votes) == len(votes) else int(2 * sum(votes) > len(votes))
+
+
+_MEMOTION: dict[str, Any] = {
+    "columns": {"text": "text", "label": "label", "link": "", "picture": "image_name"},
+    "labels": {"not_offensive": 0, "slight": 1, "very_offensive": 1, "hateful_offensive": 1},
+    "joins": (Join("meme_groundtruth.csv", key="image_name"),),
+    "ignores": ("reference*",),
+    "prepare": _memotion,
+}
+
+OWN_EXPORT = Layout("memeaudit export", "source picturesha256", ignores=("img/*",), has_all_captions=True)
+HATEFUL_MEMES = Layout("Hateful Memes", "id img text")
+PICTURES = Layout("Folder of pictures", columns={"id": "file_name"})
+
+# The first whose signature fits is taken.
+LAYOUTS = (
+    Layout(
+        "Label Studio",
+        "annotationid leadtime",
+        prepare=_label_studio_row,
+        picture_names=_label_studio_pictures,
+    ),
+    OWN_EXPORT,
+    *(
+        Layout(
+            "Label Studio",
+            f"data {part}",
+            prepare=_label_studio_task,
+            picture_names=_label_studio_pictures,
+            label_from_votes=_majority,
+        )
+        for part in ("annotations", "predictions")
+    ),
+    Layout("WOAH-5", "id img setname", columns={"label": "gold_hate"}, prepare=_woah, annotates=HATEFUL_MEMES.name),
+    Layout(
+        "MMHS150K",
+        "tweettext imgurl labels labelsstr",
+        columns={"label": ""},
+        joins=(Join("*_ids.txt", key="id", header=("id",), gives_split=True),),
+        ignores=("*img_txt/*", "hatespeech_keywords.txt", "*readme.txt"),
+        prepare=_mmhs,
+        label_from_votes=lambda votes: int(sum(votes) >= min(2, len(votes))),
+        has_all_captions=True,
+    ),
+    Layout(
+        "HarMeme",
+        "id image labels text",
+        labels={"not harmful": 0, "somewhat harmful": 1, "very harmful": 1},
+        ignores=("target_*", "*_v0.jsonl"),
+        prepare=_harmeme,
+    ),
+    Layout("MultiOFF", "imagename sentence label", labels={"Non-offensiv": 0}),
+    Layout("Memotion", "imagename textocr textcorrected", **_MEMOTION),
+    Layout("Memotion", "imagename ocrextractedtext", **_MEMOTION),
+    Layout(
+        "MAMI",
+        "filename texttranscription",
+        columns={"label": "misogynous"},
+        joins=(Join("test_labels.txt", key="file_name", header=("file_name", "misogynous", *_MAMI_TYPES)),),
+        prepare=_mami,
+    ),
+    HATEFUL_MEMES,
+    Layout("Hugging Face image folder", "filename"),
+    Layout("Table"),
+)

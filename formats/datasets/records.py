@@ -1,0 +1,190 @@
+"""One meme as a file describes it, checked against the limits."""
+
+import base64
+import binascii
+import hashlib
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from formats import limits
+from formats.datasets.columns import label_word, parse_label, parse_splits
+from formats.datasets.layouts import VOTES, Layout
+from formats.errors import InputError
+from formats.tables.rows import Cells, as_text, check_storable
+
+# An export's column for one of a meme's other columns gets this prefix where the name is taken.
+OTHER_COLUMN_PREFIX = "other."
+OWN_COLUMNS = ("source", "picture_sha256", "label_origin", "measure_only")
+
+_VOTE_COLUMN = re.compile(r"(?:label|annotator|rater|vote|coder)(?:[ _-]\w+|\d+)", re.IGNORECASE)
+_ROUNDED_NUMBER = re.compile(r"\d[.,]\d+E\+\d\d")
+_WEB_LINK = re.compile(r"https?://\S+", re.IGNORECASE)
+_DATA_URI = re.compile(r"data:[\w/+.-]*;base64,")
+_MOST_REPORTS = 2**31 - 1
+
+
+@dataclass
+class MemeRecord:
+    id: str
+    caption: str | None = None
+    """None where it is missing, and so is to be read from the picture."""
+    picture: bytes | None = None
+    picture_name: str | None = None
+    label: int | None = None
+    splits: tuple[str, ...] = ()
+    post: str = ""
+    link: str | None = None
+    reports: int = 0
+    extras: dict[str, Any] = field(default_factory=dict)
+
+    # Only memeaudit's own exports carry these.
+    source: str | None = None
+    picture_sha256: str | None = None
+    measure_only: bool = False
+
+    def check(self) -> None:
+        """Raise InputError unless it is within the limits and can be stored."""
+        if not self.id.strip():
+            raise InputError("The row has no id.")
+        for title, text, limit in (
+            ("id", self.id, limits.ID_CHARACTERS),
+            ("caption", self.caption, limits.CAPTION_CHARACTERS),
+            ("post", self.post, limits.CAPTION_CHARACTERS),
+            ("link", self.link, limits.CAPTION_CHARACTERS),
+            *(("split", split, limits.ID_CHARACTERS) for split in self.splits),
+        ):
+            if text and len(text) > limit:
+                raise InputError(f"The {title} has {len(text):,} characters; the limit is {limit:,}.")
+            check_storable(text)
+        check_storable(self.picture_name)
+        check_storable(self.source)
+        if self.link and not _WEB_LINK.fullmatch(self.link):
+            raise InputError("The link must be a web address that starts with http:// or https://.")
+        if self.extras:
+            check_storable(self.extras)
+            if len(self.extras) > limits.COLUMNS or len(as_text(self.extras)) > limits.ROW_CHARACTERS:
+                raise InputError(
+                    f"A meme may have at most {limits.COLUMNS:,} other columns, "
+                    f"with {limits.ROW_CHARACTERS:,} characters in all."
+                )
+
+
+def is_own_export(cells: Cells) -> bool:
+    return "picture_sha256" in cells and "source" in cells
+
+
+def build_record(
+    cells: Cells, roles: Mapping[str, str], layout: Layout, labels: Mapping[str, int | None]
+) -> MemeRecord:
+    """Everything but the picture's file. `roles` gives the column for each role, and `labels` a person's meanings."""
+    given = {role: cells[column] for role, column in roles.items()}
+    own = is_own_export(cells)
+    taken = {*roles.values(), *(OWN_COLUMNS if own else ())}
+    extras = {name: value for name, value in cells.items() if name not in taken and not _is_empty(value)}
+
+    caption = _text(given.get("text"), "caption")
+    is_complete = "text" in given and (own or layout.has_all_captions)
+    picture_name, picture = _picture(given.get("picture"))
+    record = MemeRecord(
+        id=_id(given["id"]) if "id" in given else picture_name or _digest(picture or caption),
+        caption=caption if is_complete or caption.strip() else None,
+        picture=picture,
+        picture_name=picture_name,
+        label=parse_label(given.get("label"), labels, layout.labels),
+        splits=parse_splits(given.get("split")),
+        post=_text(given.get("post"), "post"),
+        extras=extras,
+    )
+    # A link or a count that makes no sense is still kept, as one of the other columns.
+    if _WEB_LINK.fullmatch(link := as_text(given.get("link")).strip()):
+        record.link = link
+    elif link:
+        extras[roles["link"]] = given["link"]
+    if (reports := _count(given.get("reports"))) is not None:
+        record.reports = reports
+    if not _is_empty(given.get("reports")) and (reports is None or isinstance(given["reports"], list)):
+        extras[roles["reports"]] = given["reports"]
+
+    if layout.label_from_votes and isinstance(extras.get(VOTES), dict):
+        _count_votes(record, layout, labels)
+    elif extras and VOTES not in extras and not own:
+        _collect_votes(extras, labels)
+    if own:
+        record.source = as_text(cells["source"]).strip() or None
+        record.picture_sha256 = as_text(cells["picture_sha256"]).strip() or None
+        record.measure_only = as_text(cells.get("measure_only")).lower() == "true"
+        record.extras = {name.removeprefix(OTHER_COLUMN_PREFIX): value for name, value in extras.items()}
+    record.check()
+    return record
+
+
+def with_caption_in_id(record: MemeRecord) -> str:
+    """An id for the second use of a picture in a table that has no ids."""
+    return f"{record.id}#{_digest(record.caption or '')[:8]}"
+
+
+def _is_empty(value: Any) -> bool:
+    return value is None or value in ("", [], {})
+
+
+def _text(value: Any, title: str) -> str:
+    if isinstance(value, dict | list | bytes):
+        raise InputError(f"The {title} must be text, not a list or an object.")
+    return as_text(value)
+
+
+def _id(value: Any) -> str:
+    text = _text(value, "id").strip()
+    if (isinstance(value, float) and abs(value) >= 1e15) or _ROUNDED_NUMBER.fullmatch(text):
+        raise InputError(f"The id {text} was saved as a number and has lost its last digits. Save the column as text.")
+    return text
+
+
+def _digest(content: str | bytes) -> str:
+    return hashlib.sha256(content if isinstance(content, bytes) else content.encode(errors="replace")).hexdigest()[:16]
+
+
+def _picture(value: Any) -> tuple[str | None, bytes | None]:
+    """The picture's name, and its bytes where the table itself holds them."""
+    if isinstance(value, dict) and ("bytes" in value or "path" in value):
+        content = value.get("bytes")
+        return as_text(value.get("path")) or None, content if isinstance(content, bytes) else None
+    if isinstance(value, bytes):
+        return None, value
+    name = _text(value, "picture's name").strip()
+    if header := _DATA_URI.match(name):
+        try:
+            return None, base64.b64decode(name[header.end() :])
+        except (binascii.Error, ValueError) as error:
+            raise InputError("The picture inside the row is not valid base64.") from error
+    return name.replace("\\", "/") or None, None
+
+
+def _count(value: Any) -> int | None:
+    if isinstance(value, list):
+        return len(value)
+    word = label_word(value).lower()
+    if word.isdecimal() and len(word) < 20:
+        return min(int(word), _MOST_REPORTS)
+    return {"true": 1, "yes": 1, "false": 0, "no": 0}.get(word)
+
+
+def _count_votes(record: MemeRecord, layout: Layout, labels: Mapping[str, int | None]) -> None:
+    votes = {person: parse_label(vote, labels) for person, vote in record.extras[VOTES].items()}
+    record.extras[VOTES] = cast_votes = {person: vote for person, vote in votes.items() if vote is not None}
+    if cast_votes and layout.label_from_votes:
+        record.label = layout.label_from_votes(list(cast_votes.values()))
+
+
+def _collect_votes(extras: Cells, labels: Mapping[str, int | None]) -> None:
+    """Columns such as label_us and label_de, or rater1 and rater2, are each one person's vote."""
+    votes = {}
+    for name in filter(_VOTE_COLUMN.fullmatch, extras):
+        with suppress(InputError):
+            if not name.lower().endswith("id") and (vote := parse_label(extras[name], labels)) is not None:
+                votes[name] = vote
+    if len(votes) > 1:
+        extras[VOTES] = votes
