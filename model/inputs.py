@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from model.errors import ModelError
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -16,6 +18,8 @@ Box = tuple[float, float, float, float]
 """x1, y1, x2, y2, as shares of the picture's width and height."""
 
 DEVELOPMENT_SPLITS = ("dev", "val")
+MIN_LABELS = 10
+MIN_PER_CLASS = 2
 
 
 @dataclass(frozen=True)
@@ -82,3 +86,22 @@ class Progress:
     epoch: int | None = field(default=None, kw_only=True)
     loss: float | None = field(default=None, kw_only=True)
     validation_auroc: float | None = field(default=None, kw_only=True)
+
+
+def check_labels(examples: Sequence[Example]) -> None:
+    """Refuse examples that nothing can be learnt from."""
+    if len({example.key for example in examples}) < len(examples):
+        raise ModelError("The same meme is listed twice among the labelled memes.")
+    if any(example.label not in (0, 1) for example in examples):
+        raise ModelError("A label must be 1 for hateful or 0 for not hateful.")
+    if len(examples) < MIN_LABELS:
+        raise ModelError(
+            f"Training needs at least {MIN_LABELS} labelled memes, and has {len(examples)}. "
+            "Review more memes or import labelled ones."
+        )
+    hateful = sum(example.label for example in examples)
+    if min(hateful, len(examples) - hateful) < MIN_PER_CLASS:
+        raise ModelError(
+            f"Training needs both classes, with at least {MIN_PER_CLASS} memes of each. "
+            f"There are {hateful} hateful and {len(examples) - hateful} not hateful."
+        )

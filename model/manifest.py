@@ -12,7 +12,7 @@ STARTER_FOLDER = Path(__file__).resolve().parent.parent / "assets" / "starter"
 MANIFEST_FILE = "manifest.json"
 TRAINED_ON_FILE = "trained-on.json"
 OUT_OF_FOLD_FILE = "out-of-fold.json"
-ADAPTER_FILE = "adapter.safetensors"
+NEIGHBOURS_FILE = "neighbours.safetensors"
 FORMAT = 1
 
 
@@ -20,7 +20,7 @@ FORMAT = 1
 class EncoderSpec:
     """A frozen encoder. `name` is a Hugging Face repository or a local folder.
 
-    `adapter` is the SHA-256 of the version's adapter file, where that tunes this encoder.
+    `adapter` names the file in the version that tunes this encoder. The name holds a hash of its content.
     """
 
     kind: str

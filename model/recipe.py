@@ -29,9 +29,10 @@ class Recipe:
     folds: int = _number(5, 2, 50, "Cross-validation folds. Each trains one member.")
     epochs: int = _number(3, 1, 200, "The most passes over the data.")
     patience: int = _number(0, 0, 200, "Stop after this many epochs with no gain in AUROC. 0 never stops early.")
-    batch_size: int = _number(64, 1, 4096, "Memes in a batch.")
+    batch_size: int = _number(32, 1, 4096, "Memes in a batch.")
     accumulation: int = _number(1, 1, 256, "Batches in one update.")
     learning_rate: float = _number(1e-3, 1e-8, 1, "The peak of the cosine schedule.")
+    fine_tuning_rate: float = _number(3e-5, 1e-8, 1, "The learning rate for imported checkpoints.")
     warmup_steps: int = _number(10, 0, 100_000, "Updates until the peak learning rate.")
     weight_decay: float = _number(0.01, 0, 10, "AdamW's weight decay.")
     hateful_weight: float = _number(1.0, 0.01, 100, "How much more a hateful meme counts in the loss.")
@@ -58,7 +59,7 @@ class Recipe:
     width: int = _number(64, 8, 1024, "Width of a member's transformer.")
     layers: int = _number(2, 1, 24, "Layers of a member's transformer.")
     dropout: float = _number(0.3, 0, 0.9, "Share of the encoders' features that is dropped in training.")
-    neighbours: str = _choice("on", ("on", "off"), "Use the likeness to labelled memes as evidence.")
+    neighbour_share: float = _number(0.5, 0, 1, "The part of a member's score that is its likeness to labelled memes.")
 
     def __post_init__(self) -> None:
         for setting in fields(self):
@@ -111,6 +112,7 @@ PRESETS = {
         batch_size=16,
         accumulation=2,
         learning_rate=3e-5,
+        fine_tuning_rate=3e-5,
         warmup_steps=500,
         weight_decay=1e-3,
         hateful_weight=1.8,
@@ -118,6 +120,6 @@ PRESETS = {
         confounders="same-caption",
         development="half",
         ensemble_weights="evolution",
-        neighbours="off",
+        neighbour_share=0.0,
     ),
 }

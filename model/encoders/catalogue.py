@@ -1,0 +1,63 @@
+"""The kinds of encoder, the pinned defaults, and encoding through the cache."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from model.encoders.base import Encoder
+from model.encoders.picture import PictureEncoder, RegionFileEncoder
+from model.encoders.text import CaptionEncoder, WordEncoder, WordPieceEncoder
+from model.errors import ModelError
+from model.feature_cache import FeatureCache
+from model.inputs import MemeInput
+from model.manifest import EncoderSpec
+
+KINDS: dict[str, type[Encoder]] = {
+    "picture": PictureEncoder,
+    "caption": CaptionEncoder,
+    "words": WordEncoder,
+    "word-pieces": WordPieceEncoder,
+    "regions": RegionFileEncoder,
+}
+
+_SIGLIP = ("google/siglip2-base-patch16-224", "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2")
+PICTURE = EncoderSpec("picture", *_SIGLIP)
+CAPTION = EncoderSpec("caption", *_SIGLIP)
+WORDS = EncoderSpec("words", "sentence-transformers/all-mpnet-base-v2", "e8c3b32edf5434bc2275fc9bab85f82640a19130")
+WORD_PIECES = EncoderSpec("word-pieces", "google-bert/bert-base-cased", "cd5ef92a9fb2f889e972770a36d4ed042daf221e")
+REGIONS = EncoderSpec("regions")
+DEFAULT_ENCODERS = [PICTURE, CAPTION, WORDS]
+
+_opened: dict[EncoderSpec, Encoder] = {}
+
+
+def open_encoder(spec: EncoderSpec, version_folder: Path | None = None) -> Encoder:
+    """The process's one encoder of this spec. Its adapter, if it has one, is somewhere in `version_folder`."""
+    if spec not in _opened:
+        _opened[spec] = KINDS[spec.kind](spec)
+    if spec.adapter and version_folder:
+        # Looked up each time, since the version that first opened the encoder may have been deleted.
+        _opened[spec].adapter_file = find_adapter(spec.adapter, version_folder)
+    return _opened[spec]
+
+
+def find_adapter(name: str, version_folder: Path) -> Path:
+    if found := next(version_folder.rglob(name), None):
+        return found
+    raise ModelError(f"The version in {version_folder} is damaged: {name} is missing.")
+
+
+@torch.no_grad()
+def encode_cached(encoder: Encoder, memes: Sequence[MemeInput], cache: FeatureCache) -> list[Tensor]:
+    if encoder.preprocessing is None:
+        return encoder.encode(memes)
+    key = f"{encoder.spec} {encoder.preprocessing}"
+    rows = [cache.read(meme, encoder.modality, key) for meme in memes]
+    if missing := [i for i, row in enumerate(rows) if row is None]:
+        for i, fresh in zip(missing, encoder.encode([memes[i] for i in missing]), strict=True):
+            # Rounded as the cache rounds, so that a meme scores the same the first time and the next.
+            rows[i] = rounded = fresh.half().cpu().numpy()
+            cache.write(memes[i], encoder.modality, key, rounded)
+    return [torch.from_numpy(row) for row in rows]

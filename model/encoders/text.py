@@ -1,0 +1,141 @@
+"""Encoders of the caption and the post."""
+
+import unicodedata
+from abc import abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import accumulate
+from typing import Any, ClassVar
+
+import torch
+import transformers
+from tokenizers import Tokenizer
+from torch import Tensor
+from torch.nn.functional import adaptive_avg_pool1d, pad
+from torch.nn.utils.rnn import pad_sequence
+
+from model.encoders.adapter import merge_adapter
+from model.encoders.base import Encoder, Shown
+from model.encoders.download import fetch
+from model.hardware import device, fast_precision
+from model.inputs import MemeInput
+
+WORD_TOKENS = 16
+
+
+class TextEncoder(Encoder):
+    modality = "text"
+    max_tokens: ClassVar[int]
+
+    def encode(self, memes: Sequence[MemeInput]) -> list[Tensor]:
+        rows = [self.tokenizer.encode(" ".join(self._spelled(meme))).ids for meme in memes]
+        # Captions of very different lengths are run apart, since padding costs as much as text.
+        outputs: dict[int, Tensor] = {}
+        for band in sorted({self._band(row) for row in rows}):
+            chosen = [i for i, row in enumerate(rows) if self._band(row) == band]
+            ids, mask = _padded([rows[i] for i in chosen])
+            outputs.update(zip(chosen, self._run(ids, mask, torch.ones_like(ids)), strict=True))
+        return [outputs[i] for i in range(len(rows))]
+
+    def encode_faded(self, meme: MemeInput, shown: Shown) -> list[Tensor]:
+        """Fading scales the embeddings of a word's pieces."""
+        words = self._spelled(meme)
+        encoding = self.tokenizer.encode(" ".join(words))
+        ends = torch.tensor(list(accumulate(len(word) + 1 for word in words)), dtype=torch.long)
+        word_of = torch.searchsorted(ends, torch.tensor([end for _, end in encoding.offsets]))
+        word_of[torch.tensor(encoding.special_tokens_mask, dtype=torch.bool)] = len(words)
+        gates = pad(shown.keep, (0, 1), value=1.0)[:, word_of].to(device())
+        return self._run(*_padded([encoding.ids] * len(gates)), gates)
+
+    @cached_property
+    def tokenizer(self) -> Tokenizer:
+        tokenizer = Tokenizer.from_file(str(fetch(self.spec, ["tokenizer.json"]) / "tokenizer.json"))
+        tokenizer.no_padding()
+        tokenizer.enable_truncation(self.max_tokens)
+        tokenizer.encode_special_tokens = True  # A caption that spells "[SEP]" is only text.
+        return tokenizer
+
+    def _spelled(self, meme: MemeInput) -> list[str]:
+        # The encoders, and the data of the authors' checkpoints, know only lower case.
+        return [word.lower().encode(errors="replace").decode() for word in meme.words]
+
+    def _band(self, ids: list[int]) -> int:
+        return (len(ids) ** 2).bit_length()
+
+    @abstractmethod
+    def _run(self, ids: Tensor, mask: Tensor, gates: Tensor) -> list[Tensor]:
+        """All three are (memes, tokens)."""
+
+
+class CaptionEncoder(TextEncoder):
+    """SigLIP's text side: one vector, in the same space as the picture's."""
+
+    preprocessing = "lower case, 64 tokens, pooled"
+    max_tokens = 64
+
+    @cached_property
+    def network(self) -> Any:
+        return self._load_network(transformers.SiglipTextModel, fast_precision()).to(device())
+
+    def _band(self, ids: list[int]) -> int:
+        return 0
+
+    def _run(self, ids: Tensor, mask: Tensor, gates: Tensor) -> list[Tensor]:
+        # SigLIP was trained on text padded to full length, attends to the padding, and reads its last position.
+        filler = (0, self.max_tokens - ids.shape[1])
+        pieces = self.network.embeddings.token_embedding(pad(ids, filler))
+        pieces = pieces * pad(gates, filler, value=1)[..., None].to(pieces.dtype)
+        states = self.network.encoder(inputs_embeds=self.network.embeddings(inputs_embeds=pieces)).last_hidden_state
+        return list(self.network.head(self.network.final_layer_norm(states[:, -1:])).float())
+
+
+class WordEncoder(TextEncoder):
+    """A sentence encoder: the mean of its token states, then the states, pooled down to at most WORD_TOKENS."""
+
+    preprocessing = f"lower case, named symbols, 256 tokens, mean and {WORD_TOKENS} states"
+    max_tokens = 256
+
+    @cached_property
+    def network(self) -> Any:
+        network = self._load_network(transformers.AutoModel, torch.float32)
+        if self.adapter_file:
+            merge_adapter(network, self.adapter_file)
+        return network.to(device(), fast_precision())
+
+    def _spelled(self, meme: MemeInput) -> list[str]:
+        # Its vocabulary has no emoji and no styled letters, but it can read their names and plain forms.
+        words = [unicodedata.normalize("NFKC", word).lower() for word in meme.words]
+        return ["".join(map(_named, word)).encode(errors="replace").decode() for word in words]
+
+    def _run(self, ids: Tensor, mask: Tensor, gates: Tensor) -> list[Tensor]:
+        pieces = self.network.get_input_embeddings()(ids)
+        pieces = pieces * gates[..., None].to(pieces.dtype)
+        states = self.network(inputs_embeds=pieces, attention_mask=mask).last_hidden_state.float()
+        rows = [row[:length] for row, length in zip(states, mask.sum(1).tolist(), strict=True)]
+        return [torch.cat([row.mean(0, keepdim=True), _shortened(row)]) for row in rows]
+
+
+class WordPieceEncoder(TextEncoder):
+    """The input of the paper's UNITER, which has its own embeddings: each token is a word piece's id and its gate."""
+
+    max_tokens = 60
+
+    def _run(self, ids: Tensor, mask: Tensor, gates: Tensor) -> list[Tensor]:
+        tokens = torch.stack([ids.float(), gates.float()], dim=-1)
+        return [row[:length] for row, length in zip(tokens, mask.sum(1).tolist(), strict=True)]
+
+
+def _padded(rows: Sequence[list[int]]) -> tuple[Tensor, Tensor]:
+    ids = pad_sequence([torch.tensor(row) for row in rows], batch_first=True, padding_value=-1).to(device())
+    return ids.clamp(min=0), ids >= 0
+
+
+def _named(character: str) -> str:
+    return f" {unicodedata.name(character, '').lower()} " if unicodedata.category(character) == "So" else character
+
+
+def _shortened(states: Tensor) -> Tensor:
+    if len(states) <= WORD_TOKENS:
+        return states
+    # A product, because MPS pools only by whole factors.
+    return adaptive_avg_pool1d(torch.eye(len(states)), WORD_TOKENS).T.to(states.device) @ states

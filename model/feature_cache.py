@@ -1,0 +1,47 @@
+"""Encoders' outputs on disk, as float16. Any file may be deleted at any time: it is then computed again."""
+
+import hashlib
+import io
+from pathlib import Path
+
+import numpy as np
+
+from model.files import write_atomically
+from model.inputs import MemeInput
+
+
+class FeatureCache:
+    """Keyed by content (a meme's picture or its text, after `modality`) and by what `encoder` spells out."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def read(self, meme: MemeInput, modality: str, encoder: str) -> np.ndarray | None:
+        file = self._file(meme, modality, _digest(encoder)[:12])
+        try:
+            return np.load(file) if file else None
+        except (OSError, ValueError, EOFError):
+            return None
+
+    def write(self, meme: MemeInput, modality: str, encoder: str, features: np.ndarray) -> None:
+        if file := self._file(meme, modality, _digest(encoder)[:12]):
+            content = io.BytesIO()
+            np.save(content, features.astype(np.float16))
+            write_atomically(file, content.getvalue())
+
+    def forget(self, meme: MemeInput) -> None:
+        """Delete what any encoder made of this meme's picture and text."""
+        for modality in ("picture", "text"):
+            if pattern := self._file(meme, modality, "*"):
+                for file in pattern.parent.glob(pattern.name):
+                    file.unlink(missing_ok=True)
+
+    def _file(self, meme: MemeInput, modality: str, suffix: str) -> Path | None:
+        if modality == "picture" and meme.load_picture and not meme.picture_key:
+            return None
+        name = _digest(f"{modality} {' '.join(meme.words) if modality == 'text' else meme.picture_key}")[:32]
+        return self.folder / name[:2] / f"{name}.{suffix}.npy"
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()

@@ -1,0 +1,1 @@
+"""The steps of a training run. `model.training` puts them together."""

@@ -1,0 +1,1 @@
+"""The trained networks: UNITER, the members built on it, and their ensemble."""
