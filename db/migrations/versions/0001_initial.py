@@ -120,6 +120,27 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_logins_user_key"), "logins", ["user_key"], unique=False)
     op.create_table(
+        "picture_keys",
+        sa.Column("key", sa.BigInteger(), nullable=False),
+        sa.Column("sha256", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["sha256"], ["pictures.sha256"], name=op.f("fk_picture_keys_sha256"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("key", "sha256", name=op.f("pk_picture_keys")),
+    )
+    op.create_index(op.f("ix_picture_keys_sha256"), "picture_keys", ["sha256"], unique=False)
+    op.create_table(
+        "picture_prints",
+        sa.Column("sha256", sa.Text(), nullable=False),
+        sa.Column("data", sa.LargeBinary(), nullable=False),
+        sa.Column("family", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["sha256"], ["pictures.sha256"], name=op.f("fk_picture_prints_sha256"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("sha256", name=op.f("pk_picture_prints")),
+    )
+    op.create_index(op.f("ix_picture_prints_family"), "picture_prints", ["family"], unique=False)
+    op.create_table(
         "policies",
         sa.Column("key", sa.Integer(), nullable=False),
         sa.Column("definition", sa.Text(), nullable=False),
@@ -137,6 +158,16 @@ def upgrade() -> None:
         sa.Column("until", sa.DateTime(), nullable=False),
         sa.ForeignKeyConstraint(["user_key"], ["users.key"], name=op.f("fk_skips_user_key")),
         sa.PrimaryKeyConstraint("user_key", "repost_key", name=op.f("pk_skips")),
+    )
+    op.create_table(
+        "snapshots",
+        sa.Column("key", sa.Integer(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("user_key", sa.Integer(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["user_key"], ["users.key"], name=op.f("fk_snapshots_user_key")),
+        sa.PrimaryKeyConstraint("key", name=op.f("pk_snapshots")),
+        sa.UniqueConstraint("name", name=op.f("uq_snapshots_name")),
     )
     op.create_table(
         "memes",
@@ -213,6 +244,34 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_appeals_meme_key"), "appeals", ["meme_key"], unique=False)
     op.create_table(
+        "batch_items",
+        sa.Column("batch_key", sa.Integer(), nullable=False),
+        sa.Column("meme_key", sa.Integer(), nullable=False),
+        sa.Column("whole", sa.Boolean(), nullable=False),
+        sa.Column("gave", sa.JSON(none_as_null=True), nullable=True),
+        sa.ForeignKeyConstraint(["batch_key"], ["batches.key"], name=op.f("fk_batch_items_batch_key")),
+        sa.ForeignKeyConstraint(["meme_key"], ["memes.key"], name=op.f("fk_batch_items_meme_key")),
+        sa.PrimaryKeyConstraint("batch_key", "meme_key", name=op.f("pk_batch_items")),
+    )
+    op.create_index(op.f("ix_batch_items_meme_key"), "batch_items", ["meme_key"], unique=False)
+    op.create_table(
+        "caption_keys",
+        sa.Column("key", sa.BigInteger(), nullable=False),
+        sa.Column("meme_key", sa.Integer(), nullable=False),
+        sa.ForeignKeyConstraint(["meme_key"], ["memes.key"], name=op.f("fk_caption_keys_meme_key")),
+        sa.PrimaryKeyConstraint("key", "meme_key", name=op.f("pk_caption_keys")),
+    )
+    op.create_index(op.f("ix_caption_keys_meme_key"), "caption_keys", ["meme_key"], unique=False)
+    op.create_table(
+        "conflicts",
+        sa.Column("first_key", sa.Integer(), nullable=False),
+        sa.Column("second_key", sa.Integer(), nullable=False),
+        sa.ForeignKeyConstraint(["first_key"], ["memes.key"], name=op.f("fk_conflicts_first_key")),
+        sa.ForeignKeyConstraint(["second_key"], ["memes.key"], name=op.f("fk_conflicts_second_key")),
+        sa.PrimaryKeyConstraint("first_key", "second_key", name=op.f("pk_conflicts")),
+    )
+    op.create_index(op.f("ix_conflicts_second_key"), "conflicts", ["second_key"], unique=False)
+    op.create_table(
         "decisions",
         sa.Column("key", sa.Integer(), nullable=False),
         sa.Column("uuid", sa.Text(), nullable=False),
@@ -274,7 +333,6 @@ def upgrade() -> None:
         sa.Column("user_key", sa.Integer(), nullable=False),
         sa.Column("repost_key", sa.Text(), nullable=False),
         sa.Column("tab", sa.Text(), nullable=False),
-        sa.Column("served", sa.String(length=32), nullable=False),
         sa.Column("position", sa.Integer(), nullable=False),
         sa.Column("expires_at", sa.DateTime(), nullable=False),
         sa.ForeignKeyConstraint(["meme_key"], ["memes.key"], name=op.f("fk_leases_meme_key")),
@@ -306,12 +364,22 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_meme_splits_name"), "meme_splits", ["name"], unique=False)
     op.create_table(
+        "origins",
+        sa.Column("meme_key", sa.Integer(), nullable=False),
+        sa.Column("origin_key", sa.Integer(), nullable=False),
+        sa.ForeignKeyConstraint(["meme_key"], ["memes.key"], name=op.f("fk_origins_meme_key")),
+        sa.ForeignKeyConstraint(["origin_key"], ["memes.key"], name=op.f("fk_origins_origin_key")),
+        sa.PrimaryKeyConstraint("meme_key", "origin_key", name=op.f("pk_origins")),
+    )
+    op.create_index(op.f("ix_origins_origin_key"), "origins", ["origin_key"], unique=False)
+    op.create_table(
         "pairs",
         sa.Column("key", sa.Integer(), nullable=False),
         sa.Column("first_key", sa.Integer(), nullable=False),
         sa.Column("second_key", sa.Integer(), nullable=False),
         sa.Column("kind", sa.String(length=32), nullable=False),
         sa.Column("status", sa.String(length=32), nullable=False),
+        sa.Column("matching", sa.Boolean(), nullable=False),
         sa.Column("user_key", sa.Integer(), nullable=True),
         sa.Column("created_at", sa.DateTime(), nullable=False),
         sa.ForeignKeyConstraint(["first_key"], ["memes.key"], name=op.f("fk_pairs_first_key")),
@@ -319,6 +387,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["user_key"], ["users.key"], name=op.f("fk_pairs_user_key")),
         sa.PrimaryKeyConstraint("key", name=op.f("pk_pairs")),
         sa.UniqueConstraint("first_key", "second_key", name=op.f("uq_pairs_first_key_second_key")),
+        sqlite_autoincrement=True,
     )
     op.create_index(op.f("ix_pairs_second_key"), "pairs", ["second_key"], unique=False)
     op.create_index(op.f("ix_pairs_status"), "pairs", ["status"], unique=False)
@@ -354,6 +423,27 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_revisions_meme_key"), "revisions", ["meme_key"], unique=False)
     op.create_index(op.f("ix_revisions_picture_sha256"), "revisions", ["picture_sha256"], unique=False)
+    op.create_table(
+        "snapshot_labels",
+        sa.Column("snapshot_key", sa.Integer(), nullable=False),
+        sa.Column("meme_key", sa.Integer(), nullable=False),
+        sa.Column("label", sa.Integer(), nullable=True),
+        sa.Column("label_origin", sa.String(length=32), nullable=True),
+        sa.ForeignKeyConstraint(["meme_key"], ["memes.key"], name=op.f("fk_snapshot_labels_meme_key")),
+        sa.ForeignKeyConstraint(["snapshot_key"], ["snapshots.key"], name=op.f("fk_snapshot_labels_snapshot_key")),
+        sa.PrimaryKeyConstraint("snapshot_key", "meme_key", name=op.f("pk_snapshot_labels")),
+    )
+    op.create_table(
+        "snapshot_pairs",
+        sa.Column("snapshot_key", sa.Integer(), nullable=False),
+        sa.Column("first_key", sa.Integer(), nullable=False),
+        sa.Column("second_key", sa.Integer(), nullable=False),
+        sa.Column("kind", sa.String(length=32), nullable=False),
+        sa.ForeignKeyConstraint(["first_key"], ["memes.key"], name=op.f("fk_snapshot_pairs_first_key")),
+        sa.ForeignKeyConstraint(["second_key"], ["memes.key"], name=op.f("fk_snapshot_pairs_second_key")),
+        sa.ForeignKeyConstraint(["snapshot_key"], ["snapshots.key"], name=op.f("fk_snapshot_pairs_snapshot_key")),
+        sa.PrimaryKeyConstraint("snapshot_key", "first_key", "second_key", name=op.f("pk_snapshot_pairs")),
+    )
     _forbid("DELETE", "log")
     _forbid("UPDATE", "log")
     _forbid("DELETE", "decisions")
