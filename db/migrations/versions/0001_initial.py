@@ -176,6 +176,7 @@ def upgrade() -> None:
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("batch_key", sa.Integer(), nullable=True),
         sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.Column("picture_name", sa.Text(), nullable=True),
         sa.Column("link", sa.Text(), nullable=True),
         sa.Column("reports", sa.Integer(), nullable=False),
         sa.Column("extras", sa.JSON(none_as_null=True), nullable=False),
@@ -191,6 +192,7 @@ def upgrade() -> None:
         sa.Column("imported_label", sa.Integer(), nullable=True),
         sa.Column("caption_key", sa.Text(), nullable=True),
         sa.Column("repost_key", sa.Text(), nullable=False),
+        sa.Column("indexed", sa.Boolean(), nullable=False),
         sa.Column("label", sa.Integer(), nullable=True),
         sa.Column("label_origin", sa.String(length=32), nullable=True),
         sa.Column("label_decision_key", sa.Integer(), nullable=True),
@@ -218,6 +220,7 @@ def upgrade() -> None:
     op.create_index(op.f("ix_memes_batch_key"), "memes", ["batch_key"], unique=False)
     op.create_index(op.f("ix_memes_caption_key"), "memes", ["caption_key"], unique=False)
     op.create_index(op.f("ix_memes_id"), "memes", ["id"], unique=False)
+    op.create_index(op.f("ix_memes_indexed"), "memes", ["indexed"], unique=False)
     op.create_index(op.f("ix_memes_label_decision_key"), "memes", ["label_decision_key"], unique=False)
     op.create_index(op.f("ix_memes_picture_sha256"), "memes", ["picture_sha256"], unique=False)
     op.create_index(op.f("ix_memes_repost_key"), "memes", ["repost_key"], unique=False)
