@@ -37,10 +37,17 @@ class FeatureCache:
                     file.unlink(missing_ok=True)
 
     def _file(self, meme: MemeInput, modality: str, suffix: str) -> Path | None:
-        if modality == "picture" and meme.load_picture and not meme.picture_key:
+        if (content := content_of(meme, modality)) is None:
             return None
-        name = _digest(f"{modality} {' '.join(meme.words) if modality == 'text' else meme.picture_key}")[:32]
+        name = _digest(content)[:32]
         return self.folder / name[:2] / f"{name}.{suffix}.npy"
+
+
+def content_of(meme: MemeInput, modality: str) -> str | None:
+    """Equal for memes with the same text, or the same picture. None for a picture that has no key."""
+    if modality == "text":
+        return f"text {' '.join(meme.words)}"
+    return None if meme.load_picture and not meme.picture_key else f"picture {meme.picture_key}"
 
 
 def _digest(text: str) -> str:

@@ -97,7 +97,7 @@ Measure = Callable[[np.ndarray], float | None]
 
 
 def _weighted_auroc(labels: ArrayLike, scores: ArrayLike) -> Measure:
-    # Sorting once, outside the resampling, makes an interval about a hundred times cheaper than scikit-learn's would be.
+    # Unlike scikit-learn's, this sorts once and not for every resample.
     hateful = np.asarray(labels) == 1
     _, level_of = np.unique(np.asarray(scores, dtype=float), return_inverse=True)
 

@@ -1,5 +1,6 @@
 """The kinds of encoder, the pinned defaults, and encoding through the cache."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from model.encoders.base import Encoder
 from model.encoders.picture import PictureEncoder, RegionFileEncoder
 from model.encoders.text import CaptionEncoder, WordEncoder, WordPieceEncoder
 from model.errors import ModelError
-from model.feature_cache import FeatureCache
+from model.feature_cache import FeatureCache, content_of
 from model.inputs import MemeInput
 from model.manifest import EncoderSpec
 
@@ -55,9 +56,16 @@ def encode_cached(encoder: Encoder, memes: Sequence[MemeInput], cache: FeatureCa
         return encoder.encode(memes)
     key = f"{encoder.spec} {encoder.preprocessing}"
     rows = [cache.read(meme, encoder.modality, key) for meme in memes]
-    if missing := [i for i, row in enumerate(rows) if row is None]:
-        for i, fresh in zip(missing, encoder.encode([memes[i] for i in missing]), strict=True):
+    missing = defaultdict(list)
+    for i, meme in enumerate(memes):
+        if rows[i] is None:
+            missing[content_of(meme, encoder.modality) or i].append(i)
+    if missing:
+        outputs = encoder.encode([memes[same[0]] for same in missing.values()])
+        for same, output in zip(missing.values(), outputs, strict=True):
             # Rounded as the cache rounds, so that a meme scores the same the first time and the next.
-            rows[i] = rounded = fresh.half().cpu().numpy()
-            cache.write(memes[i], encoder.modality, key, rounded)
+            rounded = output.half().cpu().numpy()
+            cache.write(memes[same[0]], encoder.modality, key, rounded)
+            for i in same:
+                rows[i] = rounded
     return [torch.from_numpy(row) for row in rows]

@@ -36,8 +36,10 @@ def fetch(spec: EncoderSpec, files: Sequence[str]) -> Path:
         return Path(spec.name)
 
     class Bar(tqdm):
+        received = 0.0  # A bar that is switched off does not count.
+
         def update(self, n: float | None = 1) -> Any:
-            self.received = getattr(self, "received", self.n) + (n or 0)
+            self.received = max(self.received, self.n) + (n or 0)
             for listener in _listeners:
                 listener(spec.name, int(self.received), int(self.total or 0))
             return super().update(n)

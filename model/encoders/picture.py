@@ -11,7 +11,7 @@ from PIL import Image
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor
-from torch.nn.functional import adaptive_avg_pool2d
+from torch.nn.functional import adaptive_avg_pool2d, pad
 
 from model.encoders.base import Encoder, Shown
 from model.errors import MissingRegions
@@ -72,22 +72,22 @@ class PictureEncoder(Encoder):
 
 
 class RegionFileEncoder(Encoder):
-    """The input of the paper's UNITER: each token is a detector's feature vector followed by its box."""
+    """The input of the paper's UNITER: each token is a detector's feature vector, its box, and a gate."""
 
     modality = "picture"
 
     def encode(self, memes: Sequence[MemeInput]) -> list[Tensor]:
-        return [torch.cat(read_regions(meme), dim=1) for meme in memes]
+        return [pad(torch.cat(read_regions(meme), dim=1), (0, 1), value=1.0) for meme in memes]
 
     def encode_faded(self, meme: MemeInput, shown: Shown) -> list[Tensor]:
-        """A region's features fade to zero. Under boxes that are not its own, by the share of it that they cover."""
+        """Under boxes that are not its own, a region fades by the share of it that they cover."""
         assert shown.boxes is not None
         features, boxes = read_regions(meme)
         if torch.equal(boxes, shown.boxes):
             gates = shown.keep
         else:
             gates = (1 - (1 - shown.keep[:, None]) * _covered(boxes.clamp(0, 1), shown.boxes)).prod(dim=-1)
-        return [torch.cat([features * gate[:, None], boxes], dim=1) for gate in gates]
+        return [torch.cat([features, boxes, gate[:, None]], dim=1) for gate in gates]
 
 
 def read_regions(meme: MemeInput) -> tuple[Tensor, Tensor]:

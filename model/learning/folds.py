@@ -49,7 +49,7 @@ def plan_folds(examples: Sequence[Example], pairs: Sequence[tuple[str, str]], re
             "Training needs at least two unrelated hateful memes and two unrelated others outside the development set. "
             "Memes that share a caption or a picture count as one. Label more memes and try again."
         )
-    folds = []
+    folds: list[Fold] = []
     half = np.zeros_like(development)
     with warnings.catch_warnings(action="ignore"):  # It warns when a class has fewer memes than there are folds.
         splits = StratifiedGroupKFold(count, shuffle=True, random_state=recipe.seed).split(

@@ -38,7 +38,8 @@ class Ensemble(nn.Module):
         """The calibrated logits (memes), and those that each member would give alone (memes, members)."""
         manifest = self.manifest
         parts = [part(features) for part in self.parts]
-        inherited = manifest.bias + sum(weight * part[0] for weight, part in zip(manifest.parts, parts, strict=True))
+        terms = (weight * logits for weight, (logits, _) in zip(manifest.parts, parts, strict=True))
+        inherited = sum(terms, torch.tensor(manifest.bias, device=device()))
         if not self.members:
             return inherited, torch.cat([members for _, members in parts], dim=1)
         # The members' own encoders are listed first, before those that only a part needs.

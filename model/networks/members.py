@@ -102,11 +102,11 @@ class PaperUniter(Member):
 
     def forward(self, inputs: Inputs) -> Tensor:
         pieces, regions = inputs["word-pieces"], inputs["regions"]
-        features, boxes = regions.values[..., :-4], regions.values[..., -4:]
+        features, boxes, gates = regions.values.tensor_split([-5, -1], dim=-1)
         if features.shape[-1] != (wanted := self.uniter.feature_projection.in_features):
             raise ModelError(f"This version takes region features of width {wanted}, not {features.shape[-1]}.")
         words = self.word_pieces(pieces.values[..., 0].long()) * pieces.values[..., 1:]
-        return self.uniter(Tokens(words, pieces.mask), Tokens(features, regions.mask), boxes)
+        return self.uniter(Tokens(words, pieces.mask), Tokens(features, regions.mask), boxes, gates)
 
 
 ARCHITECTURES: dict[str, type[Member]] = {"small-uniter": SmallUniter, "paper-uniter": PaperUniter}

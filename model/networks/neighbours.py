@@ -8,7 +8,9 @@ from torch.nn.functional import binary_cross_entropy_with_logits, normalize
 
 from model.networks.members import Inputs, Standardiser, pooled_vectors
 
-KINDS = ("picture", "caption", "words")
+# The picture counts most, since its encoder also reads the printed caption.
+SHARES = {"picture": 0.5, "caption": 0.2, "words": 0.3}
+KINDS = tuple(SHARES)
 MAX_LANDMARKS = 3072
 SHARPNESS = 2.0
 PENALTY = 0.15
@@ -32,9 +34,11 @@ class Neighbours(nn.Module):
         return self.likeness(self.directions(pooled_vectors(inputs, KINDS))) @ self.votes.T
 
     def directions(self, vectors: Tensor) -> Tensor:
-        """Unit vectors in which each encoder counts the same."""
+        """Unit vectors, whose dot product is the mean of the encoders' cosines, weighted by SHARES."""
         blocks = self.standardiser(vectors).split(self.widths, dim=1)
-        return torch.cat([normalize(block, dim=1) for block in blocks], dim=1) / len(blocks) ** 0.5
+        return torch.cat(
+            [normalize(b, dim=1) * share**0.5 for b, share in zip(blocks, SHARES.values(), strict=True)], 1
+        )
 
     def likeness(self, directions: Tensor) -> Tensor:
         return torch.exp(SHARPNESS * (directions @ self.landmarks.T - 1))

@@ -56,13 +56,17 @@ class Uniter(nn.Module):
         for embedding in (self.positions, self.token_types):
             nn.init.normal_(embedding.weight, std=0.02)
 
-    def forward(self, words: Tokens, regions: Tokens, boxes: Tensor) -> Tensor:
-        """Logits (memes), read from the first word. `words` are embedded already; `boxes` is (memes, regions, 4)."""
+    def forward(self, words: Tokens, regions: Tokens, boxes: Tensor, gates: Tensor | float = 1.0) -> Tensor:
+        """Logits (memes), read from the first word. `words` are embedded already; `boxes` is (memes, regions, 4).
+
+        `gates` fade the regions' features after their norm, which would undo any fading of the input.
+        """
         text_type, region_type = self.token_types.weight
         text = self.text_norm(words.values + self.positions.weight[: words.values.shape[1]] + text_type)
         sides = boxes[..., 2:] - boxes[..., :2]
         places = self.box_norm(self.box_projection(torch.cat([boxes, sides, sides[..., :1] * sides[..., 1:]], dim=-1)))
-        picture = self.region_norm(self.feature_norm(self.feature_projection(regions.values)) + places + region_type)
+        features = gates * self.feature_norm(self.feature_projection(regions.values))
+        picture = self.region_norm(features + places + region_type)
         states = self.dropout(torch.cat([text, picture], dim=1))
         mask = torch.cat([words.mask, regions.mask], dim=1)
         for layer in self.layers:

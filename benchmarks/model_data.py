@@ -1,0 +1,85 @@
+"""The labelled data of the model's benchmarks, and their command line."""
+
+import argparse
+import csv
+import hashlib
+import json
+import tempfile
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+from scipy.sparse.csgraph import connected_components
+from tqdm import tqdm
+
+from formats.datasets import open_dataset
+from formats.pictures import open_picture
+from model.encoders.catalogue import PICTURE, encode_cached, open_encoder
+from model.feature_cache import FeatureCache
+from model.inputs import Example, MemeInput
+from model.metrics import Estimate
+from model.scoring import in_slices
+
+SAME_PICTURE = 0.95
+
+
+def arguments(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument(
+        "data", type=Path, help="the folder that holds harm-c, multioff, religious, multi3hate and text"
+    )
+    default = Path(tempfile.gettempdir()) / "memeaudit-features"
+    parser.add_argument("--cache", type=Path, default=default, help="where features are kept between runs")
+    return parser
+
+
+def read_memes(folder: Path, *, test: bool = False) -> list[Example]:
+    """The test split or all the rest, each meme in a group of its own."""
+    examples = []
+    with open_dataset(folder) as dataset:
+        for record in (entry.record for entry in dataset.entries()):
+            if record and record.label is not None and ("test" in record.splits) == test:
+                meme = MemeInput(record.caption or "")
+                if record.picture:
+                    key = hashlib.sha256(record.picture).hexdigest()
+                    meme = replace(meme, picture_key=key, load_picture=partial(open_picture, record.picture))
+                group = record.extras.get("template", record.id)
+                examples.append(Example(record.id, meme, record.label, group, next(iter(record.splits), None)))
+    return examples
+
+
+def grouped(examples: Sequence[Example], cache: Path) -> list[Example]:
+    """Join memes that share a caption, or whose pictures are nearly the same to the encoder."""
+    encoder, memes = open_encoder(PICTURE), [example.meme for example in examples]
+    batches = tqdm(list(in_slices(memes)), "Encoding pictures", leave=False, disable=None)
+    vectors = np.array([row[0].float() for b in batches for row in encode_cached(encoder, b, FeatureCache(cache))])
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    captions = np.unique([" ".join(meme.words).lower() for meme in memes], return_inverse=True)[1]
+    _, groups = connected_components((vectors @ vectors.T > SAME_PICTURE) | (captions[:, None] == captions))
+    return [replace(example, group=f"group {group}") for example, group in zip(examples, groups, strict=True)]
+
+
+def read_sentences(file: Path) -> list[tuple[str, int]]:
+    rows = map(json.loads, file.read_text(encoding="utf-8").rstrip("\n").split("\n"))
+    return [(row["text"], row["label"]) for row in rows]
+
+
+def read_hatecheck(data: Path) -> list[dict[str, str]]:
+    with (data / "text" / "hatecheck.csv").open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def over_plain(caption: str, colour: str) -> MemeInput:
+    return MemeInput(caption, f"plain {colour}", partial(Image.new, "RGB", (224, 224), colour))
+
+
+def columns(examples: Sequence[Example]) -> tuple[list[MemeInput], np.ndarray, list[str]]:
+    """The memes, their labels and their groups."""
+    return [e.meme for e in examples], np.array([e.label for e in examples]), [e.group for e in examples]
+
+
+def shown(estimate: Estimate, sign: str = "") -> str:
+    return f"{estimate.value:{sign}.3f} ({estimate.low:{sign}.3f} to {estimate.high:{sign}.3f})"
