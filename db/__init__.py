@@ -1,0 +1,1 @@
+"""Tables, migrations and shared queries. No torch, no Streamlit."""

@@ -1,0 +1,52 @@
+"""What happens in a workspace: the log, and jobs for the worker."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+
+from sqlalchemy import ForeignKey
+from sqlalchemy.orm import Mapped, mapped_column
+
+from db.tables.base import Base, now
+
+
+class LogEntry(Base):
+    """Append-only. It holds keys and counts, never a meme's content, so that a meme can be erased."""
+
+    __tablename__ = "log"
+
+    key: Mapped[int] = mapped_column(primary_key=True)
+    at: Mapped[datetime] = mapped_column(default=now)
+    user_key: Mapped[int | None] = mapped_column(ForeignKey("users.key"))
+    action: Mapped[str] = mapped_column(index=True)
+    meme_key: Mapped[int | None] = mapped_column(ForeignKey("memes.key"), index=True)
+    detail: Mapped[dict[str, Any]] = mapped_column(default=dict)
+
+
+class JobState(StrEnum):
+    QUEUED = "queued"
+    RUNNING = "running"
+    DONE = "done"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+
+class Job(Base):
+    __tablename__ = "jobs"
+    __table_args__ = ({"sqlite_autoincrement": True},)
+
+    key: Mapped[int] = mapped_column(primary_key=True)
+    handler: Mapped[str] = mapped_column(index=True)
+    title: Mapped[str]
+    arguments: Mapped[dict[str, Any]]
+    own_process: Mapped[bool]
+    user_key: Mapped[int] = mapped_column(ForeignKey("users.key"))
+    state: Mapped[JobState] = mapped_column(default=JobState.QUEUED, index=True)
+    attempts: Mapped[int] = mapped_column(default=0)
+    stage: Mapped[str] = mapped_column(default="")
+    done: Mapped[int] = mapped_column(default=0)
+    total: Mapped[int] = mapped_column(default=0)
+    detail: Mapped[dict[str, Any]] = mapped_column(default=dict)
+    result: Mapped[dict[str, Any] | None]
+    error: Mapped[str | None]
+    created_at: Mapped[datetime] = mapped_column(default=now)

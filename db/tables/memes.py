@@ -1,0 +1,163 @@
+"""Memes, their pictures, and where they came from."""
+
+import random
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+
+from sqlalchemy import ForeignKey, Index, UniqueConstraint
+from sqlalchemy.orm import Mapped, mapped_column
+
+from db.tables.base import Base, now
+
+
+class Status(StrEnum):
+    OPEN = "open"
+    SETTLED = "settled"
+    DISPUTED = "disputed"
+    ESCALATED = "escalated"
+    APPEALED = "appealed"
+
+
+class LabelOrigin(StrEnum):
+    IMPORTED = "imported"
+    DECISIONS = "decisions"
+    RULING = "ruling"
+    INHERITED = "inherited"
+
+
+class CaptionOrigin(StrEnum):
+    GIVEN = "given"
+    PENDING = "pending"
+    OCR = "ocr"
+    EDITED = "edited"
+
+
+class Removal(StrEnum):
+    WITHDRAWN = "withdrawn"
+    ERASED = "erased"
+
+
+class Source(Base):
+    __tablename__ = "sources"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    measure_only: Mapped[bool] = mapped_column(default=False)
+
+
+class Batch(Base):
+    """One import."""
+
+    __tablename__ = "batches"
+
+    key: Mapped[int] = mapped_column(primary_key=True)
+    source: Mapped[str] = mapped_column(ForeignKey("sources.name"))
+    name: Mapped[str]
+    user_key: Mapped[int] = mapped_column(ForeignKey("users.key"))
+    report: Mapped[dict[str, Any]] = mapped_column(default=dict)
+    created_at: Mapped[datetime] = mapped_column(default=now)
+    withdrawn_at: Mapped[datetime | None]
+
+
+class Picture(Base):
+    __tablename__ = "pictures"
+
+    sha256: Mapped[str] = mapped_column(primary_key=True)
+    mime: Mapped[str]
+    width: Mapped[int]
+    height: Mapped[int]
+    frames: Mapped[int]
+    # Where OCR found print, as x1, y1, x2, y2 in 0-1. None until it has looked.
+    text_boxes: Mapped[list[Any] | None]
+    # The picture of which this one is a re-saved or resized copy.
+    copy_of: Mapped[str | None] = mapped_column(index=True)
+
+
+class Meme(Base):
+    __tablename__ = "memes"
+    __table_args__ = (
+        UniqueConstraint("source", "id"),
+        # One index for each order of the queue.
+        Index(None, "status", "flagged", "score"),
+        Index(None, "status", "reports"),
+        Index(None, "status", "margin"),
+        Index(None, "status", "spread"),
+        Index(None, "status", "key"),
+        Index(None, "status", "sampled", "sample_draw"),
+        Index(None, "scored", "status"),
+        {"sqlite_autoincrement": True},
+    )
+
+    key: Mapped[int] = mapped_column(primary_key=True)
+    source: Mapped[str] = mapped_column(ForeignKey("sources.name"))
+    id: Mapped[str] = mapped_column(index=True)
+    batch_key: Mapped[int | None] = mapped_column(ForeignKey("batches.key"), index=True)
+    created_at: Mapped[datetime] = mapped_column(default=now)
+    # The picture's path as the manifest gave it.
+    picture_name: Mapped[str | None]
+    link: Mapped[str | None]
+    reports: Mapped[int] = mapped_column(default=0)
+    extras: Mapped[dict[str, Any]] = mapped_column(default=dict)
+    quarantined: Mapped[bool] = mapped_column(default=False)
+    removed: Mapped[Removal | None]
+    # Whether a meme with no split is kept from training for good. None until a run has drawn it.
+    held_out: Mapped[bool | None]
+
+    # The content. Only workflows.content changes it; `revision` counts the changes of what a model sees.
+    revision: Mapped[int] = mapped_column(default=1)
+    picture_sha256: Mapped[str | None] = mapped_column(ForeignKey("pictures.sha256"), index=True)
+    regions_sha256: Mapped[str | None]
+    caption: Mapped[str] = mapped_column(default="")
+    caption_origin: Mapped[CaptionOrigin] = mapped_column(default=CaptionOrigin.GIVEN)
+    post: Mapped[str] = mapped_column(default="")
+    imported_label: Mapped[int | None]
+    caption_key: Mapped[str | None] = mapped_column(index=True)
+    repost_key: Mapped[str] = mapped_column(index=True)
+    # Whether this revision is in the index that finds pairs.
+    indexed: Mapped[bool] = mapped_column(default=False, index=True)
+
+    # What follows from the decisions, kept here so that the queue is one index scan. See workflows.labels.
+    label: Mapped[int | None]
+    label_origin: Mapped[LabelOrigin | None]
+    label_decision_key: Mapped[int | None] = mapped_column(index=True)
+    status: Mapped[Status] = mapped_column(default=Status.OPEN)
+    round: Mapped[int] = mapped_column(default=0)
+    verdicts: Mapped[int] = mapped_column(default=0)
+    wanted: Mapped[int | None]
+    overlap_draw: Mapped[float] = mapped_column(default=lambda: random.random())
+
+    # What follows from the active version's prediction, for ordering only. See workflows.scoring.
+    scored: Mapped[bool] = mapped_column(default=False)
+    score_error: Mapped[str | None]
+    score: Mapped[float | None]
+    margin: Mapped[float | None]
+    spread: Mapped[float | None]
+    flagged: Mapped[bool] = mapped_column(default=False)
+    sample_draw: Mapped[float] = mapped_column(default=lambda: random.random())
+    sample_probability: Mapped[float | None]
+    sampled: Mapped[bool] = mapped_column(default=False)
+
+
+class MemeSplit(Base):
+    __tablename__ = "meme_splits"
+
+    meme_key: Mapped[int] = mapped_column(ForeignKey("memes.key"), primary_key=True)
+    name: Mapped[str] = mapped_column(primary_key=True, index=True)
+
+
+class Revision(Base):
+    """What a meme was before a change, and who changed it."""
+
+    __tablename__ = "revisions"
+
+    key: Mapped[int] = mapped_column(primary_key=True)
+    meme_key: Mapped[int] = mapped_column(ForeignKey("memes.key"), index=True)
+    revision: Mapped[int]
+    picture_sha256: Mapped[str | None] = mapped_column(ForeignKey("pictures.sha256"), index=True)
+    regions_sha256: Mapped[str | None]
+    caption: Mapped[str]
+    post: Mapped[str]
+    imported_label: Mapped[int | None]
+    user_key: Mapped[int | None] = mapped_column(ForeignKey("users.key"))
+    batch_key: Mapped[int | None] = mapped_column(ForeignKey("batches.key"))
+    replaced_at: Mapped[datetime] = mapped_column(default=now)

@@ -1,0 +1,115 @@
+"""Decisions and what surrounds them: policies, leases and appeals."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+
+from sqlalchemy import ForeignKey, Index
+from sqlalchemy.orm import Mapped, mapped_column
+
+from db.tables.base import Base, now
+
+
+class Verdict(StrEnum):
+    HATEFUL = "hateful"
+    NOT_HATEFUL = "not_hateful"
+    OTHER_VIOLATION = "other_violation"
+    CANNOT_JUDGE = "cannot_judge"
+    ESCALATE = "escalate"
+    UNDO = "undo"
+
+    @property
+    def label(self) -> int | None:
+        return {Verdict.HATEFUL: 1, Verdict.NOT_HATEFUL: 0}.get(self)
+
+
+class Served(StrEnum):
+    """Why a person saw a meme."""
+
+    RANKED = "ranked"
+    RANDOM = "random"
+    OVERLAP = "overlap"
+    APPEAL = "appeal"
+    REFERRED = "referred"
+    CHOSEN = "chosen"
+
+
+class Policy(Base):
+    """One version of the team's definition of hate. The key is its number."""
+
+    __tablename__ = "policies"
+
+    key: Mapped[int] = mapped_column(primary_key=True)
+    definition: Mapped[str]
+    groups: Mapped[list[Any]]
+    attacks: Mapped[list[Any]]
+    user_key: Mapped[int] = mapped_column(ForeignKey("users.key"))
+    created_at: Mapped[datetime] = mapped_column(default=now)
+
+
+class Decision(Base):
+    """Append-only: an undo is a row that supersedes another."""
+
+    __tablename__ = "decisions"
+    __table_args__ = (Index(None, "user_key", "key"),)
+
+    key: Mapped[int] = mapped_column(primary_key=True)
+    uuid: Mapped[str] = mapped_column(unique=True)
+    meme_key: Mapped[int] = mapped_column(ForeignKey("memes.key"), index=True)
+    user_key: Mapped[int] = mapped_column(ForeignKey("users.key"))
+    verdict: Mapped[Verdict]
+    ruling: Mapped[bool] = mapped_column(default=False)
+    supersedes: Mapped[int | None] = mapped_column(ForeignKey("decisions.key"), unique=True)
+    round: Mapped[int] = mapped_column(default=0)
+    wanted: Mapped[int] = mapped_column(default=1)
+    created_at: Mapped[datetime] = mapped_column(default=now, index=True)
+    seconds: Mapped[float | None]
+
+    # What was on screen, and why.
+    revision: Mapped[int]
+    version_key: Mapped[int | None] = mapped_column(ForeignKey("versions.key"))
+    policy_key: Mapped[int | None] = mapped_column(ForeignKey("policies.key"))
+    proba: Mapped[float | None]
+    blind: Mapped[bool] = mapped_column(default=False)
+    served: Mapped[Served] = mapped_column(default=Served.CHOSEN)
+    sample_probability: Mapped[float | None]
+
+    # What the person added. Erasing a meme empties `note` and `words`.
+    note: Mapped[str] = mapped_column(default="")
+    groups: Mapped[list[Any]] = mapped_column(default=list)
+    attacks: Mapped[list[Any]] = mapped_column(default=list)
+    words: Mapped[list[Any]] = mapped_column(default=list)
+    region: Mapped[list[Any] | None]
+    explanation_wrong: Mapped[bool] = mapped_column(default=False)
+
+
+class Lease(Base):
+    """A meme, with its reposts, is with one person's browser tab until this expires."""
+
+    __tablename__ = "leases"
+
+    meme_key: Mapped[int] = mapped_column(ForeignKey("memes.key"), primary_key=True)
+    user_key: Mapped[int] = mapped_column(ForeignKey("users.key"), primary_key=True, index=True)
+    repost_key: Mapped[str] = mapped_column(index=True)
+    tab: Mapped[str]
+    position: Mapped[int]
+    expires_at: Mapped[datetime]
+
+
+class Skip(Base):
+    __tablename__ = "skips"
+
+    user_key: Mapped[int] = mapped_column(ForeignKey("users.key"), primary_key=True)
+    repost_key: Mapped[str] = mapped_column(primary_key=True)
+    until: Mapped[datetime]
+
+
+class Appeal(Base):
+    __tablename__ = "appeals"
+
+    key: Mapped[int] = mapped_column(primary_key=True)
+    meme_key: Mapped[int] = mapped_column(ForeignKey("memes.key"), index=True)
+    round: Mapped[int]
+    reason: Mapped[str]
+    user_key: Mapped[int] = mapped_column(ForeignKey("users.key"))
+    created_at: Mapped[datetime] = mapped_column(default=now)

@@ -1,0 +1,72 @@
+"""Ensemble versions and what they say about memes."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+
+from sqlalchemy import ForeignKey
+from sqlalchemy.orm import Mapped, mapped_column
+
+from db.tables.base import Base, now
+
+
+class VersionKind(StrEnum):
+    STARTER = "starter"
+    TRAINED = "trained"
+    COMBINED = "combined"
+    CHECKPOINTS = "checkpoints"
+    PREDICTIONS = "predictions"
+
+
+class Version(Base):
+    __tablename__ = "versions"
+
+    key: Mapped[int] = mapped_column(primary_key=True)
+    name: Mapped[str] = mapped_column(unique=True)
+    kind: Mapped[VersionKind]
+    # Inside the workspace's `ensembles`. None for another model's imported predictions.
+    folder: Mapped[str | None]
+    threshold: Mapped[float]
+    about: Mapped[dict[str, Any]] = mapped_column(default=dict)
+    created_at: Mapped[datetime] = mapped_column(default=now)
+
+
+class Activation(Base):
+    """The newest row names the active version; the others are the way back."""
+
+    __tablename__ = "activations"
+
+    key: Mapped[int] = mapped_column(primary_key=True)
+    version_key: Mapped[int] = mapped_column(ForeignKey("versions.key"))
+    at: Mapped[datetime] = mapped_column(default=now)
+
+
+class AboutInput:
+    """The key of anything that one version says about one revision of a meme."""
+
+    meme_key: Mapped[int] = mapped_column(ForeignKey("memes.key"), primary_key=True)
+    revision: Mapped[int] = mapped_column(primary_key=True)
+    version_key: Mapped[int] = mapped_column(ForeignKey("versions.key"), primary_key=True)
+
+
+class Prediction(AboutInput, Base):
+    __tablename__ = "predictions"
+
+    proba: Mapped[float]
+    members: Mapped[list[Any]] = mapped_column(default=list)
+
+
+class Explanation(AboutInput, Base):
+    __tablename__ = "explanations"
+
+    content: Mapped[dict[str, Any] | None]
+    error: Mapped[str | None]
+
+
+class Embedding(Base):
+    """A meme's unit vector in float16, for finding similar ones."""
+
+    __tablename__ = "embeddings"
+
+    meme_key: Mapped[int] = mapped_column(ForeignKey("memes.key"), primary_key=True)
+    vector: Mapped[bytes]
