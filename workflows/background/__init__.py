@@ -1,0 +1,1 @@
+"""The worker, and the jobs that pages hand to it."""

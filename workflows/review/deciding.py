@@ -1,0 +1,171 @@
+"""Recording what a person decides, and taking it back."""
+
+from dataclasses import asdict, dataclass, field
+from datetime import timedelta
+from uuid import uuid4
+
+from sqlalchemy import delete
+from sqlalchemy.orm import Session
+
+from db import decisions, log
+from db.tables.base import now
+from db.tables.memes import Meme
+from db.tables.review import Decision, Lease, Policy, Served, Skip, Verdict
+from db.tables.versions import Prediction, Version
+from formats import limits
+from workflows import labels, memes, versions
+from workflows.errors import Forbidden, NotFound, Refusal
+from workflows.permissions import Permission, Person, require
+from workflows.review import policy, settings
+from workflows.workspace import Workspace
+
+__all__ = ["Served", "Verdict"]
+
+
+@dataclass(frozen=True)
+class Shown:
+    """What was on screen when the person decided, and why."""
+
+    revision: int
+    version_key: int | None
+    policy_key: int
+    blind: bool
+    served: Served
+
+
+@dataclass(frozen=True)
+class Details:
+    """What a person may add to a verdict. `region` is x1, y1, x2, y2 in 0-1."""
+
+    note: str = ""
+    groups: list[str] = field(default_factory=list)
+    attacks: list[str] = field(default_factory=list)
+    words: list[str] = field(default_factory=list)
+    region: list[float] | None = None
+    explanation_wrong: bool = False
+
+
+NO_DETAILS = Details()
+
+
+def decide(
+    workspace: Workspace,
+    user: Person,
+    meme_key: int,
+    verdict: Verdict,
+    *,
+    uuid: str | None = None,
+    ruling: bool = False,
+    shown: Shown | None = None,
+    details: Details = NO_DETAILS,
+    seconds: float | None = None,
+) -> Decision:
+    """Record a verdict on a meme and its reposts. Sending the same `uuid` again returns the first decision.
+
+    It supersedes the person's earlier verdict in this round of review. A lead's `ruling` settles the label.
+    """
+    require(user, Permission.LEAD if ruling else Permission.REVIEW)
+    _check(verdict, details, ruling=ruling)
+    with workspace.write() as db:
+        if uuid and (first := decisions.by_uuid(db, uuid)):
+            return first
+        # Not `memes.get`: a verdict given just before someone else's quarantine still counts.
+        meme = db.get(Meme, meme_key)
+        if meme is None or meme.removed:
+            raise NotFound("This meme has been removed.")
+        shown = _checked(db, shown) if shown else _as_it_stands(db, user, meme)
+        live = decisions.live_by_repost(db, [meme.repost_key]).get(meme.repost_key, [])
+        own = [each for each in live if (each.user_key, each.round, each.ruling) == (user.key, meme.round, ruling)]
+        _release(db, user, meme)
+        if own and own[-1].verdict == verdict and details == NO_DETAILS:
+            return own[-1]
+        prediction = shown.version_key and db.get(Prediction, (meme.key, shown.revision, shown.version_key))
+        decision = Decision(
+            uuid=uuid or str(uuid4()),
+            meme_key=meme.key,
+            user_key=user.key,
+            verdict=verdict,
+            ruling=ruling,
+            supersedes=own[-1].key if own else None,
+            round=meme.round,
+            wanted=meme.wanted or settings.stored(db).wanted_for(meme),
+            seconds=seconds,
+            proba=prediction.proba if prediction else None,
+            sample_probability=meme.sample_probability if shown.served == Served.RANDOM else None,
+            **asdict(shown),
+            **asdict(details),
+        )
+        return _append(db, meme, decision, "decision.made")
+
+
+def _check(verdict: Verdict, details: Details, *, ruling: bool) -> None:
+    if verdict == Verdict.UNDO or (ruling and verdict == Verdict.ESCALATE):
+        raise Refusal("That is not a verdict that can be given here.")
+    if verdict == Verdict.ESCALATE and not details.note.strip():
+        raise Refusal("Say why you escalate this meme.")
+    if len(details.note) > limits.CAPTION_CHARACTERS:
+        raise Refusal(f"A note can have at most {limits.CAPTION_CHARACTERS:,} characters.")
+    if details.region is not None and not (len(details.region) == 4 and all(0 <= at <= 1 for at in details.region)):
+        raise Refusal("The marked region lies outside the picture.")
+
+
+def _checked(db: Session, shown: Shown) -> Shown:
+    if not db.get(Policy, shown.policy_key) or (shown.version_key and not db.get(Version, shown.version_key)):
+        raise Refusal("This decision names a policy or a version that the workspace does not have.")
+    return shown
+
+
+def _as_it_stands(db: Session, user: Person, meme: Meme) -> Shown:
+    view = memes.views(db, user, [memes.get(db, user, meme.key)])[0]
+    return Shown(meme.revision, versions.active(db).key, policy.latest(db).key, view.blind, Served.CHOSEN)
+
+
+def _release(db: Session, user: Person, meme: Meme) -> None:
+    db.execute(delete(Lease).where(Lease.user_key == user.key, Lease.repost_key == meme.repost_key))
+
+
+def _append(db: Session, meme: Meme, decision: Decision, action: str) -> Decision:
+    db.add(decision)
+    db.flush()
+    log.record(db, decision.user_key, action, meme_key=meme.key, decision=decision.key, verdict=decision.verdict)
+    labels.relabel(db, [meme.repost_key])
+    return decision
+
+
+def undo(workspace: Workspace, user: Person, decision_uuid: str) -> None:
+    """Take back one's own decision. Doing so twice, or for one that was never stored, changes nothing."""
+    require(user, Permission.REVIEW)
+    with workspace.write() as db:
+        undone = decisions.by_uuid(db, decision_uuid, decisions.live())
+        if undone is None:
+            return
+        if undone.user_key != user.key:
+            raise Forbidden("Only the person who made a decision can undo it.")
+        taken_back = Decision(
+            uuid=str(uuid4()),
+            meme_key=undone.meme_key,
+            user_key=user.key,
+            verdict=Verdict.UNDO,
+            supersedes=undone.key,
+            round=undone.round,
+            revision=undone.revision,
+        )
+        _append(db, db.get_one(Meme, undone.meme_key), taken_back, "decision.undone")
+
+
+def skip(workspace: Workspace, user: Person, meme_key: int) -> None:
+    """Put a meme at the back of this person's queue for a while. Others can take it at once."""
+    require(user, Permission.REVIEW)
+    with workspace.write() as db:
+        if meme := db.get(Meme, meme_key):
+            until = now() + timedelta(minutes=settings.stored(db).skip_minutes)
+            db.execute(delete(Skip).where(Skip.until < now()))
+            db.merge(Skip(user_key=user.key, repost_key=meme.repost_key, until=until))
+            _release(db, user, meme)
+
+
+def unskip(workspace: Workspace, user: Person, meme_key: int) -> None:
+    require(user, Permission.REVIEW)
+    with workspace.write() as db:
+        if meme := db.get(Meme, meme_key):
+            db.execute(delete(Skip).where(Skip.user_key == user.key, Skip.repost_key == meme.repost_key))

@@ -1,0 +1,65 @@
+"""How a workspace stands."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import ColumnElement, func, select
+from sqlalchemy.orm import Session
+
+from db import decisions, settings
+from db.memes import visible
+from db.tables.memes import Meme, Status
+from db.tables.pairs import Pair, PairStatus
+from db.tables.review import Decision
+from db.tables.versions import Explanation
+from workflows import versions
+from workflows.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class ScoringProgress:
+    waiting: int
+    total: int
+    stage: str | None
+    problem: str | None
+
+
+def _count_memes(db: Session, *conditions: ColumnElement[bool]) -> int:
+    return db.scalar(select(func.count(Meme.key)).where(visible(), *conditions)) or 0
+
+
+def counts(workspace: Workspace) -> dict[str, Any]:
+    with workspace.read() as db:
+        version = versions.active(db)
+        pairs = select(func.count(Pair.key))
+        explained = select(func.count(Explanation.meme_key.distinct())).where(Explanation.version_key == version.key)
+        return {
+            "memes": _count_memes(db),
+            "scored": _count_memes(db, Meme.scored, Meme.score_error.is_(None)),
+            "unscorable": _count_memes(db, Meme.score_error.is_not(None)),
+            "explained": db.scalar(explained.where(Explanation.error.is_(None))),
+            "flagged": _count_memes(db, Meme.flagged),
+            "labelled": _count_memes(db, Meme.label.is_not(None)),
+            "queue": _count_memes(db, Meme.status == Status.OPEN),
+            "for_lead": _count_memes(db, Meme.status.not_in([Status.OPEN, Status.SETTLED])),
+            "quarantined": db.scalar(select(func.count()).where(Meme.quarantined, Meme.removed.is_(None))),
+            "decisions": db.scalar(select(func.count(Decision.key)).where(decisions.live())),
+            "pairs": db.scalar(pairs.where(Pair.status == PairStatus.CONFIRMED)),
+            "pair_candidates": db.scalar(pairs.where(Pair.status == PairStatus.CANDIDATE)),
+            "version": version.name,
+            "workspace": str(workspace.root),
+        }
+
+
+def scoring_failures(workspace: Workspace) -> dict[str, int]:
+    """How many memes the active version could not score, by cause."""
+    by_cause = select(Meme.score_error, func.count()).where(visible(), Meme.score_error.is_not(None))
+    with workspace.read() as db:
+        return {str(cause): number for cause, number in db.execute(by_cause.group_by(Meme.score_error))}
+
+
+def scoring_progress(workspace: Workspace) -> ScoringProgress:
+    with workspace.read() as db:
+        waiting = _count_memes(db, ~Meme.scored)
+        worker = settings.get(db, "worker")
+        return ScoringProgress(waiting, _count_memes(db) if waiting else 0, worker.get("stage"), worker.get("problem"))

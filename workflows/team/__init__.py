@@ -1,0 +1,1 @@
+"""Accounts, the log and erasure."""
