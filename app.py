@@ -1,0 +1,34 @@
+"""The Streamlit entry: `streamlit run app.py`, which is also what `memeaudit serve` does."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+import streamlit as st
+from starlette.middleware import Middleware
+
+from interfaces.web import files, login
+from interfaces.web.guard import Guard
+from pages import navigation
+from pages.parts.session import show_error, site
+from pages.review import sync
+from workflows.background.processes import supervised_worker
+
+
+@asynccontextmanager
+async def lifespan(_app: st.App) -> AsyncIterator[None]:
+    with supervised_worker(site().workspace):
+        yield
+
+
+def main() -> None:
+    navigation.run()
+
+
+app = st.App(
+    main,
+    lifespan=lifespan,
+    routes=[*login.ROUTES, *files.ROUTES, *sync.ROUTES],
+    middleware=[Middleware(Guard, site=site)],
+    exception_handlers=files.ERROR_HANDLERS,
+    on_script_error=show_error,
+)

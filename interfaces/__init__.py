@@ -1,0 +1,1 @@
+"""The command line, the web server's own routes and the HTTP API: all thin."""

@@ -1,0 +1,55 @@
+"""The `memeaudit` command. A command's module is imported only when it runs, which keeps `--help` quick."""
+
+import pkgutil
+from pathlib import Path
+
+import click
+
+# Name: (module:function in this package, summary).
+COMMANDS = {
+    "demo": ("serving:demo", "Serve a separate workspace that holds the demo memes."),
+    "serve": ("serving:serve", "Serve the app, with its worker."),
+    "import": ("ingest:import_", "Store a table, data set folder, picture folder or zip."),
+    "import-predictions": ("ingest:predictions", "Make a version of another model's scores."),
+    "imports": ("ingest:imports", "List or withdraw earlier imports."),
+    "score": ("scoring:score", "Score all that the active version has not scored."),
+    "explain": ("scoring:explain", "Explain one meme's score."),
+    "train": ("training:train", "Train a new version on the current labels and confirmed pairs."),
+    "models": ("models:models", "List, import, compare and activate versions."),
+    "evaluate": ("training:evaluate", "Measure a version against the labels."),
+    "audit": ("audit:audit", "Write an HTML report on a version."),
+    "pairs": ("pairs:pairs", "Mine and record confounder pairs."),
+    "export": ("export:export", "Write memes, predictions, decisions and more to a file."),
+    "snapshots": ("export:snapshots", "Freeze labels and pairs under a name."),
+    "status": ("scoring:status", "Count what the workspace holds."),
+    "users": ("team:users", "Manage accounts."),
+    "erase": ("team:erase", "Erase memes for good."),
+    "tokens": ("platforms:tokens", "Manage the HTTP API's tokens."),
+    "webhooks": ("platforms:webhooks", "Manage webhooks."),
+}
+
+workspace_option = click.option(
+    "--workspace",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="The folder that holds all state.  [default: $MEMEAUDIT_WORKSPACE, else your data folder]",
+)
+
+
+class LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return pkgutil.resolve_name(f"{__name__}.{COMMANDS[cmd_name][0]}") if cmd_name in COMMANDS else None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
+
+
+@click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@workspace_option
+@click.version_option(package_name="memeaudit")
+def cli(workspace: Path | None) -> None:
+    """Score memes for hate, explain the scores, review them and retrain."""

@@ -1,0 +1,53 @@
+"""`score`, `explain` and `status`."""
+
+import click
+
+from interfaces.cli.common import json_option, print_json, print_result, print_table, progress_bar, say, with_workspace
+from workflows import explaining, memes, scoring
+from workflows.pairs.index import index_pictures
+from workflows.status import counts, scoring_failures
+from workflows.workspace import Workspace
+
+
+@click.command()
+@with_workspace
+def score(workspace: Workspace) -> None:
+    """Score all that the active version has not scored. Exits 1 if a meme could not be scored."""
+    with progress_bar() as on_progress:
+        while index_pictures(workspace, limit=200):
+            pass
+        tried = scoring.score_all(workspace, on_progress=on_progress)
+    failures = scoring_failures(workspace)
+    click.echo(f"Scored {tried - sum(failures.values()):,} memes.")
+    for cause, number in failures.items():
+        say(f"{number:,} not scored: {cause}")
+    if failures:
+        raise SystemExit(1)
+
+
+@click.command()
+@click.argument("reference", metavar="ID")
+@click.option("--version", "version_name", help="Explain this version's score instead of the active one's.")
+@json_option
+@with_workspace
+def explain(workspace: Workspace, reference: str, version_name: str | None, as_json: bool) -> None:
+    """Explain one meme's score by modality, word and region. Use source:id where the id is ambiguous."""
+    key = memes.resolve(workspace, reference)
+    explanation = explaining.explain(workspace, workspace.owner, key, version_name=version_name)
+    if as_json:
+        print_json(explanation)
+        return
+    parts = [("modality", name, value) for name, value in explanation["modalities"].items()]
+    parts += [("word", word["word"], word["score"]) for word in explanation["words"]]
+    strongest = sorted(explanation["regions"], key=lambda region: -abs(region["score"]))[:5]
+    parts += [("region", " ".join(f"{edge:.2f}" for edge in region["box"]), region["score"]) for region in strongest]
+    click.echo(f"Score {explanation['proba']:.3f}. Each part is in logits; positive points towards hateful.")
+    print_table([(kind, name, f"{value:+.3f}") for kind, name, value in parts])
+
+
+@click.command()
+@json_option
+@with_workspace
+def status(workspace: Workspace, as_json: bool) -> None:
+    """Count what the workspace holds."""
+    print_result(counts(workspace), as_json=as_json)

@@ -1,0 +1,54 @@
+"""`serve` and `demo`."""
+
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+import click
+
+from interfaces.cli import workspace_option
+from interfaces.cli.common import named_root, plain_errors, say, with_workspace
+from workflows.demo import fill_demo
+from workflows.site import HOSTS_VARIABLE, is_loopback
+from workflows.team import accounts
+from workflows.workspace import ROOT_VARIABLE, Workspace, data_folder
+
+_APP = Path(__file__).resolve().parents[2] / "app.py"
+
+
+def _server_options(command: Callable[..., None]) -> Callable[..., None]:
+    host = click.option("--host", default="127.0.0.1", show_default=True, help="Any other address needs a login.")
+    port = click.option("--port", type=click.IntRange(1, 65535), help="[default: 8501, or the next free one]")
+    return host(port(command))
+
+
+def _run(workspace: Workspace, host: str, port: int | None, *, open_browser: bool) -> None:
+    from streamlit.web import cli as streamlit
+
+    if not is_loopback(host) and not accounts.exist(workspace):
+        say("Nobody can log in yet. Make the first admin with: memeaudit users add NAME --role admin")
+    os.environ[ROOT_VARIABLE] = str(workspace.root)
+    options = [f"--server.address={host}", f"--server.headless={not open_browser}"]
+    streamlit.main(["run", str(_APP), *options, *([f"--server.port={port}"] if port else [])], prog_name="streamlit")
+
+
+@click.command()
+@_server_options
+@click.option("--allow-host", "names", multiple=True, metavar="NAME", help="A name that people reach the server by.")
+@with_workspace
+def serve(workspace: Workspace, host: str, port: int | None, names: tuple[str, ...]) -> None:
+    """Serve the app, with its worker."""
+    os.environ[HOSTS_VARIABLE] = ",".join([*names, os.environ.get(HOSTS_VARIABLE, "")])
+    _run(workspace, host, port, open_browser=False)
+
+
+@click.command()
+@_server_options
+@workspace_option
+def demo(workspace: Path | None, host: str, port: int | None) -> None:
+    """Serve a separate workspace that holds the demo memes. It ignores MEMEAUDIT_WORKSPACE."""
+    with plain_errors():
+        opened = Workspace(named_root(workspace) or data_folder() / "demo")
+        fill_demo(opened)
+    _run(opened, host, port, open_browser=sys.stdout.isatty())

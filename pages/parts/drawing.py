@@ -1,0 +1,62 @@
+"""The arithmetic behind a drawn meme. The scales are fixed, so that a faint effect looks faint on every meme."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from workflows.memes import MemeView
+
+# In logits: the word or region that gets full colour, and the modality that fills its half of the bar.
+FULL_COLOUR = 0.75
+FULL_BAR = 3.0
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A stretch of the caption: a word, with its attribution if it has one, or what stands between words."""
+
+    text: str
+    is_word: bool = False
+    score: float | None = None
+
+
+def pieces(caption: str, explanation: Mapping[str, Any] | None) -> Iterator[Piece]:
+    """The whole caption, letter for letter, even where the model read only its start."""
+    at = 0
+    for word in explanation["words"] if explanation else ():
+        if at <= word["start"] < word["end"] <= len(caption):
+            yield from _unexplained(caption[at : word["start"]])
+            yield Piece(caption[word["start"] : word["end"]], True, word["score"])
+            at = word["end"]
+    yield from _unexplained(caption[at:])
+
+
+def _unexplained(text: str) -> Iterator[Piece]:
+    return (Piece(run, not run.isspace()) for run in re.findall(r"\s+|\S+", text))
+
+
+def side(score: float) -> str:
+    return "ma-hateful" if score > 0 else "ma-benign"
+
+
+def strength(score: float) -> str:
+    return f"--strength:{min(abs(score) / FULL_COLOUR, 1):.2f}"
+
+
+def bar(score: float) -> str:
+    return f"width:{min(abs(score) / FULL_BAR, 1) / 2:.1%};{'left' if score > 0 else 'right'}:50%"
+
+
+def place(box: Sequence[float]) -> str:
+    x1, y1, x2, y2 = box
+    return f"left:{x1:.2%};top:{y1:.2%};width:{x2 - x1:.2%};height:{y2 - y1:.2%}"
+
+
+def picture_url(meme: MemeView, size: str) -> str:
+    return f"/pictures/{meme.key}/{size}?revision={meme.revision}"
+
+
+def web_link(link: str | None) -> str | None:
+    """The link if it is safe to follow: `javascript:` is not."""
+    return link if link and re.match(r"https?://", link, re.IGNORECASE) else None

@@ -1,0 +1,52 @@
+"""Who is looking at the page, and how errors reach them."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import streamlit as st
+
+from pages.parts.text import plain
+from workflows.errors import USER_ERRORS
+from workflows.permissions import Person
+from workflows.site import LOGIN_COOKIE, Site, site_at
+
+
+def site() -> Site:
+    return site_at(st.get_option("server.address"))
+
+
+def current_user() -> Person:
+    """Fragments, dialogs and callbacks outlive the run that made them, so they must ask again."""
+    user = site().identify(st.context.cookies.get(LOGIN_COOKIE))
+    if user is None:
+        st.html('<p>Your login has ended. <a href="/login">Log in again</a>.</p>')
+        st.stop()
+    return user
+
+
+def show_error(error: Exception) -> bool:
+    if isinstance(error, USER_ERRORS):
+        st.error(plain(str(error)), icon=":material/error:")
+    else:
+        st.error("Something went wrong on this page. The server's log has the details.", icon=":material/error:")
+    return True
+
+
+@contextmanager
+def shown_errors() -> Iterator[None]:
+    """Show a refusal in place, and go on with the page."""
+    try:
+        yield
+    except USER_ERRORS as error:
+        show_error(error)
+
+
+def rerun_with(message: str) -> None:
+    """Draw the page anew, and confirm what was done. `message` is plain text."""
+    st.session_state["confirmation"] = message
+    st.rerun()
+
+
+def show_confirmation() -> None:
+    if message := st.session_state.pop("confirmation", None):
+        st.toast(plain(message), icon=":material/check_circle:")

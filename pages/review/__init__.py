@@ -1,0 +1,1 @@
+"""The review desk, and each person's own pages."""

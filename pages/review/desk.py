@@ -1,0 +1,68 @@
+"""The Review page: a few controls above the card, which then runs by itself in the browser."""
+
+from dataclasses import asdict
+
+import streamlit as st
+
+from pages.parts import html, layout
+from pages.parts.filters import choose_memes
+from pages.review.sync import desk_name
+from workflows import memes
+from workflows.permissions import Permission, Person
+from workflows.review import queue, settings
+from workflows.review.queue import Choice, Order, Pile
+from workflows.workspace import Workspace
+
+_desk = st.components.v2.component(
+    "review_desk",
+    html=html.render("desk.html"),
+    css=html.asset("styles/desk.css"),
+    js=html.asset("desk.js"),
+    isolate_styles=False,
+)
+
+
+def render(workspace: Workspace, user: Person) -> None:
+    if not memes.any_exist(workspace):
+        layout.empty(
+            user, "No memes yet", "Import a data set or a folder of pictures to fill the queue.", go_to="import"
+        )
+        return
+    choice = _controls(workspace, user)
+    _desk(
+        key="desk",
+        data={"desk": desk_name(workspace, user), "choice": asdict(choice), "ruling": choice.pile == Pile.FOR_LEAD},
+    )
+
+
+def _controls(workspace: Workspace, user: Person) -> Choice:
+    piles = [pile for pile in Pile if pile != Pile.FOR_LEAD or user.may(Permission.LEAD)]
+    with st.container(horizontal=True, vertical_alignment="center", key="desk-controls"):
+        pile = st.segmented_control(
+            "Pile",
+            piles,
+            default=Pile.QUEUE,
+            required=True,
+            key="pile",
+            bind="query-params",
+            label_visibility="collapsed",
+        )
+        order = st.selectbox("Order", Order, key="order", bind="query-params", label_visibility="collapsed", width=200)
+        text = st.text_input(
+            "Words",
+            placeholder="Words or an id",
+            key="words",
+            bind="query-params",
+            label_visibility="collapsed",
+            icon=":material/search:",
+            width=220,
+        )
+        with st.popover("Filter", icon=":material/filter_list:"):
+            chosen = choose_memes(workspace, text=text, with_score=not settings.read(workspace).hides_scores_from(user))
+        if (
+            pile != Pile.FOR_LEAD
+            and Pile.FOR_LEAD in piles
+            and (waiting := queue.count(workspace, user, Pile.FOR_LEAD))
+        ):
+            st.badge(f"{waiting:,} for a lead", color="violet")
+    return Choice(pile, order, chosen)

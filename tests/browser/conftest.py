@@ -1,0 +1,45 @@
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.browser.server import LAPTOP, Server, launch_chromium
+from tests.support import PASSWORD
+
+PATIENCE_MS = 90_000
+expect.set_options(timeout=PATIENCE_MS)
+
+
+@pytest.fixture(scope="session")
+def browser():
+    with sync_playwright() as playwright:
+        yield launch_chromium(playwright)
+
+
+@pytest.fixture
+def server(workspace):
+    with Server(workspace.root) as running:
+        yield running
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a URL in a browser of its own, logging in as `name` if given. A script error fails the test."""
+    contexts, errors = [], []
+
+    def open_page(url, *, name=None, **options):
+        context = browser.new_context(**{"viewport": LAPTOP} | options)
+        context.set_default_timeout(PATIENCE_MS)
+        context.on("weberror", lambda error: errors.append(error.error))
+        contexts.append(context)
+        page = context.new_page()
+        page.goto(url)
+        if name:
+            page.get_by_label("Name").fill(name)
+            page.get_by_label("Password").fill(PASSWORD)
+            page.keyboard.press("Enter")
+            page.wait_for_url(lambda address: "/login" not in address)
+        return page
+
+    yield open_page
+    for context in contexts:
+        context.close()
+    assert not errors
