@@ -156,7 +156,7 @@ def _is_reframed(first: Fingerprint, second: Fingerprint) -> bool:
     if textured[MIDDLE_CELLS, MIDDLE_CELLS].mean() < 0.4:
         return False
 
-    def fit(size: tuple[int, int]) -> tuple[float, Sequence[int], tuple[int, int]]:
+    def fit(size: Sequence[int]) -> tuple[float, Sequence[int], Sequence[int]]:
         sought = cv2.resize(first.grey[middle], size, interpolation=cv2.INTER_AREA)
         _, score, _, corner = cv2.minMaxLoc(cv2.matchTemplate(second.grey, sought, cv2.TM_CCOEFF_NORMED))
         return score, corner, size

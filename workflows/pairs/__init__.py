@@ -1,0 +1,1 @@
+"""Confounder pairs: finding, mining, recording and authoring them."""
