@@ -67,6 +67,22 @@ def upgrade() -> None:
         sa.UniqueConstraint("name", name=op.f("uq_versions_name")),
     )
     op.create_table(
+        "webhooks",
+        sa.Column("key", sa.Integer(), nullable=False),
+        sa.Column("url", sa.Text(), nullable=False),
+        sa.Column("source", sa.Text(), nullable=True),
+        sa.Column("secret", sa.Text(), nullable=False),
+        sa.Column("old_secret", sa.Text(), nullable=True),
+        sa.Column("old_secret_until", sa.DateTime(), nullable=True),
+        sa.Column("paused", sa.Boolean(), nullable=False),
+        sa.Column("delivered", sa.Integer(), nullable=False),
+        sa.Column("tried_at", sa.DateTime(), nullable=True),
+        sa.Column("problem", sa.Text(), nullable=True),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("key", name=op.f("pk_webhooks")),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
         "activations",
         sa.Column("key", sa.Integer(), nullable=False),
         sa.Column("version_key", sa.Integer(), nullable=False),
@@ -168,6 +184,23 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["user_key"], ["users.key"], name=op.f("fk_snapshots_user_key")),
         sa.PrimaryKeyConstraint("key", name=op.f("pk_snapshots")),
         sa.UniqueConstraint("name", name=op.f("uq_snapshots_name")),
+    )
+    op.create_table(
+        "tokens",
+        sa.Column("key", sa.Integer(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("token_hash", sa.Text(), nullable=False),
+        sa.Column("source", sa.Text(), nullable=False),
+        sa.Column("scopes", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("per_minute", sa.Integer(), nullable=False),
+        sa.Column("user_key", sa.Integer(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.Column("revoked_at", sa.DateTime(), nullable=True),
+        sa.Column("used_at", sa.DateTime(), nullable=True),
+        sa.Column("taken", sa.Integer(), nullable=False),
+        sa.ForeignKeyConstraint(["user_key"], ["users.key"], name=op.f("fk_tokens_user_key")),
+        sa.PrimaryKeyConstraint("key", name=op.f("pk_tokens")),
+        sa.UniqueConstraint("token_hash", name=op.f("uq_tokens_token_hash")),
     )
     op.create_table(
         "memes",
@@ -320,6 +353,22 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("meme_key", name=op.f("pk_embeddings")),
     )
     op.create_table(
+        "events",
+        sa.Column("key", sa.Integer(), nullable=False),
+        sa.Column("uuid", sa.Text(), nullable=False),
+        sa.Column("source", sa.Text(), nullable=False),
+        sa.Column("meme_key", sa.Integer(), nullable=False),
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("type", sa.String(length=32), nullable=False),
+        sa.Column("standing", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("score", sa.Double(), nullable=True),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["meme_key"], ["memes.key"], name=op.f("fk_events_meme_key")),
+        sa.PrimaryKeyConstraint("key", name=op.f("pk_events")),
+        sa.UniqueConstraint("meme_key", "number", name=op.f("uq_events_meme_key_number")),
+    )
+    op.create_index(op.f("ix_events_source_key"), "events", ["source", "key"], unique=False)
+    op.create_table(
         "explanations",
         sa.Column("content", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("error", sa.Text(), nullable=True),
@@ -447,6 +496,19 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["snapshot_key"], ["snapshots.key"], name=op.f("fk_snapshot_pairs_snapshot_key")),
         sa.PrimaryKeyConstraint("snapshot_key", "first_key", "second_key", name=op.f("pk_snapshot_pairs")),
     )
+    op.create_table(
+        "deliveries",
+        sa.Column("event_key", sa.Integer(), nullable=False),
+        sa.Column("webhook_key", sa.Integer(), nullable=False),
+        sa.Column("attempts", sa.Integer(), nullable=False),
+        sa.Column("due_at", sa.DateTime(), nullable=True),
+        sa.ForeignKeyConstraint(["event_key"], ["events.key"], name=op.f("fk_deliveries_event_key")),
+        sa.ForeignKeyConstraint(
+            ["webhook_key"], ["webhooks.key"], name=op.f("fk_deliveries_webhook_key"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("event_key", "webhook_key", name=op.f("pk_deliveries")),
+    )
+    op.create_index(op.f("ix_deliveries_webhook_key_due_at"), "deliveries", ["webhook_key", "due_at"], unique=False)
     _forbid("DELETE", "log")
     _forbid("UPDATE", "log")
     _forbid("DELETE", "decisions")
