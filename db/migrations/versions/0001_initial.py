@@ -497,6 +497,17 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("snapshot_key", "first_key", "second_key", name=op.f("pk_snapshot_pairs")),
     )
     op.create_table(
+        "tags",
+        sa.Column("meme_key", sa.Integer(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("user_key", sa.Integer(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["meme_key"], ["memes.key"], name=op.f("fk_tags_meme_key")),
+        sa.ForeignKeyConstraint(["user_key"], ["users.key"], name=op.f("fk_tags_user_key")),
+        sa.PrimaryKeyConstraint("meme_key", "name", name=op.f("pk_tags")),
+    )
+    op.create_index(op.f("ix_tags_name"), "tags", ["name"], unique=False)
+    op.create_table(
         "deliveries",
         sa.Column("event_key", sa.Integer(), nullable=False),
         sa.Column("webhook_key", sa.Integer(), nullable=False),
