@@ -9,6 +9,7 @@ from db.tables.base import now
 from db.tables.memes import Meme, Picture, Status
 from db.tables.review import Lease
 from db.tables.versions import Explanation, Version
+from model.explanation import DEFAULT_METHOD
 from model.inputs import MemeInput
 from workflows import memes, scoring, versions
 from workflows.background import jobs
@@ -28,12 +29,16 @@ def input_with_boxes(workspace: Workspace, meme_key: int) -> tuple[Meme, MemeInp
     return meme, scoring.model_input(workspace, meme, text_boxes=boxes or ())
 
 
-def explain(workspace: Workspace, user: Person, meme_key: int, *, version_name: str | None = None) -> dict[str, Any]:
-    """The explanation of a meme's prediction, computed and stored if it is not yet. This may import torch."""
+def explain(
+    workspace: Workspace, user: Person, meme_key: int, *, version_name: str | None = None, method: str = DEFAULT_METHOD
+) -> dict[str, Any]:
+    """The explanation of a meme's prediction. Only the default method's is stored. This may import torch."""
     with workspace.read() as db:
         version = versions.named(db, version_name)
         meme = memes.get(db, user, meme_key)
         stored = db.get(Explanation, (meme.key, meme.revision, version.key))
+    if method != DEFAULT_METHOD:
+        return attribute(workspace, version, input_with_boxes(workspace, meme.key)[1], method=method)
     if stored is None or stored.content is None:
         stored = _compute(workspace, version, meme)
     if stored.content is None:
@@ -41,14 +46,25 @@ def explain(workspace: Workspace, user: Person, meme_key: int, *, version_name: 
     return stored.content
 
 
-def explain_job(context: jobs.JobContext, meme_key: int, version_name: str | None) -> dict[str, Any]:
-    explain(context.workspace, context.user, meme_key, version_name=version_name)
-    return {}
+def attribute(
+    workspace: Workspace, version: Version, model_input: MemeInput, *, method: str = DEFAULT_METHOD
+) -> dict[str, Any]:
+    """Explain any input, stored or not. This imports torch."""
+    from model import attribution
+
+    return attribution.explain(scoring.scorer_for(workspace, version), model_input, method=method).as_dict()
 
 
-def request(workspace: Workspace, user: Person, meme_key: int, *, version_name: str | None = None) -> int:
-    """Have the worker explain a meme next. Returns the job's key."""
-    return jobs.submit(workspace, user, explain_job, title="Explaining", meme_key=meme_key, version_name=version_name)
+def explain_job(context: jobs.JobContext, meme_key: int, version_name: str | None, method: str) -> dict[str, Any]:
+    return explain(context.workspace, context.user, meme_key, version_name=version_name, method=method)
+
+
+def request(
+    workspace: Workspace, user: Person, meme_key: int, *, version_name: str | None = None, method: str = DEFAULT_METHOD
+) -> int:
+    """Have the worker explain a meme next. Returns the key of the job, whose result is the explanation."""
+    asked: dict[str, Any] = {"meme_key": meme_key, "version_name": version_name, "method": method}
+    return jobs.submit(workspace, user, explain_job, title="Explaining", **asked)
 
 
 def explain_next(workspace: Workspace, *, ahead: int) -> bool:
@@ -75,14 +91,11 @@ def explain_next(workspace: Workspace, *, ahead: int) -> bool:
 
 
 def _compute(workspace: Workspace, version: Version, meme: Meme) -> Explanation:
-    from model.attribution import explain as attribute
-
-    scorer = scoring.scorer_for(workspace, version)
     explanation = Explanation(meme_key=meme.key, version_key=version.key, content=None, error=None)
     try:
         meme, model_input = input_with_boxes(workspace, meme.key)
         scoring.score_memes(workspace, version, [meme])
-        explanation.content = attribute(scorer, model_input).as_dict()
+        explanation.content = attribute(workspace, version, model_input)
     except scoring.MEME_ERRORS as error:
         explanation.error = str(error)
     explanation.revision = meme.revision

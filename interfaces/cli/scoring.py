@@ -3,6 +3,7 @@
 import click
 
 from interfaces.cli.common import json_option, print_json, print_result, print_table, progress_bar, say, with_workspace
+from model.explanation import DEFAULT_METHOD, METHODS
 from workflows import explaining, memes, scoring
 from workflows.pairs.index import index_pictures
 from workflows.status import counts, scoring_failures
@@ -28,21 +29,28 @@ def score(workspace: Workspace) -> None:
 @click.command()
 @click.argument("reference", metavar="ID")
 @click.option("--version", "version_name", help="Explain this version's score instead of the active one's.")
+@click.option(
+    "--method", type=click.Choice(list(METHODS)), default=DEFAULT_METHOD, show_default=True, help="Captum's method."
+)
 @json_option
 @with_workspace
-def explain(workspace: Workspace, reference: str, version_name: str | None, as_json: bool) -> None:
+def explain(workspace: Workspace, reference: str, version_name: str | None, method: str, as_json: bool) -> None:
     """Explain one meme's score by modality, word and region. Use source:id where the id is ambiguous."""
     key = memes.resolve(workspace, reference)
-    explanation = explaining.explain(workspace, workspace.owner, key, version_name=version_name)
+    explanation = explaining.explain(workspace, workspace.owner, key, version_name=version_name, method=method)
     if as_json:
         print_json(explanation)
         return
     parts = [("modality", name, value) for name, value in explanation["modalities"].items()]
+    if explanation["printed_caption"] is not None:
+        parts.append(("of the image", "printed caption", explanation["printed_caption"]))
     parts += [("word", word["word"], word["score"]) for word in explanation["words"]]
     strongest = sorted(explanation["regions"], key=lambda region: -abs(region["score"]))[:5]
     parts += [("region", " ".join(f"{edge:.2f}" for edge in region["box"]), region["score"]) for region in strongest]
+    parts.append(("check", "convergence error", explanation["convergence_error"]))
     click.echo(f"Score {explanation['proba']:.3f}. Each part is in logits; positive points towards hateful.")
     print_table([(kind, name, f"{value:+.3f}") for kind, name, value in parts])
+    click.echo("The members' own scores: " + " ".join(f"{member:.3f}" for member in explanation["members"]))
 
 
 @click.command()

@@ -1,0 +1,1 @@
+"""Studying a version: its errors, what-ifs, tags, search and the audit report."""
