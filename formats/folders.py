@@ -93,9 +93,15 @@ class Folder(ABC):
 
     def _ending_like(self, wanted: str) -> list[str]:
         named = self._pictures_by_name.get(posixpath.basename(wanted), [])
+        if self._is_flat:  # Files that are uploaded one by one arrive without their folder.
+            return named
         if _DRIVE.match(wanted):  # Written on another computer, where the folder lay somewhere else.
             return [name for name in named if wanted.endswith("/" + _folded(name))]
         return [name for name in named if any(f"/{form}".endswith("/" + wanted) for form in _spellings(name))]
+
+    @cached_property
+    def _is_flat(self) -> bool:
+        return not any("/" in name for name in self.names)
 
     @cached_property
     def _pictures_by_name(self) -> dict[str, list[str]]:

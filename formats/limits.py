@@ -14,7 +14,7 @@ ROW_CHARACTERS = 1_000_000
 COLUMNS = 2_000
 NESTING = 32
 
-# Workbooks and whole JSON documents are parsed in memory; CSV, JSON Lines and Parquet stream.
+# A whole JSON document, and a workbook's texts, are held in memory. CSV, JSON Lines and Parquet stream.
 DOCUMENT_BYTES = 512 * MEGABYTE
 
 ZIP_BYTES = 50 * 1024 * MEGABYTE

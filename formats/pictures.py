@@ -1,9 +1,11 @@
 """Pictures as people have them, turned into the one upright RGB picture that is shown, encoded and drawn over."""
 
+import base64
 import hashlib
 import io
 import math
 import struct
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,6 +18,8 @@ from formats import limits
 from formats.errors import InputError
 
 register_heif_opener()
+# Such a picture is refused here, with a clearer message.
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 # The accepted kinds. Those that Pillow hands to other programs, such as EPS, are left out.
 EXTENSIONS = {
@@ -101,6 +105,10 @@ def in_common_format(data: bytes, mime: str) -> tuple[bytes, str]:
     encoded = io.BytesIO()
     open_picture(data).save(encoded, "PNG")
     return encoded.getvalue(), "image/png"
+
+
+def data_uri(data: bytes, mime: str) -> str:
+    return f"data:{mime};base64,{base64.b64encode(data).decode()}"
 
 
 def looks_like_picture(start: bytes) -> bool:

@@ -110,6 +110,6 @@ def _implied_threshold(scores: list[_Score]) -> float:
     """The file's own threshold, where its labels are those of one. It is saved nowhere else."""
     highest_benign = max((score.proba for score in scores if score.label == "0"), default=0.0)
     lowest_hateful = min((score.proba for score in scores if score.label == "1"), default=1.0)
-    if highest_benign >= lowest_hateful or highest_benign <= 0.5 < lowest_hateful:
+    if highest_benign >= lowest_hateful or highest_benign < 0.5 <= lowest_hateful:
         return 0.5
     return (highest_benign + lowest_hateful) / 2

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
+from unicodedata import normalize
 
 from formats.errors import InputError
 from formats.tables.rows import as_text, plain_name
@@ -34,7 +35,7 @@ _LABELS: dict[str, int | None] = {
 }
 # -1 is how the Hateful Memes tools and Hugging Face write "no label".
 _NUMBERED_LABELS = {"1": 1, "0": 0, "-1": None, "": None, "-": None, "–": None, "—": None}
-_WHOLE_NUMBER = re.compile(r"\+?(-?\d+)(?:[.,]0+)?")
+_WHOLE_NUMBER = re.compile(r"\+?(-?\d+)(?:[.,]0+)?(?:[eE]\+?0+)?")
 
 _SPLITS = {"training": "train", "valid": "val", "validation": "val", "testing": "test", "testdata": "test"}
 _SPLIT_WORDS = {"train", "val", "dev", "test", "trial", *_SPLITS}
@@ -78,7 +79,7 @@ def label_word(value: Any) -> str:
     """A label cell as one spelling of itself."""
     if isinstance(value, list) and len(value) <= 1:
         value = value[0] if value else None
-    text = as_text(value).strip()
+    text = normalize("NFKC", as_text(value)).strip()
     number = _WHOLE_NUMBER.fullmatch(text)
     return number[1] if number else text
 
@@ -99,7 +100,8 @@ def parse_label(value: Any, *meanings: Mapping[str, int | None]) -> int | None:
 
 def parse_splits(value: Any) -> tuple[str, ...]:
     names = map(as_text, value) if isinstance(value, list) else as_text(value).split(SPLIT_SEPARATOR)
-    return tuple(dict.fromkeys(_SPLITS.get(plain, plain) for name in names if (plain := name.strip().lower())))
+    plain = (normalize("NFKC", name).strip().rstrip(".").lower() for name in names)
+    return tuple(dict.fromkeys(_SPLITS.get(name, name) for name in plain if name))
 
 
 def split_in_path(path: str) -> str | None:

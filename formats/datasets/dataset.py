@@ -9,7 +9,7 @@ from pathlib import Path
 from formats import limits
 from formats.datasets.columns import TableOptions, is_known_column, match_columns, split_in_path
 from formats.datasets.discovery import Content, Findings, Table, examine_folder, examine_table, matches, picture_table
-from formats.datasets.layouts import Join
+from formats.datasets.layouts import PICTURES, Join
 from formats.datasets.records import MemeRecord, build_record, is_own_export, with_caption_in_id
 from formats.errors import InputError
 from formats.folders import Folder, is_picture_name, open_folder, suffix_of
@@ -34,12 +34,17 @@ class Entry:
     repeats: bool = False
     """An earlier row gave the same meme."""
 
+    @property
+    def needs_its_picture(self) -> bool:
+        """An export of ours is not expected to bring its pictures, nor is a row that only describes."""
+        return not (self.only_describes or (self.record and self.record.source))
+
 
 class Dataset:
     def __init__(self, name: str, folder: Folder, findings: Findings, options: TableOptions) -> None:
         self.name = name
-        self.notices = findings.notices
         self.tables = [table for table in findings.tables if table.content is not Content.PAIRS]
+        self.notices = findings.notices + self._unmapped(options)
         self._pair_tables = [table for table in findings.tables if table.content is Content.PAIRS]
         self._unreadable = findings.unreadable
         self._folder = folder
@@ -59,6 +64,18 @@ class Dataset:
     def roles(self) -> dict[str, str]:
         """The column that each role is read from."""
         return {role: column for table in reversed(self.tables) for role, column in table.roles.items()}
+
+    def _unmapped(self, options: TableOptions) -> list[str]:
+        """Say so where a column may have been meant as the caption or the label, and was not known as one."""
+        plain = [table for table in self.tables if table.layout is not PICTURES and not table.layout.prepare]
+        others = [column for table in plain[:1] for column in table.columns if column not in self.roles.values()]
+        lacking = [role for role in ("text", "label") if role not in self.roles and role not in options.columns]
+        if not (others and lacking and plain[0].content is Content.MEMES):
+            return []
+        return [
+            f"No column is known as the {' or the '.join(lacking)}. "
+            f"If it is among {', '.join(others[:10])}, say so in the column mapping."
+        ]
 
     def count(self) -> int:
         return len(self._unreadable) + sum(1 for table in self.tables for _ in _rows(table))
@@ -102,7 +119,8 @@ class Dataset:
         entry.record = record = build_record(cells, roles, table.layout, self._options.labels)
         if split and not record.splits and record.source is None:
             record.splits = (split,)
-        if annotates and seen.has(record):
+        if annotates and (stored_id := next(filter(seen.has, record.id_spellings()), None)):
+            record.id = stored_id
             record.extras |= {roles["label"]: cells[roles["label"]]} if "label" in roles else {}
             record.caption = record.label = record.picture_name = None
             record.splits = ()
@@ -116,6 +134,8 @@ class Dataset:
             raise InputError("The row has neither a picture nor any text.")
         if record.picture_name and record.picture is None and with_pictures:
             self._load_picture(entry, record, table)
+            # Such annotations are published without the pictures, for memes that were imported before.
+            entry.only_describes = bool(entry.missing_picture and table.layout.annotates)
         if "id" not in roles and seen.differs(record):
             record.id = with_caption_in_id(record)
         entry.repeats = seen.add(record, table.name, entry.place)
@@ -163,11 +183,11 @@ class _SeenIds:
     def __init__(self) -> None:
         self._first: dict[tuple[str | None, str], tuple[bytes, int | None, str, str]] = {}
 
-    def has(self, record: MemeRecord) -> bool:
-        return (record.source, record.id) in self._first
+    def has(self, meme_id: str) -> bool:
+        return (None, meme_id) in self._first
 
     def differs(self, record: MemeRecord) -> bool:
-        return self.has(record) and self._first[record.source, record.id][0] != self._digest(record)
+        return self.has(record.id) and self._first[None, record.id][0] != self._digest(record)
 
     def add(self, record: MemeRecord, file: str, place: str) -> bool:
         """Whether it repeats an earlier row, as a meme in two splits does. Another meme with that id is refused."""
@@ -195,15 +215,19 @@ def open_dataset(path: Path, options: TableOptions | None = None) -> Iterator[Da
         if not findings.tables:
             raise InputError(f"{path.name} holds no pictures, and no table with a column for the picture or the text.")
         dataset = Dataset(name or "memes", folder, findings, options)
-        for column in options.columns.values():
-            if column and dataset.tables and plain_name(column) not in map(plain_name, dataset.columns):
-                raise InputError(f'There is no column "{column}". The columns are {", ".join(dataset.columns[:30])}.')
+        _check_chosen_columns(dataset.columns, options)
         yield dataset
+
+
+def _check_chosen_columns(columns: list[str], options: TableOptions) -> None:
+    for column in options.columns.values():
+        if column and columns and plain_name(column) not in map(plain_name, columns):
+            raise InputError(f'There is no column "{column}". The columns are {", ".join(columns[:30])}.')
 
 
 class UnrecognisedColumnsError(InputError):
     def __init__(self, table: Table) -> None:
-        self.columns = table.columns
+        self.columns, self.roles = table.columns, table.roles
         super().__init__(
             f"{table.name} has no column that is known as a meme's picture or text. Its columns are "
             f"{', '.join(table.columns[:30])}. Say which is which in the column mapping."
@@ -219,6 +243,7 @@ def _examine_file(folder: Folder, name: str, options: TableOptions) -> Table:
         table = examine_table(folder, name, options)
     except InputError as error:
         raise InputError(f"{name}: {error}") from error
+    _check_chosen_columns(table.columns, options)
     if table.content is Content.PREDICTIONS:
         raise InputError(f"{name} holds a model's predictions, not memes. Import it as predictions.")
     if table.content is Content.OTHER:

@@ -3,7 +3,7 @@
 import posixpath
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from fnmatch import fnmatch
 from functools import partial
@@ -74,8 +74,20 @@ def examine_table(folder: Folder, name: str, options: TableOptions) -> Table:
                 prepared.append(layout.prepare(cells, folder, posixpath.dirname(name)))
         good = prepared or good
     columns = list(dict.fromkeys(column for cells in good for column in cells))
+    if picture := next(filter(is_picture_name, columns), None):
+        raise InputError(f"The first row holds {picture}, so it is no header. Add one, such as id,img,text,label.")
     roles = match_columns(columns, options.columns, layout.columns)
+    if "picture" not in roles and (column := _column_of_pictures(good[0])):
+        layout = replace(layout, columns={"picture": column, **layout.columns})
+        roles = match_columns(columns, options.columns, layout.columns)
     return Table(name, layout, rows, columns, roles, _content(columns, roles), good[0])
+
+
+def _column_of_pictures(cells: Cells) -> str | None:
+    """A column of any name that holds a picture's path. An id may only look like one."""
+    taken = match_columns(cells).values()
+    paths = {column: value.strip() for column, value in cells.items() if isinstance(value, str) and column not in taken}
+    return next((column for column, path in paths.items() if is_picture_name(path) and "//" not in path), None)
 
 
 def examine_folder(folder: Folder, options: TableOptions) -> Findings:
@@ -145,11 +157,11 @@ def _content(columns: list[str], roles: dict[str, str]) -> Content:
     names = set(map(plain_name, columns))
     if names >= {"hatefulid", "benignid"}:
         return Content.PAIRS
+    if "proba" in names and "text" not in roles and "person" not in names:
+        return Content.PREDICTIONS
     if "picture" in roles:
         return Content.MEMES
-    if "proba" in names and "text" not in roles:
-        return Content.PREDICTIONS
-    if names >= {"source", "person"} or names >= {"source", "oldlabel"}:  # Exported decisions and corrections.
+    if names >= {"source", "person", "time"}:  # Exported decisions and corrections.
         return Content.OTHER
     if "text" in roles or "post" in roles:
         return Content.MEMES

@@ -13,6 +13,7 @@ from formats import limits
 from formats.datasets.columns import label_word, parse_label, parse_splits
 from formats.datasets.layouts import VOTES, Layout
 from formats.errors import InputError
+from formats.folders import stem_of
 from formats.tables.rows import Cells, as_text, check_storable
 
 # An export's column for one of a meme's other columns gets this prefix where the name is taken.
@@ -21,6 +22,7 @@ OWN_COLUMNS = ("source", "picture_sha256", "label_origin", "measure_only")
 
 _VOTE_COLUMN = re.compile(r"(?:label|annotator|rater|vote|coder)(?:[ _-]\w+|\d+)", re.IGNORECASE)
 _ROUNDED_NUMBER = re.compile(r"\d[.,]\d+E\+\d\d")
+_THOUSANDS = re.compile(r"(?<=\d)[,.'\s](?=\d{3}\b)")
 _WEB_LINK = re.compile(r"https?://\S+", re.IGNORECASE)
 _DATA_URI = re.compile(r"data:[\w/+.-]*;base64,")
 _MOST_REPORTS = 2**31 - 1
@@ -44,6 +46,13 @@ class MemeRecord:
     source: str | None = None
     picture_sha256: str | None = None
     measure_only: bool = False
+
+    def id_spellings(self) -> tuple[str, ...]:
+        """One release of Hateful Memes has 1235 where the other has 01235, and both have img/01235.png."""
+        padded = self.id.zfill(5)
+        if self.id.isdecimal() and stem_of(self.picture_name or "") == padded:
+            return tuple(dict.fromkeys((self.id, padded, self.id.lstrip("0") or "0")))
+        return (self.id,)
 
     def check(self) -> None:
         """Raise InputError unless it is within the limits and can be stored."""
@@ -166,7 +175,7 @@ def _picture(value: Any) -> tuple[str | None, bytes | None]:
 def _count(value: Any) -> int | None:
     if isinstance(value, list):
         return len(value)
-    word = label_word(value).lower()
+    word = label_word(_THOUSANDS.sub("", as_text(value))).lower()
     if word.isdecimal() and len(word) < 20:
         return min(int(word), _MOST_REPORTS)
     return {"true": 1, "yes": 1, "false": 0, "no": 0}.get(word)

@@ -3,13 +3,12 @@
 import datetime
 import json
 import math
+import re
 import zipfile
 from collections.abc import Iterator
 from decimal import Decimal
 from itertools import islice
 from typing import IO, Any
-
-import python_calamine
 
 from formats import limits
 from formats.errors import InputError
@@ -17,27 +16,35 @@ from formats.tables.rows import HEADER_SEARCH_ROWS, IsKnownColumn, Row, find_hea
 
 # A batch may hold the pictures themselves.
 _PARQUET_BATCH_ROWS = 64
+_ESCAPED_CHARACTER = re.compile("_x([0-9A-Fa-f]{4})_")
 
 
 def read_workbook(file: IO[bytes], is_known: IsKnownColumn) -> Iterator[Row]:
-    """The rows of every sheet that has the best header, so that a sheet of notes is passed over."""
-    _check_unpacked_size(file)
+    """The rows of every sheet that has a fit header, so that a sheet of notes is passed over."""
+    import openpyxl
+
     try:
-        workbook = python_calamine.CalamineWorkbook.from_filelike(file)
-        sheets = [workbook.get_sheet_by_name(name) for name in workbook.sheet_names]
-    except python_calamine.PasswordError as error:
-        raise InputError("The workbook is protected by a password.") from error
-    except python_calamine.CalamineError as error:
-        raise InputError("The file is not a workbook, or is damaged.") from error
-    sheets = [sheet for sheet in sheets if sheet.height]
-    headers = [find_header(list(islice(sheet.iter_rows(), HEADER_SEARCH_ROWS)), is_known) for sheet in sheets]
-    best = max((quality[0] for quality, _ in headers), default=0)
-    for sheet, (quality, start) in zip(sheets, headers, strict=True):
-        if quality[0] >= min(best, 2):
-            title = f"sheet {sheet.name}, " if len(sheets) > 1 else ""
-            rows = islice(enumerate(sheet.iter_rows(), start=1), start, None)
-            lines = ((f"{title}row {number}", [_workbook_value(cell) for cell in row]) for number, row in rows)
-            yield from named_rows(next(lines)[1], lines)
+        _check_unpacked_size(file)
+        sheets = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False).worksheets
+        tops = [list(islice(_sheet_rows(sheet), HEADER_SEARCH_ROWS)) for sheet in sheets]
+        headers = [find_header([values for _, values in top], is_known) for top in tops]
+        best = max((known for (known, _), _ in headers), default=0)
+        for sheet, top, ((known, _), start) in zip(sheets, tops, headers, strict=True):
+            if top and known >= min(best, 2):
+                title = f"sheet {sheet.title}, " if len(sheets) > 1 else ""
+                lines = ((f"{title}row {number}", values) for number, values in islice(_sheet_rows(sheet), start, None))
+                yield from named_rows(next(lines)[1], lines)
+    except (zipfile.BadZipFile, KeyError, IndexError, ValueError, TypeError, SyntaxError, OSError) as error:
+        raise InputError("The file is not a workbook, or is damaged or protected by a password.") from error
+
+
+def _sheet_rows(sheet: Any) -> Iterator[tuple[int, list[Any]]]:
+    sheet.reset_dimensions()  # Some programs state a wrong size, and rows past it would be lost.
+    for number, cells in enumerate(sheet.iter_rows(), start=1):
+        if len(cells) > limits.COLUMNS and any(cell.value is not None for cell in cells[limits.COLUMNS :]):
+            raise InputError(f"Row {number} has more than the limit of {limits.COLUMNS:,} columns.")
+        if any(cell.value is not None for cell in cells):
+            yield number, [_workbook_value(cell) for cell in cells[: limits.COLUMNS]]
 
 
 def read_parquet(file: IO[bytes]) -> Iterator[Row]:
@@ -56,13 +63,10 @@ def read_parquet(file: IO[bytes]) -> Iterator[Row]:
 
 
 def _check_unpacked_size(file: IO[bytes]) -> None:
-    size = file.seek(0, 2)
-    if size <= limits.DOCUMENT_BYTES and zipfile.is_zipfile(file):
-        with zipfile.ZipFile(file) as parts:
-            size = sum(part.file_size for part in parts.infolist())
-    if size > limits.DOCUMENT_BYTES:
-        raise InputError(f"A workbook may unpack to at most {limits.size_in_words(limits.DOCUMENT_BYTES)}.")
-    file.seek(0)
+    with zipfile.ZipFile(file) as parts:
+        if sum(part.file_size for part in parts.infolist()) > limits.DOCUMENT_BYTES:
+            limit = limits.size_in_words(limits.DOCUMENT_BYTES)
+            raise InputError(f"The workbook unpacks to more than the limit of {limit}.")
 
 
 def _class_names(metadata: dict[bytes, bytes]) -> dict[str, dict[Any, str]]:
@@ -75,10 +79,14 @@ def _class_names(metadata: dict[bytes, bytes]) -> dict[str, dict[Any, str]]:
     }
 
 
-def _workbook_value(value: Any) -> Any:
-    # A workbook has only floats, and only up to 15 digits of them are what was typed.
-    if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
-        return int(value)
+def _workbook_value(cell: Any) -> Any:
+    value = cell.value
+    if isinstance(value, str):
+        return _ESCAPED_CHARACTER.sub(lambda found: chr(int(found[1], 16)), value)
+    if type(value) is int and abs(value) >= 10**15:
+        return float(value)  # A spreadsheet keeps 15 digits of a number, so the rest are not what was typed.
+    if type(value) is int and re.fullmatch("00+", cell.number_format):
+        return str(value).zfill(len(cell.number_format))  # Shown, and meant, with its leading zeros.
     return _plain_value(value)
 
 

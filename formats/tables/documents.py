@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Iterator
+from itertools import islice
 from typing import IO, Any
 
 from formats import limits
@@ -26,23 +27,20 @@ def read_json(text: IO[str], is_known: IsKnownColumn) -> Iterator[Row]:
 
 
 def _has_a_row_per_line(text: IO[str]) -> bool:
-    lines: list[str] = []
-    while len(lines) < _LINES_TO_TELL_THE_FORM and (line := text.readline(limits.ROW_CHARACTERS)):
-        if line.strip():
-            lines.append(line.lstrip("\ufeff"))
+    filled = (line for _, line in numbered_lines(text) if line is None or line.strip())
+    lines = [(line or "").strip("\ufeff \t\r\n") for line in islice(filled, _LINES_TO_TELL_THE_FORM)]
     text.seek(0)
     if lines and "\x00" in lines[0]:
         raise InputError(NOT_UTF8)
-    if len(lines) < 2 or lines[0].strip() == "{" or lines[0].lstrip().startswith("["):
+    if len(lines) < 2 or lines[0].startswith("[") or lines[0].endswith(("[", "{")):
         return False
-    return any(line.lstrip().startswith("{") and line.rstrip().endswith("}") for line in lines)
+    return any(line.startswith("{") and line.endswith("}") for line in lines)
 
 
 def _whole(text: IO[str]) -> str:
     if text.seek(0, 2) > limits.DOCUMENT_BYTES:
-        raise InputError(
-            f"A JSON document may be at most {limits.size_in_words(limits.DOCUMENT_BYTES)}. Save it as JSON Lines."
-        )
+        limit = limits.size_in_words(limits.DOCUMENT_BYTES)
+        raise InputError(f"The JSON is larger than the limit of {limit}. Save it as JSON Lines.")
     text.seek(0)
     return text.read()
 

@@ -14,7 +14,7 @@ DEFAULT_ENCODING = "utf-8-sig"
 
 _DELIMITED = (".csv", ".tsv", ".tab", ".txt")
 _JSON = (".json", ".jsonl", ".ndjson")
-_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+_WORKBOOKS = (".xlsx", ".xlsm")
 TABLE_SUFFIXES = (*_JSON, ".parquet", *_DELIMITED, *_WORKBOOKS)
 
 

@@ -1,0 +1,64 @@
+import json
+
+import pytest
+
+from db.tables.memes import Meme
+from db.tables.versions import Prediction
+from tests.data.files import write
+from tests.support import add_meme, rows, stored
+from workflows import explaining, scoring
+from workflows.errors import Refusal
+from workflows.ingest.predictions import import_predictions
+
+
+def probas(workspace):
+    ids = {meme.key: meme.id for meme in rows(workspace, Meme)}
+    return {ids[each.meme_key]: each.proba for each in rows(workspace, Prediction)}
+
+
+def test_rows_are_joined_by_id_and_the_rest_reported(workspace, run, tmp_path):
+    for id in ("01235", "007", "07", "cat.png", "8", "08"):
+        add_meme(workspace, id=id)
+    table = "Scores of our model\nID;Probability\ncat;0,3\n1235;0,9\n7;0,5\n08;25%\nabsent;0,1\n8;1,7\n"
+    result = run("import-predictions", write(tmp_path, {"p.csv": table}) / "p.csv", "--json", exits=1)
+    report = json.loads(result.stdout)
+    assert probas(workspace) == {"cat.png": 0.3, "01235": 0.9, "08": 0.25}
+    assert (report["unmatched"], report["ambiguous"]) == (["absent"], ["7"])
+    assert 'line 8: The score "1,7" is not a probability' in result.stderr
+
+
+def test_folds_are_averaged_on_logits_whatever_their_order(workspace, owner, tmp_path):
+    add_meme(workspace, id="00001"), add_meme(workspace, id="00002")
+    files = {
+        "meme_fold_0_test_seen_preds.csv": "id,proba,label\n1,0.5,0\n2,0.2,0\n",
+        "meme_fold_1_test_seen_preds.csv": "id,proba,label\n2,0.8,1\n1,0.9,1\n",
+        "meme_fold_1_dev_01_preds.csv": "id,proba,label,gt\n-1,0.8,1,1\n",
+        "meme_fold_1_metrics.json": "{}",
+    }
+    report = import_predictions(workspace, owner, write(tmp_path / "folds", files))
+    assert probas(workspace) == pytest.approx({"00001": 0.75, "00002": 0.5})
+    assert ([each.members for each in rows(workspace, Prediction)], report.without_id) == ([[0.5, 0.9], [0.2, 0.8]], 1)
+
+
+def test_such_a_version_orders_the_queue_and_explains_nothing(workspace, owner, run, tmp_path):
+    low, high = add_meme(workspace, id="a"), add_meme(workspace, id="b")
+    explaining.explain(workspace, owner, high)
+    path = write(tmp_path, {"p.csv": "id,proba,label\na,0.1,0\nb,0.3,1\n"}) / "p.csv"
+    assert "threshold 0.200" in run("import-predictions", path, "--name", "theirs", "--activate").stdout
+    scoring.score_all(workspace)
+    assert [(stored(workspace, key).score, stored(workspace, key).flagged) for key in (low, high)] == [
+        (0.1, False),
+        (0.3, True),
+    ]
+    with pytest.raises(Refusal, match="another model"):
+        explaining.explain(workspace, owner, high)
+
+
+def test_an_id_in_two_sources_needs_the_source(workspace, owner, tmp_path):
+    add_meme(workspace, id="1", source="a")
+    wanted = add_meme(workspace, id="1", source="b")
+    path = write(tmp_path, {"p.csv": "id,proba\n1,0.4\n"}) / "p.csv"
+    with pytest.raises(Refusal, match="Name the source"):
+        import_predictions(workspace, owner, path)
+    import_predictions(workspace, owner, path, source="b")
+    assert [each.meme_key for each in rows(workspace, Prediction)] == [wanted]

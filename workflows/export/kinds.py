@@ -1,0 +1,172 @@
+"""Every kind of export, and writing one."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from sqlalchemy import select
+
+from db import log
+from db.tables.memes import MemeSplit, Source
+from formats.tables.rows import Cells
+from formats.tables.writing import WRITTEN_SUFFIXES, Columns, write_table
+from workflows.errors import NotFound, Refusal
+from workflows.export import label_studio, memes, reviews, scores, training
+from workflows.export.scope import Scope, Selection, pseudonym_secret
+from workflows.export.snapshots import CURRENT
+from workflows.permissions import Permission, Person, require
+from workflows.progress import OnProgress, silent
+from workflows.workspace import Workspace
+
+FOLDER = ""
+Writer = Callable[[Scope, Path], int]
+
+
+@dataclass(frozen=True)
+class Kind:
+    title: str
+    summary: str
+    writers: Mapping[str, Writer]
+    """By the ending of the file's name. Each returns the number of rows that it wrote."""
+    uses_labels: bool = False
+    uses_version: bool = False
+    names_people: bool = False
+    permission: Permission = Permission.EXPORT
+
+
+@dataclass(frozen=True)
+class Exported:
+    rows: int
+    made_with: str
+    """Which labels and version it holds, in words."""
+    notices: list[str]
+
+
+def _table(
+    read: Callable[[Scope], tuple[Columns, Iterable[Cells]]], suffixes: Iterable[str] = WRITTEN_SUFFIXES
+) -> dict[str, Writer]:
+    return dict.fromkeys(suffixes, lambda scope, path: write_table(path, *read(scope)))
+
+
+KINDS = {
+    "memes": Kind(
+        "Memes",
+        "Captions, labels, splits and other columns. A zip holds the pictures too.",
+        _table(memes.meme_table) | {".zip": training.write_memes_with_pictures},
+        uses_labels=True,
+    ),
+    "training": Kind(
+        "Training set",
+        "Labelled memes in the Hateful Memes layout, with pictures, pairs and a data card.",
+        dict.fromkeys((".zip", FOLDER), training.write_training_set),
+        uses_labels=True,
+    ),
+    "labels": Kind(
+        "Labels only",
+        "Ids and labels with no captions or pictures, to apply to another copy of the data.",
+        _table(memes.label_table),
+        uses_labels=True,
+    ),
+    "decisions": Kind(
+        "Decisions",
+        "Each person's verdicts, with their notes and what was on screen.",
+        _table(reviews.decision_table),
+        names_people=True,
+    ),
+    "corrections": Kind(
+        "Corrections",
+        "Labels that overrule the model or the imported label.",
+        _table(reviews.correction_table),
+        names_people=True,
+    ),
+    "pairs": Kind(
+        "Pairs", "Confounder pairs: confirmed, rejected and candidates.", _table(reviews.pair_table), uses_labels=True
+    ),
+    "predictions": Kind(
+        "Predictions", "One version's score for each meme.", _table(scores.prediction_table), uses_version=True
+    ),
+    "explanations": Kind(
+        "Explanations",
+        "The stored attributions by modality, word and region.",
+        _table(scores.explanation_table),
+        uses_version=True,
+    ),
+    "submission": Kind(
+        "Challenge submission",
+        "The id,proba,label file of the Hateful Memes challenge.",
+        _table(scores.submission_table, [".csv"]),
+        uses_version=True,
+    ),
+    "label-studio": Kind(
+        "Label Studio tasks",
+        "Tasks with their pictures and the model's predictions.",
+        _table(label_studio.task_table, [".json"]),
+        uses_labels=True,
+        uses_version=True,
+    ),
+    "log": Kind(
+        "Log",
+        "Who changed what, and when.",
+        _table(reviews.log_table),
+        names_people=True,
+        permission=Permission.OVERSEE,
+    ),
+}
+
+
+def export(
+    workspace: Workspace,
+    user: Person,
+    what: str,
+    path: Path,
+    selection: Selection | None = None,
+    *,
+    on_progress: OnProgress = silent,
+) -> Exported:
+    """Write one kind of export to `path`, whose ending names the format. It holds no quarantined or removed meme."""
+    selection = selection or Selection()
+    kind = checked_kind(user, what, selection)
+    write = kind.writers.get(path.suffix.lower())
+    if write is None and FOLDER in kind.writers and path.suffix.lower() not in WRITTEN_SUFFIXES:
+        write = kind.writers[FOLDER]
+    if write is None:
+        endings = ", ".join(suffix or "or be a folder" for suffix in kind.writers)
+        raise Refusal(f"For {what}, the name must end in {endings}.")
+    secret = pseudonym_secret(workspace)
+    with workspace.read() as db:
+        scope = Scope(workspace, db, selection, secret, on_progress)
+        _check_names(scope)
+        made_with = [scope.labels_in_words] * kind.uses_labels + [f"version {scope.version.name}"] * kind.uses_version
+        rows = write(scope, path)
+    with workspace.write() as db:
+        log.record(db, user.key, "data.exported", kind=what, rows=rows, real_names=selection.real_names)
+    return Exported(rows, " and ".join(made_with), scope.notices)
+
+
+def checked_kind(user: Person, what: str, selection: Selection) -> Kind:
+    require(user, Permission.EXPORT)
+    if what not in KINDS:
+        raise NotFound(f"There is no export {what!r}. Choose from {', '.join(KINDS)}.")
+    kind = KINDS[what]
+    require(user, kind.permission)
+    # Choosing another person's rows would tell whose pseudonym is whose.
+    if selection.real_names or selection.person not in (None, user.name):
+        require(user, Permission.OVERSEE)
+    if not kind.uses_labels and (selection.labels != CURRENT or (selection.snapshot and not kind.uses_version)):
+        raise Refusal(f"The export of {what} does not depend on a choice of labels or on a snapshot.")
+    if selection.since and selection.until and selection.since > selection.until:
+        raise Refusal("The first day is after the last.")
+    return kind
+
+
+def _check_names(scope: Scope) -> None:
+    """A mistyped name would give an empty file that looks like a result."""
+    selection = scope.selection
+    for title, column, names in (
+        ("source", Source.name, selection.sources),
+        ("split", MemeSplit.name, selection.splits),
+    ):
+        known = scope.db.scalars(select(column).distinct().order_by(column)).all() if names else []
+        for name in names:
+            if name not in known:
+                raise NotFound(f"There is no {title} {name!r}. The {title}s are: {', '.join(known) or 'none yet'}.")

@@ -1,0 +1,180 @@
+"""What people did: decisions, corrections, pairs and the log."""
+
+from collections.abc import Iterator
+
+from sqlalchemy import and_, select, true
+
+from db import decisions
+from db.memes import visible
+from db.tables.activity import LogEntry
+from db.tables.memes import Meme
+from db.tables.pairs import Pair, PairStatus
+from db.tables.review import Decision
+from db.tables.versions import Version
+from formats.tables.rows import Cells
+from formats.tables.writing import Columns
+from workflows.export.scope import Scope, timestamp
+
+_DECISION_FIELDS: Columns = {
+    "note": str,
+    "groups": object,
+    "attacks": object,
+    "words": object,
+    "region": object,
+    "explanation_wrong": bool,
+    "ruling": bool,
+    "round": int,
+    "revision": int,
+    "proba": float,
+    "blind": bool,
+    "sample_probability": float,
+    "seconds": float,
+}
+PAIR_COLUMNS: Columns = dict.fromkeys(
+    ("hateful_id", "benign_id", "kind", "status", "hateful_source", "benign_source"), str
+)
+
+
+def decision_table(scope: Scope) -> tuple[Columns, Iterator[Cells]]:
+    columns = {"source": str, "id": str, "verdict": str, "label": int, "person": str, "time": str, **_DECISION_FIELDS}
+    columns |= {"served": str, "version": str, "policy": int, "decision": int}
+    if scope.selection.with_undone:
+        columns |= {"live": bool, "supersedes": int}
+    query = (
+        select(Decision, Meme.source, Meme.id, Version.name, decisions.live())
+        .join(Meme, Meme.key == Decision.meme_key)
+        .outerjoin(Version, Version.key == Decision.version_key)
+        .where(scope.about_memes, scope.within(Decision.created_at), scope.by(Decision.user_key))
+        .where(true() if scope.selection.with_undone else decisions.live())
+        .order_by(Decision.key)
+    )
+    return columns, (
+        {name: getattr(decision, name) for name in (*_DECISION_FIELDS, "supersedes")}
+        | {
+            "source": source,
+            "id": meme_id,
+            "verdict": decision.verdict.value,
+            "label": decision.verdict.label,
+            "person": scope.person(decision.user_key),
+            "time": timestamp(decision.created_at),
+            "served": decision.served.value,
+            "version": version,
+            "policy": decision.policy_key,
+            "decision": decision.key,
+            "live": bool(live),
+        }
+        for decision, source, meme_id, version, live in scope.rows(query)
+    )
+
+
+def correction_table(scope: Scope) -> tuple[Columns, Iterator[Cells]]:
+    columns = {"source": str, "id": str, "old_label": int, "new_label": int, "overrules": str, "time": str}
+    columns |= {
+        "version": str,
+        "proba": float,
+        "predicted_label": int,
+        "imported_label": int,
+        "person": str,
+        "note": str,
+    }
+    return columns, _corrections(scope)
+
+
+def _corrections(scope: Scope) -> Iterator[Cells]:
+    query = (
+        select(Meme, Decision, Version)
+        .join(Decision, Decision.key == Meme.label_decision_key)
+        .outerjoin(Version, Version.key == Decision.version_key)
+        .where(
+            scope.about_memes, Meme.label.is_not(None), scope.within(Decision.created_at), scope.by(Decision.user_key)
+        )
+        .order_by(Decision.key, Meme.key)
+    )
+    for meme, decision, version in scope.rows(query):
+        predicted = None if version is None or decision.proba is None else int(decision.proba >= version.threshold)
+        overruled = [
+            name for name, old in (("model", predicted), ("imported", meme.imported_label)) if old == 1 - meme.label
+        ]
+        if overruled:
+            yield {
+                "source": meme.source,
+                "id": meme.id,
+                "old_label": 1 - meme.label,
+                "new_label": meme.label,
+                "overrules": "both" if len(overruled) == 2 else overruled[0],
+                "time": timestamp(decision.created_at),
+                "version": version and version.name,
+                "proba": decision.proba,
+                "predicted_label": predicted,
+                "imported_label": meme.imported_label,
+                "person": scope.person(decision.user_key),
+                "note": decision.note,
+            }
+
+
+def pair_table(scope: Scope) -> tuple[Columns, Iterator[Cells]]:
+    return PAIR_COLUMNS, pair_rows(scope)
+
+
+def pair_rows(scope: Scope, *, for_training: bool = False) -> Iterator[Cells]:
+    """Pairs in the direction of their labels. For training: the confirmed ones among the exported memes."""
+    from_snapshot = scope.selection.snapshot is not None
+    if for_training or from_snapshot:
+        pairs = scope.view.confirmed_pairs().subquery()
+    else:
+        chosen = (Pair.matching, scope.within(Pair.created_at), scope.by(Pair.user_key))
+        pairs = select(Pair.first_key, Pair.second_key, Pair.kind, Pair.status).where(*chosen).subquery()
+    memes = select(Meme.key, Meme.source, Meme.id, scope.view.label.label("label"))
+    memes = memes.where(scope.memes if for_training else scope.about_memes)
+    first, second = memes.subquery("first_meme"), memes.subquery("second_meme")
+    query = (
+        select(pairs, *(meme.c[name] for meme in (first, second) for name in ("label", "id", "source")))
+        .join_from(pairs, first, first.c.key == pairs.c.first_key)
+        .join(second, second.c.key == pairs.c.second_key)
+        .order_by(pairs.c.first_key, pairs.c.second_key)
+    )
+    undirected = 0
+    for row in scope.rows(query):
+        by_label = {label: (meme_id, source) for label, meme_id, source in (row[-6:-3], row[-3:])}
+        status = getattr(row, "status", PairStatus.CONFIRMED)
+        # Whoever confirmed a pair said that its memes differ, so one label is enough to direct it.
+        if len(by_label) < 2 or (None in by_label and (for_training or status is not PairStatus.CONFIRMED)):
+            undirected += status is not PairStatus.CANDIDATE
+            continue
+        (hateful_id, hateful_source), (benign_id, benign_source) = (
+            by_label.get(label) or by_label[None] for label in (1, 0)
+        )
+        values = (hateful_id, benign_id, row.kind.value, status.value, hateful_source, benign_source)
+        yield dict(zip(PAIR_COLUMNS, values, strict=True))
+    if undirected:
+        scope.notices.append(f"Pairs left out, as their memes do not have opposite labels: {undirected:,}.")
+
+
+def log_table(scope: Scope) -> tuple[Columns, Iterator[Cells]]:
+    # An entry about a quarantined or erased meme stays, but does not name it.
+    query = (
+        select(LogEntry, Meme.source, Meme.id)
+        .outerjoin(Meme, and_(Meme.key == LogEntry.meme_key, visible()))
+        .where(scope.within(LogEntry.at), scope.by(LogEntry.user_key))
+        .where(scope.about_memes if scope.selection.sources or scope.selection.splits else true())
+        .order_by(LogEntry.key)
+    )
+    columns = {"entry": int, "time": str, "person": str, "action": str, "source": str, "id": str, "detail": object}
+    return columns, (
+        dict(
+            zip(
+                columns,
+                (
+                    entry.key,
+                    timestamp(entry.at),
+                    scope.person(entry.user_key),
+                    entry.action,
+                    source,
+                    meme_id,
+                    entry.detail,
+                ),
+                strict=True,
+            )
+        )
+        for entry, source, meme_id in scope.rows(query)
+    )

@@ -1,0 +1,73 @@
+"""What a version says about the memes."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from sqlalchemy import Select, exists, func, select
+
+from db.memes import current
+from db.tables.memes import Meme
+from db.tables.versions import Explanation, Prediction
+from formats.tables.rows import Cells
+from formats.tables.writing import Columns
+from workflows.errors import Refusal
+from workflows.export.scope import Scope
+
+
+def prediction_table(scope: Scope) -> tuple[Columns, Iterator[Cells]]:
+    if unscored := _unscored(scope):
+        scope.notices.append(f"Memes left out, as version {scope.version.name} has not scored them: {unscored:,}.")
+    columns = {"id": str, "proba": float, "label": int, "source": str, "version": str, "members": object}
+    return columns, _predictions(scope)
+
+
+def submission_table(scope: Scope) -> tuple[Columns, Iterator[Cells]]:
+    if unscored := _unscored(scope):
+        raise Refusal(
+            f"A submission needs every meme, and version {scope.version.name} has not yet scored {unscored:,}."
+        )
+    if shared := scope.db.scalar(
+        select(Meme.id).where(scope.memes).group_by(Meme.id).having(func.count() > 1).limit(1)
+    ):
+        raise Refusal(f"Several sources have a meme {shared!r}, and a submission has only ids. Choose one source.")
+    return {"id": str, "proba": str, "label": int}, (
+        row | {"proba": f"{row['proba']:.6f}"} for row in _predictions(scope)
+    )
+
+
+def explanation_table(scope: Scope) -> tuple[Columns, Iterator[Cells]]:
+    shares = {"text_share": "text", "image_share": "image", "interaction_share": "interaction"}
+    columns = {"source": str, "id": str, "version": str, "proba": float, "method": str}
+    columns |= {**dict.fromkeys(shares, float), "words": object, "regions": object}
+    query = _about(scope, Explanation, Explanation.content).where(Explanation.content.is_not(None))
+    if lacking := scope.count(select(Meme.key).where(scope.memes)) - scope.count(query):
+        scope.notices.append(f"Memes left out, as they have not been explained: {lacking:,}.")
+    return columns, (
+        content
+        | {"source": source, "id": meme_id, "version": scope.version.name}
+        | {column: content["modalities"][modality] for column, modality in shares.items()}
+        for source, meme_id, content in scope.rows(query)
+    )
+
+
+def _about(scope: Scope, table: type[Prediction | Explanation], *columns: Any) -> Select[*tuple[Any, ...]]:
+    query = select(Meme.source, Meme.id, *columns).join(table, current(table, scope.version.key))
+    return query.where(scope.memes).order_by(Meme.key)
+
+
+def _predictions(scope: Scope) -> Iterator[Cells]:
+    version = scope.version
+    for source, meme_id, proba, members in scope.rows(_about(scope, Prediction, Prediction.proba, Prediction.members)):
+        label = int(proba >= version.threshold)
+        yield {
+            "id": meme_id,
+            "proba": proba,
+            "label": label,
+            "source": source,
+            "version": version.name,
+            "members": members,
+        }
+
+
+def _unscored(scope: Scope) -> int:
+    return scope.count(select(Meme.key).where(scope.memes, ~exists().where(current(Prediction, scope.version.key))))

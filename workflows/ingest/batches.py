@@ -1,0 +1,125 @@
+"""Earlier imports, and taking one back."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import ColumnElement, Select, delete, func, select, update
+from sqlalchemy.orm import Session
+
+from db import log
+from db.tables.base import now
+from db.tables.imports import BatchItem
+from db.tables.memes import Batch, CaptionOrigin, Meme, MemeSplit, Removal, Revision
+from db.tables.people import User
+from db.tables.review import Lease
+from workflows import content, scoring, versions
+from workflows.errors import NotFound, Refusal
+from workflows.permissions import Permission, Person, require
+from workflows.workspace import Workspace
+
+_REVISED = (*content.MODEL_INPUTS, "imported_label")
+
+
+@dataclass(frozen=True)
+class BatchSummary:
+    key: int
+    name: str
+    source: str
+    person: str
+    created_at: datetime
+    withdrawn: bool
+    report: dict[str, Any]
+
+    @property
+    def state(self) -> str:
+        return "withdrawn" if self.withdrawn else "done" if self.report.get("finished") else "unfinished"
+
+
+@dataclass(frozen=True)
+class Withdrawal:
+    removed: int
+    kept: int
+    """Memes that a later import lists too."""
+    restored: int
+
+
+def list_batches(workspace: Workspace, user: Person, *, limit: int | None = None) -> list[BatchSummary]:
+    """Newest first."""
+    require(user, Permission.IMPORT)
+    with workspace.read() as db:
+        rows = db.execute(select(Batch, User.name).join(User).order_by(Batch.key.desc()).limit(limit))
+        return [
+            BatchSummary(
+                batch.key, batch.name, batch.source, person, batch.created_at, bool(batch.withdrawn_at), batch.report
+            )
+            for batch, person in rows
+        ]
+
+
+def withdraw_batch(workspace: Workspace, user: Person, key: int) -> Withdrawal:
+    """Hide the memes that a batch added, and undo what it gave to others. Every decision stays."""
+    require(user, Permission.IMPORT)
+    with workspace.write() as db:
+        batch = db.get(Batch, key)
+        if batch is None:
+            raise NotFound(f"There is no import {key}.")
+        if batch.withdrawn_at:
+            raise Refusal(f"Import {key} is already withdrawn.")
+        batch.withdrawn_at = now()
+        db.flush()
+
+        changed = db.execute(
+            select(BatchItem, Meme).join(Meme).where(BatchItem.batch_key == key, BatchItem.gave.is_not(None))
+        )
+        restored = sum(_take_back(db, user, item, meme) for item, meme in changed.all() if meme.batch_key != key)
+
+        its_memes = (Meme.batch_key == key, Meme.removed.is_(None))
+        heir = (
+            _other_listings(Meme.key, key)
+            .where(BatchItem.whole)
+            .with_only_columns(func.min(BatchItem.batch_key))
+            .scalar_subquery()
+        )
+        kept = _update(db, *its_memes, heir.is_not(None), batch_key=heir)
+        db.execute(delete(Lease).where(Lease.meme_key.in_(select(Meme.key).where(*its_memes))))
+        removed = _update(db, *its_memes, removed=Removal.WITHDRAWN)
+        log.record(db, user.key, "batch.withdrawn", batch=key, memes=removed)
+    return Withdrawal(removed, kept, restored)
+
+
+def _update(db: Session, *conditions: ColumnElement[bool], **values: Any) -> int:
+    return db.connection().execute(update(Meme).where(*conditions).values(**values)).rowcount
+
+
+def _other_listings(meme_key: Any, batch_key: int) -> Select[BatchItem]:
+    standing = (BatchItem.batch_key != batch_key, Batch.withdrawn_at.is_(None))
+    return select(BatchItem).join(Batch).where(BatchItem.meme_key == meme_key, *standing)
+
+
+def _take_back(db: Session, user: Person, item: BatchItem, meme: Meme) -> bool:
+    if meme.removed is Removal.ERASED:
+        return False
+    gave = item.gave or {}
+    fields = gave.get("fields", [])
+    its_revision = (Revision.meme_key == meme.key, Revision.batch_key == item.batch_key)
+    if before := db.scalar(select(Revision).where(*its_revision).order_by(Revision.key)):
+        # The next revision holds the meme as the batch left it. What has changed again since then stays.
+        later = select(Revision).where(Revision.meme_key == meme.key, Revision.key > before.key).order_by(Revision.key)
+        after = db.scalar(later) or meme
+        changes = {
+            name: getattr(before, name)
+            for name in _REVISED
+            if name in fields and getattr(meme, name) == getattr(after, name)
+        }
+        if changes.get("caption") == "" and changes.get("picture_sha256", meme.picture_sha256):
+            changes["caption_origin"] = CaptionOrigin.PENDING
+        content.revise(db, meme, user.key, **changes)
+    meme.extras = {name: value for name, value in meme.extras.items() if name not in gave.get("extras", [])}
+    if "link" in fields:
+        meme.link = None
+    if "reports" in fields:
+        meme.reports = 0
+        scoring.reflag(db, meme, versions.active(db))
+    db.execute(delete(MemeSplit).where(MemeSplit.meme_key == meme.key, MemeSplit.name.in_(gave.get("splits", []))))
+    return True

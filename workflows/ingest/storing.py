@@ -1,0 +1,301 @@
+"""Storing parsed memes: a new one is added, a known one gains what it lacked, and the rest is a conflict."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from itertools import chain
+from typing import Any
+
+from sqlalchemy import delete, exists, insert, select
+from sqlalchemy.orm import Session
+
+from db import log
+from db.memes import splits_of
+from db.tables.imports import BatchItem
+from db.tables.memes import Batch, CaptionOrigin, Meme, MemeSplit, Picture, Removal, Revision, Source
+from formats import limits
+from formats.datasets import MemeRecord
+from formats.errors import InputError
+from formats.folders import stem_of
+from formats.pictures import PictureInfo, inspect_picture
+from formats.tables.rows import as_text, is_text
+from workflows import content, scoring, versions
+from workflows.permissions import Person
+from workflows.workspace import Workspace
+
+_IN_WORDS = {"picture_sha256": "picture", "regions_sha256": "region features", "imported_label": "label"}
+
+
+class Outcome(StrEnum):
+    NEW = "new"
+    UNCHANGED = "unchanged"
+    CHANGED = "changed"
+    CONFLICT = "conflict"
+    REJECTED = "rejected"
+
+
+@dataclass
+class Arrival:
+    """A meme on its way in and, once stored, what became of it."""
+
+    source: str
+    record: MemeRecord
+    picture: PictureInfo | None = None
+    regions: bytes | None = None
+    only_describes: bool = False
+
+    key: int | None = None
+    outcome: Outcome = Outcome.NEW
+    cause: str = ""
+
+    @classmethod
+    def of(cls, source: str, record: MemeRecord) -> "Arrival":
+        """Decodes the picture, so call it outside a transaction. Raises InputError for a bad one."""
+        return cls(source, record, None if record.picture is None else inspect_picture(record.picture))
+
+    def reject(self, cause: str) -> None:
+        self.outcome, self.cause = Outcome.REJECTED, cause
+
+
+def source_name(name: str) -> str:
+    name = name.strip()
+    if not 0 < len(name) <= limits.SOURCE_CHARACTERS or not is_text(name):
+        raise InputError(f"A source's name must be text of 1 to {limits.SOURCE_CHARACTERS} characters.")
+    return name.replace(":", "-")  # Commands take a meme as source:id.
+
+
+def store_meme(workspace: Workspace, user: Person, source: str, record: MemeRecord, *, update: bool = False) -> Arrival:
+    """Store one meme, for a caller that has checked the person's right to. A missing caption is left to the worker.
+
+    Raises InputError where the meme is refused. A conflict is the result's outcome, with its cause.
+    """
+    record.check()
+    if not (record.picture is not None or (record.caption or "").strip() or record.post.strip()):
+        raise InputError("A meme needs a picture or some text.")
+    arrival = Arrival.of(source_name(source), record)
+    with workspace.write() as db:
+        Storer(workspace, db, user, update=update).store([arrival])
+        if arrival.outcome is Outcome.REJECTED:
+            raise InputError(arrival.cause)
+        if arrival.outcome is Outcome.NEW:
+            log.record(db, user.key, "meme.added", meme_key=arrival.key)
+    return arrival
+
+
+def add_source(db: Session, name: str, *, measure_only: bool = False) -> None:
+    """Once a source is for measuring only, it stays so."""
+    source = db.get(Source, name) or Source(name=name, measure_only=False)
+    source.measure_only |= measure_only
+    db.add(source)
+    db.flush()
+
+
+@dataclass
+class Storer:
+    """Stores memes within the caller's transaction."""
+
+    workspace: Workspace
+    db: Session
+    user: Person
+    batch_key: int | None = None
+    update: bool = False
+    keep_files: bool = True
+    _first_copies: dict[str, str | None] = field(default_factory=dict, init=False)
+
+    def store(self, arrivals: Sequence[Arrival]) -> None:
+        hashes = {arrival.picture.sha256 if arrival.picture else arrival.record.picture_sha256 for arrival in arrivals}
+        known_pictures = select(Picture.sha256, Picture.copy_of).where(Picture.sha256.in_(hashes - {None}))
+        self._first_copies = {sha256: copy_of for sha256, copy_of in self.db.execute(known_pictures)}  # noqa: C416
+        for source in dict.fromkeys(arrival.source for arrival in arrivals):
+            self._store_from(source, [arrival for arrival in arrivals if arrival.source == source])
+
+    def _store_from(self, source: str, arrivals: list[Arrival]) -> None:
+        add_source(self.db, source, measure_only=any(arrival.record.measure_only for arrival in arrivals))
+        spellings = [arrival.record.id_spellings() for arrival in arrivals]
+        stored = select(Meme.id, Meme.picture_name).where(Meme.source == source, Meme.id.in_([*chain(*spellings)]))
+        names = {meme_id: stem_of(name or "") for meme_id, name in self.db.execute(stored)}
+        taken = set(names)
+        new, known = [], []
+        for arrival, (given, *others) in zip(arrivals, spellings, strict=True):
+            if others and given not in taken:
+                arrival.record.id = next((other for other in others if names.get(other) == given.zfill(5)), given)
+            if arrival.record.id in taken:
+                known.append(arrival)
+            elif arrival.only_describes:
+                arrival.reject(
+                    f"There is no meme {arrival.record.id} in the source {source}, and the row does not bring one."
+                )
+            else:
+                new.append(arrival)
+                taken.add(arrival.record.id)
+        if new:
+            self._add(source, new)
+        if known:
+            memes = {meme.id: meme for meme in self.db.scalars(select(Meme).where(*_among(source, known)))}
+            keys = [meme.key for meme in memes.values()]
+            splits = splits_of(self.db, keys)
+            listed = select(BatchItem).where(BatchItem.batch_key == self.batch_key, BatchItem.meme_key.in_(keys))
+            items = {item.meme_key: item for item in self.db.scalars(listed)}
+            for arrival in known:
+                meme = memes[arrival.record.id]
+                arrival.key = meme.key
+                if meme.removed:
+                    self._bring_back(arrival, meme)
+                else:
+                    self._note(arrival, meme, items, self._merge(arrival, meme, splits.setdefault(meme.key, [])))
+
+    def _add(self, source: str, arrivals: list[Arrival]) -> None:
+        self._keep_files(arrivals)
+        rows = []
+        for arrival in arrivals:
+            columns = self._content(arrival) | _context(arrival.record)
+            first_copy = self._first_copies.get(columns["picture_sha256"])
+            rows.append(
+                content.new_meme(
+                    first_copy=first_copy, source=source, id=arrival.record.id, batch_key=self.batch_key, **columns
+                )
+            )
+        # On the connection, as the ORM would split the rows into many statements by which cells are empty.
+        self.db.connection().execute(insert(Meme), rows)
+        keys = {id: key for id, key in self.db.execute(select(Meme.id, Meme.key).where(*_among(source, arrivals)))}  # noqa: C416
+        for arrival in arrivals:
+            arrival.key = keys[arrival.record.id]
+        if splits := [{"meme_key": each.key, "name": name} for each in arrivals for name in each.record.splits]:
+            self.db.connection().execute(insert(MemeSplit), splits)
+        content.inherit(self.db, [row["repost_key"] for row in rows])
+
+    def _content(self, arrival: Arrival) -> dict[str, Any]:
+        record = arrival.record
+        # An export names its picture by hash, so the workspace's own copy serves where the file is absent or converted.
+        picture = record.picture_sha256 if record.picture_sha256 in self._first_copies else None
+        picture = picture or (arrival.picture.sha256 if arrival.picture else None)
+        return {
+            "picture_sha256": picture,
+            "regions_sha256": hashlib.sha256(arrival.regions).hexdigest() if arrival.regions else None,
+            "caption": record.caption or "",
+            "caption_origin": CaptionOrigin.PENDING if record.caption is None and picture else CaptionOrigin.GIVEN,
+            "post": record.post,
+            "imported_label": record.label,
+        }
+
+    def _keep_files(self, arrivals: Sequence[Arrival]) -> None:
+        pictures = []
+        for arrival in arrivals:
+            if (
+                arrival.picture
+                and arrival.record.picture
+                and self._content(arrival)["picture_sha256"] == arrival.picture.sha256
+            ):
+                if self.keep_files:
+                    self.workspace.pictures.put(arrival.record.picture)
+                if arrival.picture.sha256 not in self._first_copies:
+                    self._first_copies[arrival.picture.sha256] = None
+                    pictures.append(vars(arrival.picture))
+            if arrival.regions and self.keep_files:
+                self.workspace.regions.put(arrival.regions)
+        if pictures:
+            self.db.connection().execute(insert(Picture), pictures)
+
+    def _merge(self, arrival: Arrival, meme: Meme, splits: list[str]) -> dict[str, list[str]]:
+        """Apply what the row adds, and return the names of it."""
+        record = arrival.record
+        offered = self._content(arrival)
+        origin = offered.pop("caption_origin")
+        differing = {name: value for name, value in offered.items() if value not in (None, "", getattr(meme, name))}
+        if "caption" in differing and meme.caption_origin is CaptionOrigin.EDITED and self._was_caption(meme, record):
+            del differing["caption"]  # A person has since corrected this very caption.
+        conflicts = [name for name in differing if not _lacks(meme, name)]
+        extras = {name: value for name, value in record.extras.items() if name not in meme.extras}
+        if conflicts and not self.update:
+            what = " and ".join(_IN_WORDS.get(name, name) for name in conflicts)
+            arrival.outcome, arrival.cause = Outcome.CONFLICT, f"The stored meme {meme.id} has another {what}."
+            return {}
+
+        gave = {
+            "fields": list(differing),
+            "extras": list(extras),
+            "splits": [name for name in record.splits if name not in splits],
+        }
+        if differing.keys() & {"picture_sha256", "regions_sha256"} or offered["picture_sha256"] == meme.picture_sha256:
+            self._keep_files([arrival])  # The same picture again also mends a lost file.
+        if "caption" in differing:
+            differing["caption_origin"] = CaptionOrigin.GIVEN
+        elif "picture_sha256" in differing and origin is CaptionOrigin.PENDING and _lacks(meme, "caption"):
+            differing["caption_origin"] = origin
+        if "picture_sha256" in differing:
+            meme.picture_name = record.picture_name
+        if differing:
+            content.revise(self.db, meme, self.user.key, batch_key=self.batch_key, **differing)
+
+        if self.update:
+            extras |= {
+                name: value for name, value in record.extras.items() if as_text(value) != as_text(meme.extras.get(name))
+            }
+        if extras:
+            meme.extras = meme.extras | extras
+        if record.link not in (None, meme.link) and (self.update or meme.link is None):
+            gave["fields"].append("link" if meme.link is None else "other link")
+            meme.link = record.link
+        if record.reports > meme.reports:
+            gave["fields"].append("reports" if meme.reports == 0 else "more reports")
+            meme.reports = record.reports
+            scoring.reflag(self.db, meme, versions.active(self.db))
+        self.db.add_all(MemeSplit(meme_key=meme.key, name=name) for name in gave["splits"])
+        splits += gave["splits"]
+        arrival.outcome = Outcome.CHANGED if extras or any(gave.values()) else Outcome.UNCHANGED
+        return {part: names for part, names in gave.items() if names}
+
+    def _was_caption(self, meme: Meme, record: MemeRecord) -> bool:
+        return bool(
+            self.db.scalar(select(exists().where(Revision.meme_key == meme.key, Revision.caption == record.caption)))
+        )
+
+    def _note(self, arrival: Arrival, meme: Meme, items: dict[int, BatchItem], gave: dict[str, list[str]]) -> None:
+        if self.batch_key in (None, meme.batch_key):
+            return
+        if meme.key not in items:
+            items[meme.key] = BatchItem(batch_key=self.batch_key, meme_key=meme.key, whole=not arrival.only_describes)
+            self.db.add(items[meme.key])
+        earlier = items[meme.key].gave or {}
+        items[meme.key].gave = earlier | {part: earlier.get(part, []) + names for part, names in gave.items()} or None
+
+    def _bring_back(self, arrival: Arrival, meme: Meme) -> None:
+        """A withdrawn batch's meme returns as the new row describes it, with its decisions."""
+        batch = self.db.get(Batch, meme.batch_key) if meme.batch_key else None
+        if meme.removed is Removal.ERASED or not (batch and batch.withdrawn_at) or arrival.only_describes:
+            arrival.reject(f"The meme {meme.id} was {meme.removed}, and is not stored again.")
+            return
+        self._keep_files([arrival])
+        meme.removed, meme.batch_key = None, self.batch_key
+        for name, value in _context(arrival.record).items():
+            setattr(meme, name, value)
+        scoring.reflag(self.db, meme, versions.active(self.db))
+        offered = self._content(arrival)
+        if meme.caption_origin is CaptionOrigin.EDITED and (
+            arrival.record.caption is None or self._was_caption(meme, arrival.record)
+        ):
+            del offered["caption"], offered["caption_origin"]
+        content.revise(self.db, meme, self.user.key, batch_key=self.batch_key, **offered)
+        self.db.execute(delete(MemeSplit).where(MemeSplit.meme_key == meme.key))
+        self.db.add_all(MemeSplit(meme_key=meme.key, name=name) for name in arrival.record.splits)
+        self.db.flush()
+
+
+def _among(source: str, arrivals: Sequence[Arrival]) -> tuple[Any, ...]:
+    return Meme.source == source, Meme.id.in_([arrival.record.id for arrival in arrivals])
+
+
+def _context(record: MemeRecord) -> dict[str, Any]:
+    return {
+        "picture_name": record.picture_name,
+        "link": record.link,
+        "reports": record.reports,
+        "extras": record.extras,
+    }
+
+
+def _lacks(meme: Meme, name: str) -> bool:
+    if name == "caption" and meme.caption_origin is not CaptionOrigin.GIVEN:
+        return meme.caption_origin is not CaptionOrigin.EDITED  # One that was only read from the picture gives way.
+    return getattr(meme, name) in (None, "")
