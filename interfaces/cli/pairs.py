@@ -26,7 +26,7 @@ def mine(workspace: Workspace, as_json: bool) -> None:
     """Find candidate pairs, and conflicts: the same meme with two labels."""
     with progress_bar() as on_progress:
         mined = mining.mine(workspace, workspace.owner, on_progress=on_progress)
-    waiting = records.count(workspace, workspace.owner, Shelf.CANDIDATES)
+    waiting = records.count(workspace, workspace.owner, Shelf.CANDIDATES, up_to=None)
     print_result(
         {f"new_{name}": number for name, number in asdict(mined).items()} | {"candidates": waiting}, as_json=as_json
     )

@@ -37,7 +37,7 @@ def _overview(workspace: Workspace, user: Person) -> None:
         "They test whether the model reads both, and confirmed pairs count extra in training."
     )
     _follow_mining(workspace)
-    titles = {shelf.value: f"{shelf.title()} ({records.count(workspace, user, shelf):,})" for shelf in Shelf}
+    titles = {shelf.value: _title(shelf, records.count(workspace, user, shelf)) for shelf in Shelf}
     shown = _switch("show", titles | {FROM_A_MEME: "Start from a meme"})
     if shown == FROM_A_MEME:
         pick_meme(workspace, user)
@@ -45,6 +45,10 @@ def _overview(workspace: Workspace, user: Person) -> None:
         candidates.render(workspace, user)
     else:
         shelves.render(workspace, user, Shelf(shown))
+
+
+def _title(shelf: Shelf, count: int) -> str:
+    return f"{shelf.title()} ({count:,}{'+' if count == records.MOST_COUNTED else ''})"
 
 
 def _follow_mining(workspace: Workspace) -> None:

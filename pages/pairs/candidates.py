@@ -1,5 +1,7 @@
 """Confirming or rejecting candidates, one at a time and by keyboard."""
 
+import time
+
 import streamlit as st
 
 from pages.pairs.showing import KINDS, side_by_side
@@ -10,6 +12,8 @@ from workflows.pairs.records import PairStatus, Shelf
 from workflows.permissions import Person
 from workflows.workspace import Workspace
 
+# A held key repeats. Nobody reads two memes this fast, so such a press is no verdict.
+LEAST_SECONDS_SHOWN = 0.5
 QUESTIONS = {
     "same-caption": "Does the picture alone make one of them hateful?",
     "same-picture": "Does the caption alone make one of them hateful?",
@@ -42,6 +46,7 @@ def render(workspace: Workspace, user: Person) -> None:
         st.button("Skip", shortcut="S", on_click=st.session_state.update, args=({"candidates-skipped": skipped + 1},))
         _undo_button(workspace)
     side_by_side(pair.left, pair.right, size="large")
+    st.session_state["candidate-shown-at"] = time.monotonic()
 
 
 def _undo_button(workspace: Workspace) -> None:
@@ -50,6 +55,9 @@ def _undo_button(workspace: Workspace) -> None:
 
 
 def _judge(workspace: Workspace, pair_key: int, status: PairStatus) -> None:
+    if time.monotonic() - st.session_state["candidate-shown-at"] < LEAST_SECONDS_SHOWN:
+        st.toast("That came too soon after the last key to count. Press it again.")
+        return
     with shown_errors():
         records.judge(workspace, current_user(), pair_key, status)
         st.session_state.setdefault("candidates-judged", []).append((pair_key, st.session_state["candidates-skipped"]))

@@ -19,6 +19,9 @@ from workflows.workspace import Workspace
 
 __all__ = ["PairKind", "PairStatus"]
 
+# Counting further would make the page slower with every pair.
+MOST_COUNTED = 5000
+
 
 class Shelf(StrEnum):
     """The lists on the Pairs page."""
@@ -116,10 +119,14 @@ def _on(shelf: Shelf, *columns: object, kind: PairKind | None = None) -> Select:
     return query.where(Pair.kind == kind) if kind else query
 
 
-def count(workspace: Workspace, user: Person, shelf: Shelf, *, kind: PairKind | None = None) -> int:
+def count(
+    workspace: Workspace, user: Person, shelf: Shelf, *, kind: PairKind | None = None, up_to: int | None = MOST_COUNTED
+) -> int:
     require(user, Permission.VIEW)
     with workspace.read() as db:
-        return db.scalar(_on(shelf, func.count(), kind=kind)) or 0
+        return (
+            db.scalar(select(func.count()).select_from(_on(shelf, First.key, kind=kind).limit(up_to).subquery())) or 0
+        )
 
 
 def list_pairs(
