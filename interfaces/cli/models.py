@@ -1,0 +1,189 @@
+"""`models`: the workspace's versions."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from interfaces.cli.common import json_option, print_json, print_table, progress_bar, say, with_workspace
+from interfaces.cli.training import (
+    announce,
+    given,
+    label_options,
+    make_version,
+    meme_options,
+    new_version_options,
+    print_version,
+    recipe_options,
+)
+from workflows import versions
+from workflows.errors import Refusal
+from workflows.memes import MemeFilter
+from workflows.retrain import comparison, evaluation, runs, shelf, thresholds, wording
+from workflows.workspace import Workspace
+
+_RESCORE = "A running app rescores by itself; otherwise run: memeaudit score"
+
+
+@click.group()
+def models() -> None:
+    """List, import, compare and activate versions."""
+
+
+@models.command("list")
+@json_option
+@with_workspace
+def list_(workspace: Workspace, as_json: bool) -> None:
+    """List the versions, newest first. A star marks the active one."""
+    found = shelf.describe(workspace, workspace.owner)
+    if as_json:
+        print_json(found)
+        return
+    rows = [
+        (
+            "*" * each["active"],
+            each["name"],
+            each["kind"],
+            each["family"] or "",
+            each["members"] or "",
+            each["trained_on"] or "",
+            f"{each['threshold']:.3f}",
+            f"{each['created_at'].astimezone():%Y-%m-%d %H:%M}",
+        )
+        for each in found
+    ]
+    print_table([("", "version", "kind", "family", "members", "memes", "threshold", "made"), *rows])
+
+
+@models.command()
+@click.argument("version", required=False)
+@json_option
+@with_workspace
+def show(workspace: Workspace, version: str | None, as_json: bool) -> None:
+    """Print the data, settings and seed of a version, by default the active one."""
+    name = versions.find(workspace, version).name
+    [found] = [each for each in shelf.describe(workspace, workspace.owner) if each["name"] == name]
+    if as_json:
+        print_json(found)
+        return
+    print_version(found)
+    if found["settings"]:
+        click.echo()
+        print_table([(setting.replace("_", "-"), value) for setting, value in found["settings"].items()])
+
+
+@models.command("import")
+@click.argument("path", type=click.Path(exists=True, path_type=Path))
+@new_version_options
+@json_option
+@with_workspace
+def import_(workspace: Workspace, path: Path, name: str | None, activate: bool, as_json: bool) -> None:
+    """Import a version.
+
+    PATH is a folder of the first paper's *_fold_K.pt files with their config.json, one such file, uniter-base.pt, or a
+    version's folder from another workspace. Only tensors are read: a file that holds code is refused and never run.
+    For a table of another model's scores, use import-predictions.
+    """
+    version = shelf.import_version(workspace, workspace.owner, path, name=name)
+    announce(workspace, version.name, activate=activate, as_json=as_json)
+
+
+@models.command()
+@click.argument("version")
+@with_workspace
+def activate(workspace: Workspace, version: str) -> None:
+    """Score with this version from now on."""
+    click.echo(f"{shelf.activate(workspace, workspace.owner, version).name} is active.")
+    say(_RESCORE)
+
+
+@models.command()
+@with_workspace
+def rollback(workspace: Workspace) -> None:
+    """Go back to the version that was active before. Run it again to go further back."""
+    click.echo(f"{shelf.roll_back(workspace, workspace.owner).name} is active.")
+    say(_RESCORE)
+
+
+@models.command()
+@click.argument("version")
+@click.argument("reference", required=False)
+@meme_options
+@label_options
+@json_option
+@with_workspace
+def compare(
+    workspace: Workspace,
+    version: str,
+    reference: str | None,
+    splits: tuple[str, ...],
+    sources: tuple[str, ...],
+    as_json: bool,
+    **labels: Any,
+) -> None:
+    """Compare VERSION with REFERENCE, by default the active one, on memes that neither was trained on."""
+    chosen = MemeFilter(sources=sources, splits=splits)
+    with progress_bar() as on_progress:
+        result = comparison.compare(
+            workspace, workspace.owner, version, reference, chosen, on_progress=on_progress, **labels
+        )
+    if not result.candidate.rows:
+        raise Refusal("No labelled meme is new to both versions and scored by both. Review more, or import a test set.")
+    report = comparison.report(result)
+    sides = report["candidate"], report["reference"]
+    if as_json:
+        print_json(report)
+    else:
+        print_table([("", *(side["version"] for side in sides)), *wording.side_by_side(report)])
+        click.echo(f"\nAUROC difference: {wording.estimate(**report['auroc_difference'], sign='+')}")
+        click.echo(f"With {wording.labels(sides[0])} labels it fixes {report['fixes']} and breaks {report['breaks']}.")
+        click.echo(report["verdict"])
+    for caveat in wording.comparison_caveats(report):
+        say(caveat)
+
+
+@models.command()
+@click.argument("names", nargs=-1, required=True, metavar="VERSION...")
+@new_version_options
+@label_options
+@recipe_options(only=runs.COMBINING_SETTINGS)
+@json_option
+@with_workspace
+def combine(workspace: Workspace, names: tuple[str, ...], activate: bool, as_json: bool, **options: Any) -> None:
+    """Make an ensemble of versions, or weigh the members of one, by evolutionary search.
+
+    The weights are fitted on labelled memes that training may use and that none of the versions was trained on.
+    """
+    settings = given({name: options.pop(name) for name in runs.COMBINING_SETTINGS})
+    make_version(workspace, runs.Order(settings, combine=names, **options), activate=activate, as_json=as_json)
+
+
+@models.command()
+@click.argument("version", required=False)
+@click.option("--for", "rule", type=click.Choice(thresholds.THRESHOLD_RULES), help="Choose it for this measure.")
+@click.option(
+    "--target", type=click.FloatRange(0.01, 1), default=0.9, show_default=True, help="The wanted precision or recall."
+)
+@click.option("--value", type=float, help="Set it to this score.")
+@with_workspace
+def threshold(workspace: Workspace, version: str | None, rule: str | None, target: float, value: float | None) -> None:
+    """Set the score from which a version, by default the active one, flags a meme.
+
+    --for chooses on out-of-fold scores and on memes that are new to the version, never on test or held-out memes.
+    """
+    user = workspace.owner
+    if rule and value is None:
+        found = thresholds.evidence(workspace, user, version)
+        with progress_bar() as on_progress:
+            evaluation.score_keys(workspace, found.version, found.unscored, on_progress)
+        found = thresholds.evidence(workspace, user, found.version.name)
+        value = found.choose(rule, target)
+        figures = evaluation.figures(found.rows, value)
+        say(
+            f"On {figures['n']:,} memes: precision {wording.figure(figures, 'precision')}, "
+            f"recall {wording.figure(figures, 'recall')}."
+        )
+    elif rule or value is None:
+        raise click.UsageError("Give either --for or --value.")
+    changed = thresholds.set_threshold(workspace, user, version, value)
+    click.echo(f"{changed.name} flags memes from {changed.threshold:.3f}.")

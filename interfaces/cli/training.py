@@ -1,0 +1,157 @@
+"""`train` and `evaluate`."""
+
+from collections.abc import Callable, Collection
+from dataclasses import fields
+from typing import Any
+
+import click
+
+from interfaces.cli.common import json_option, print_json, print_table, progress_bar, say, with_workspace
+from workflows.memes import MemeFilter
+from workflows.retrain import evaluation, runs, shelf, wording
+from workflows.retrain.runs import PRESETS, Order, Recipe
+from workflows.workspace import Workspace
+
+Command = Callable[..., None]
+
+
+def _options(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    def add(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return add
+
+
+def recipe_options(only: Collection[str] | None = None) -> Callable[[Command], Command]:
+    """An option for each of the recipe's settings. One that is not given keeps the preset's value."""
+    options = []
+    for setting in fields(Recipe):
+        if only is None or setting.name in only:
+            choices = setting.metadata.get("choices")
+            kind = click.Choice(choices) if choices else type(setting.default)
+            meaning = f"{setting.metadata['help']}  [default: {setting.default}]"
+            options.append(click.option(f"--{setting.name.replace('_', '-')}", type=kind, help=meaning))
+    return _options(*options)
+
+
+label_options = _options(
+    click.option(
+        "--labels",
+        type=click.Choice(["current", "imported"]),
+        default="current",
+        show_default=True,
+        help="The labels after review, or the data sets' own.",
+    ),
+    click.option("--snapshot", metavar="NAME", help="Use the labels and pairs of this snapshot."),
+)
+meme_options = _options(
+    click.option("--split", "splits", multiple=True, metavar="S", help="Only this split. May be repeated."),
+    click.option("--source", "sources", multiple=True, metavar="NAME", help="Only this source. May be repeated."),
+)
+new_version_options = _options(
+    click.option("--name", help="The new version's name.  [default: v1, v2, ...]"),
+    click.option("--activate", is_flag=True, help="Score with the new version from now on."),
+)
+
+
+def given(settings: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in settings.items() if value is not None}
+
+
+@click.command()
+@new_version_options
+@click.option("--base", metavar="VERSION", help="Build on this version.  [default: active checkpoints, else starter]")
+@click.option("--from-scratch", is_flag=True, help="Build on no version, not even the starter.")
+@label_options
+@click.option("--dry-run", is_flag=True, help="Only say what the run would use.")
+@click.option("--preset", type=click.Choice(list(PRESETS)), default="default", help="The settings to start from.")
+@recipe_options()
+@json_option
+@with_workspace
+def train(workspace: Workspace, activate: bool, dry_run: bool, as_json: bool, **options: Any) -> None:
+    """Train a new version on the current labels and confirmed pairs.
+
+    Test splits, measure-only sources and held-out memes are never used. If a run is stopped, the same command resumes
+    it after its last finished fold.
+    """
+    settings = given({setting.name: options.pop(setting.name) for setting in fields(Recipe)})
+    order = Order(settings, **options)
+    if not dry_run:
+        make_version(workspace, order, activate=activate, as_json=as_json)
+        return
+    plan = runs.preview(workspace, workspace.owner, order)
+    if as_json:
+        print_json(plan.selection.summary() | {"obstacle": plan.obstacle})
+        return
+    _print_data(plan.selection.summary())
+    if plan.obstacle:
+        say(plan.obstacle)
+
+
+def make_version(workspace: Workspace, order: Order, *, activate: bool, as_json: bool) -> None:
+    with progress_bar() as on_progress:
+        version = runs.train(workspace, workspace.owner, order, on_progress=on_progress)
+    announce(workspace, version.name, activate=activate, as_json=as_json)
+
+
+def announce(workspace: Workspace, name: str, *, activate: bool, as_json: bool) -> None:
+    """Print a new version, after activating it if that was asked."""
+    if activate:
+        shelf.activate(workspace, workspace.owner, name)
+    [version] = [each for each in shelf.describe(workspace, workspace.owner) if each["name"] == name]
+    if as_json:
+        print_json(version)
+    else:
+        print_version(version)
+    if version["start_only"]:
+        say(f"It cannot score yet. Train on it with: memeaudit train --base {name}")
+    elif activate:
+        say(f"{name} is active. A running app rescores by itself; otherwise run: memeaudit score")
+    else:
+        say(f"Next: memeaudit models compare {name}, then memeaudit models activate {name}")
+
+
+def print_version(version: dict[str, Any]) -> None:
+    print_table([("version", version["name"]), *wording.facts(version)])
+    if version["data"] and not version["combined"]:
+        click.echo()
+        _print_data(version["data"])
+
+
+def _print_data(summary: dict[str, Any]) -> None:
+    parts = [(p["source"], p["split"] or "-", p["hateful"], p["not_hateful"]) for p in summary["parts"]]
+    print_table([("source", "split", "hateful", "not hateful"), *parts])
+    click.echo(f"Confirmed pairs: {summary['pairs']:,}")
+    for why, count in summary["left_out"].items():
+        click.echo(f"Left out: {count:,} {why}")
+
+
+@click.command()
+@click.option("--version", "version_name", metavar="VERSION", help="Measure this version instead of the active one.")
+@meme_options
+@label_options
+@json_option
+@with_workspace
+def evaluate(
+    workspace: Workspace,
+    version_name: str | None,
+    splits: tuple[str, ...],
+    sources: tuple[str, ...],
+    as_json: bool,
+    **labels: Any,
+) -> None:
+    """Measure a version against the labels, with 95% intervals. Memes that lack its score are scored first."""
+    chosen = MemeFilter(sources=sources, splits=splits)
+    with progress_bar() as on_progress:
+        result = evaluation.evaluate(
+            workspace, workspace.owner, version_name, chosen, on_progress=on_progress, **labels
+        )
+    report = evaluation.report(result)
+    if as_json:
+        print_json(report)
+    else:
+        print_table([("version", report["version"]), ("labels", wording.labels(report)), *wording.measures(report)])
+    for caveat in wording.caveats(report):
+        say(caveat)

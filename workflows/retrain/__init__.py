@@ -1,0 +1,1 @@
+"""Training, evaluating, comparing and switching versions."""

@@ -1,0 +1,166 @@
+"""The workspace's versions: putting one on the shelf, describing it, and switching between them."""
+
+import shutil
+import tempfile
+import uuid
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import select, update
+from sqlalchemy.orm import Session
+
+from db import log
+from db.tables.memes import Meme
+from db.tables.versions import Activation, Version, VersionKind
+from model.errors import ModelError
+from model.manifest import MANIFEST_FILE, OUT_OF_FOLD_FILE, read_manifest
+from workflows import versions
+from workflows.background import jobs
+from workflows.errors import Refusal
+from workflows.permissions import Permission, Person, require
+from workflows.workspace import Workspace
+
+LONGEST_NAME = 60
+
+
+def check_name(db: Session, name: str | None) -> None:
+    """Refuse a name before the long work, rather than after it."""
+    if name is None:
+        return
+    if not (0 < len(name) <= LONGEST_NAME and name.isprintable() and name == name.strip()):
+        raise Refusal(f"A version's name has 1 to {LONGEST_NAME} printable characters, and no space at either end.")
+    if db.scalar(select(Version.key).where(Version.name == name)):
+        raise Refusal(f"There is already a version {name!r}. Choose another name.")
+
+
+def register(
+    workspace: Workspace, user: Person, finished: Path, kind: VersionKind, *, name: str | None, about: dict[str, Any]
+) -> Version:
+    """Move a finished folder inside `ensembles` to its lasting place, and list it."""
+    folder, threshold = uuid.uuid4().hex[:12], read_manifest(finished).threshold
+    with workspace.write() as db:
+        version = versions.add(db, user, kind, folder=folder, threshold=threshold, name=name, about=about)
+        finished.rename(workspace.ensembles / folder)
+    return version
+
+
+def import_version(workspace: Workspace, user: Person, path: Path, *, name: str | None = None) -> Version:
+    """`path` is the first paper's checkpoints, or a version's folder from another workspace. This imports torch."""
+    from model.checkpoints import import_checkpoints
+
+    require(user, Permission.TRAIN)
+    with workspace.read() as db:
+        check_name(db, name)
+    with tempfile.TemporaryDirectory(dir=workspace.ensembles, prefix="importing-") as staging:
+        folder = Path(staging) / "version"
+        if (path / MANIFEST_FILE).is_file():
+            _copy_version(path, folder)
+            kind, known = VersionKind.TRAINED, not read_manifest(folder).needs_regions
+        else:
+            import_checkpoints(path, folder)
+            kind, known = VersionKind.CHECKPOINTS, False
+        return register(
+            workspace, user, folder, kind, name=name, about={"imported": True, "training_data_known": known}
+        )
+
+
+def _copy_version(source: Path, target: Path) -> None:
+    from model.networks.ensemble import Ensemble
+
+    read_manifest(source)
+    # The out-of-fold scores are listed by another workspace's keys.
+    for file in [*source.rglob("*.json"), *source.rglob("*.safetensors")]:
+        if file.name != OUT_OF_FOLD_FILE:
+            copy = target / file.relative_to(source)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file, copy)
+    try:
+        Ensemble(target)
+    except Exception as error:  # Missing and cut files fail in many ways, deep inside torch.
+        raise ModelError(f"{source} is not a whole version: some of its weights are missing or damaged.") from error
+
+
+def request_import(workspace: Workspace, user: Person, files: dict[str, bytes], *, name: str | None = None) -> int:
+    """Have a process of its own import uploaded checkpoints, given by file name. Returns the job's key."""
+    require(user, Permission.TRAIN)
+    with workspace.read() as db:
+        check_name(db, name)
+    upload = Path(tempfile.mkdtemp(dir=workspace.ensembles, prefix="upload-"))
+    for file_name, content in files.items():
+        (upload / Path(file_name).name).write_bytes(content)
+    return jobs.submit(workspace, user, import_job, title="Importing", own_process=True, upload=upload.name, name=name)
+
+
+def import_job(context: jobs.JobContext, upload: str, name: str | None) -> dict[str, Any]:
+    folder = context.workspace.ensembles / upload
+    try:
+        return {"version": import_version(context.workspace, context.user, folder, name=name).name}
+    except ModelError as error:
+        raise ModelError(str(error).replace(str(folder), "The upload")) from error
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def describe(workspace: Workspace, user: Person) -> list[dict[str, Any]]:
+    """Every version, newest first, with its data, settings, seed and its own run's figures."""
+    require(user, Permission.TRAIN)
+    active = versions.find(workspace)
+    return [_described(workspace, each, each.key == active.key) for each in versions.list_versions(workspace)]
+
+
+def _described(workspace: Workspace, version: Version, active: bool) -> dict[str, Any]:
+    folder = versions.folder_of(workspace, version) if version.folder else None
+    manifest = read_manifest(folder) if folder else None
+    return {
+        "name": version.name,
+        "active": active,
+        "kind": str(version.kind),
+        "created_at": version.created_at,
+        "threshold": version.threshold,
+        "folder": folder,
+        "family": manifest and manifest.family,
+        "members": manifest and manifest.members,
+        "start_only": bool(manifest and manifest.start_only),
+        "needs_regions": bool(manifest and manifest.needs_regions),
+        "seed": manifest and manifest.seed,
+        "settings": manifest.recipe if manifest else {},
+        "trained_on": manifest and manifest.data.get("memes"),
+        "metrics": manifest.metrics if manifest else {},
+        **{name: version.about.get(name) for name in ("base", "combined", "preset", "labels", "snapshot", "data")},
+    }
+
+
+def able_to_score(workspace: Workspace, version: Version) -> Version:
+    if read_manifest(versions.folder_of(workspace, version)).start_only:
+        raise Refusal(
+            f"Version {version.name} holds pretrained weights with no classifier, so it cannot score. "
+            f"Train with it as the base: memeaudit train --base {version.name}"
+        )
+    return version
+
+
+def activate(workspace: Workspace, user: Person, name: str) -> Version:
+    require(user, Permission.TRAIN)
+    if (version := versions.find(workspace, name)).folder:
+        able_to_score(workspace, version)
+    return versions.activate(workspace, user, name)
+
+
+def way_back(workspace: Workspace) -> Version | None:
+    """The version that was active before this one."""
+    with workspace.read() as db:
+        return db.scalar(select(Version).join(Activation).order_by(Activation.key.desc()).offset(1).limit(1))
+
+
+def roll_back(workspace: Workspace, user: Person) -> Version:
+    """Undo the last activation. Doing it again goes further back."""
+    require(user, Permission.TRAIN)
+    with workspace.write() as db:
+        last, *earlier = db.scalars(select(Activation).order_by(Activation.key.desc()).limit(2))
+        if not earlier:
+            raise Refusal("No other version was active before this one, so there is nothing to roll back to.")
+        db.delete(last)
+        db.execute(update(Meme).values(scored=False, score_error=None))
+        version = versions.active(db)
+        log.record(db, user.key, "version.activated", version=version.name, rollback=True)
+        return version

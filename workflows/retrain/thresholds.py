@@ -1,0 +1,77 @@
+"""Choosing the score from which a version flags a meme."""
+
+from dataclasses import dataclass, replace
+
+from sqlalchemy import update
+
+from db import log
+from db.snapshots import LabelView
+from db.tables.memes import Meme
+from db.tables.versions import Version
+from model import metrics
+from model.inputs import MIN_LABELS
+from model.manifest import read_out_of_fold
+from model.recipe import THRESHOLD_RULES
+from workflows import versions
+from workflows.errors import Refusal
+from workflows.permissions import Permission, Person, require
+from workflows.retrain import evaluation
+from workflows.retrain.evaluation import Row
+from workflows.retrain.selection import select_for_training
+from workflows.workspace import Workspace
+
+__all__ = ["THRESHOLD_RULES"]
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Fair scores of the memes that training may use: out of fold, or of memes that are new to the version.
+
+    Test and held-out memes are never among them, so a chosen threshold does not flatter an evaluation.
+    """
+
+    version: Version
+    rows: list[Row]
+    unscored: list[int]
+
+    def choose(self, rule: str, target: float) -> float:
+        labels = [row.label for row in self.rows]
+        if len(labels) < MIN_LABELS or len(set(labels)) < 2:
+            raise Refusal(
+                f"Choosing a threshold needs at least {MIN_LABELS} scored memes of both classes outside the test and "
+                f"held-out memes. There are {labels.count(1)} hateful and {labels.count(0)} not hateful."
+            )
+        return metrics.choose_threshold(labels, [row.proba for row in self.rows], rule=rule, target=target)
+
+
+def evidence(workspace: Workspace, user: Person, version_name: str | None) -> Evidence:
+    require(user, Permission.TRAIN)
+    result = evaluation.evaluated(workspace, user, version_name)
+    with workspace.read() as db:
+        allowed = select_for_training(db, LabelView()).memes
+    out_of_fold = read_out_of_fold(versions.folder_of(workspace, result.version)) if result.version.folder else {}
+    scored, rows, unscored = {row.key: row for row in result.rows}, [], []
+    for meme in allowed:
+        if (proba := out_of_fold.get(str(meme.key))) is not None:
+            rows.append(Row(meme.key, meme.label, proba, meme.group, trained_on=False, repeat=False))
+        elif meme.key in result.seen:
+            continue
+        elif meme.key in scored:
+            rows.append(replace(scored[meme.key], label=meme.label))
+        else:
+            unscored.append(meme.key)
+    return Evidence(result.version, rows, unscored)
+
+
+def set_threshold(workspace: Workspace, user: Person, version_name: str | None, threshold: float) -> Version:
+    """If the version is active, the worker flags the memes anew from their stored scores."""
+    require(user, Permission.TRAIN)
+    if not 0 <= threshold <= 1:
+        raise Refusal("The threshold must lie between 0 and 1.")
+    with workspace.write() as db:
+        version = versions.named(db, version_name)
+        log.record(db, user.key, "version.threshold", version=version.name, old=version.threshold, new=threshold)
+        version.threshold = threshold
+        if version.key == versions.active(db).key:
+            db.execute(update(Meme).values(scored=False))
+        return version

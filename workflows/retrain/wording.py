@@ -1,0 +1,90 @@
+"""Versions and their figures in words, the same in the terminal and on the page."""
+
+from typing import Any
+
+MEASURES = {"auroc": "AUROC", "accuracy": "accuracy", "f1": "F1", "precision": "precision", "recall": "recall"}
+KINDS = {
+    "starter": "starter",
+    "trained": "trained",
+    "combined": "combined",
+    "checkpoints": "imported checkpoints",
+    "predictions": "imported predictions",
+}
+
+
+def estimate(value: float | None, low: float | None = None, high: float | None = None, *, sign: str = "") -> str:
+    if value is None:
+        return "n/a"
+    return f"{value:{sign}.3f}" + ("" if low is None else f" ({low:{sign}.3f} to {high:{sign}.3f})")
+
+
+def figure(figures: dict[str, Any], name: str) -> str:
+    return estimate(figures[name], *figures["intervals"][name])
+
+
+def labels(record: dict[str, Any]) -> str:
+    return f"snapshot {record['snapshot']}" if record["snapshot"] else record["labels"]
+
+
+def measures(report: dict[str, Any]) -> list[tuple[str, str]]:
+    """The lines of an evaluation."""
+    lines = [("memes", f"{report['n']:,} ({report['hateful']:,} hateful)"), ("threshold", f"{report['threshold']:.3f}")]
+    lines += [(title, figure(report, name)) for name, title in MEASURES.items()]
+    if (unseen := report["without_repeats"])["n"] < report["n"]:
+        lines.append(("trained on", f"{report['trained_on']:,}, and {report['repeats']:,} repeats of training memes"))
+        lines.append((f"AUROC on the other {unseen['n']:,}", figure(unseen, "auroc")))
+    for kind, pairs in report["pair_accuracy"].items():
+        if kind == "all" or pairs["n"]:
+            lines.append((f"pair accuracy, {kind} ({pairs['n']:,})", estimate(**pairs["ranked"])))
+    return lines
+
+
+def caveats(report: dict[str, Any]) -> list[str]:
+    name, found = report["version"], []
+    if report["trained_on"]:
+        found.append(
+            f"{name} was trained on {report['trained_on']:,} of these {report['n']:,} memes, which flatters it. "
+            f"Without them and their repeats the AUROC is {figure(report['without_repeats'], 'auroc')}."
+        )
+    if not report["training_data_known"]:
+        found.append(f"{name} was trained elsewhere, at least in part, so it may have seen any of these memes.")
+    if report["not_scored"]:
+        found.append(f"Labelled memes that have no score from {name}, and are not counted: {report['not_scored']:,}.")
+    if report["n"] and report["auroc"] is None:
+        found.append("AUROC needs both hateful and not hateful memes.")
+    return found
+
+
+def own_auroc(version: dict[str, Any]) -> str:
+    return estimate(**version["metrics"]["auroc"]) if "auroc" in version["metrics"] else ""
+
+
+def facts(version: dict[str, Any]) -> list[tuple[str, str]]:
+    """What is known of a version from `shelf.describe`."""
+    fitted = version["kind"] == "combined"
+    found = {
+        "kind": KINDS[version["kind"]],
+        "family": version["family"],
+        "members": version["members"],
+        "built on": version["base"] or ", ".join(version["combined"] or ()),
+        "labels": labels(version),
+        "weighed on" if fitted else "trained on": version["trained_on"] and f"{version['trained_on']:,} memes",
+        "preset": version["preset"],
+        "seed": version["seed"],
+        "threshold": f"{version['threshold']:.3f}",
+        "AUROC on those memes" if fitted else "cross-validated AUROC": own_auroc(version),
+    }
+    return [(name, str(value)) for name, value in found.items() if value not in (None, "")]
+
+
+def side_by_side(comparison: dict[str, Any]) -> list[tuple[str, str, str]]:
+    """The lines of a comparison: the measure, the candidate's figure and the reference's."""
+    reference = dict(measures(comparison["reference"]))
+    return [(name, value, reference.get(name, "n/a")) for name, value in measures(comparison["candidate"])]
+
+
+def comparison_caveats(comparison: dict[str, Any]) -> list[str]:
+    found = [*caveats(comparison["candidate"]), *caveats(comparison["reference"])]
+    if comparison["not_scored"]:
+        found.append(f"Memes that lack a score from one of the two, and are not counted: {comparison['not_scored']:,}.")
+    return list(dict.fromkeys(found))
