@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import click
-from tqdm import tqdm
 
 from formats.datasets.columns import ROLES, parse_label
 from interfaces.cli.common import json_option, print_json, print_table, progress_bar, say, with_workspace
@@ -27,8 +26,7 @@ def _assignments(_context: click.Context, _option: click.Parameter, given: tuple
 
 def _say_quoting(message: object) -> None:
     """Say something that quotes a file, whose control characters would be commands to the terminal."""
-    with tqdm.external_write_mode():
-        say("".join(character if character.isprintable() else " " for character in str(message)))
+    say("".join(character if character.isprintable() else " " for character in str(message)))
 
 
 @click.command("import")
@@ -73,12 +71,19 @@ def import_(
 ) -> None:
     """Store a table, data set folder, picture folder or zip. Exits 1 if it rejected any row."""
     table = TableOptions(dict(columns), {value: parse_label(meaning) for value, meaning in labels}, encoding)
+    problems: list[object] = []
     with progress_bar() as on_progress:
         report = import_path(
-            workspace, workspace.owner, path, table=table, on_problem=_say_quoting, on_progress=on_progress, **options
+            workspace,
+            workspace.owner,
+            path,
+            table=table,
+            on_problem=problems.append,
+            on_progress=on_progress,
+            **options,
         )
-    for notice in report.notices:
-        _say_quoting(notice)
+    for message in (*problems, *report.notices):
+        _say_quoting(message)
     if report.conflicts:
         say("Memes in conflict were left as they are. With --update, the file's form is stored as a revision.")
     if as_json:

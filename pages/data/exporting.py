@@ -35,7 +35,7 @@ def render(workspace: Workspace, user: Person) -> None:
         )
         return
     snapshots = list_snapshots(workspace, user)
-    choice, form, side = st.columns([3, 4, 4], gap="large")
+    choice, form, side = st.columns([2, 4, 4], gap="large")
     with choice:
         st.subheader("What", anchor=False)
         allowed = [name for name, kind in KINDS.items() if user.may(kind.permission)]

@@ -21,13 +21,13 @@ from workflows.memes import source_names
 from workflows.permissions import Permission, Person
 from workflows.workspace import Workspace
 
-_ACCEPTED = """
-- **Pictures** on their own. Their captions are read for you.
-- **A table with its pictures:** CSV, TSV, Excel, Parquet, JSON or JSON Lines, with columns such as `id`, `img`, `text`
-  and `label`. Other names can be mapped, and other columns are kept.
-- **A data set as downloaded,** as a folder or a zip: Hateful Memes, WOAH-5, MMHS150K, HarMeme, MultiOFF, Memotion,
-  MAMI, a Hugging Face image folder, or an export of Label Studio or memeaudit.
-"""
+_ACCEPTED = {
+    ":material/image: Pictures": "JPEG, PNG, GIF, WebP, AVIF or HEIC, on their own. Their captions are read for you.",
+    ":material/table: A table with its pictures": "CSV, TSV, Excel, Parquet, JSON or JSON Lines, with columns such as "
+    "id, img, text and label. Other names can be mapped, and other columns are kept.",
+    ":material/folder_zip: A data set as downloaded": "Hateful Memes, WOAH-5, MMHS150K, HarMeme, MultiOFF, Memotion, "
+    "MAMI, a Hugging Face image folder, or an export of Label Studio or memeaudit.",
+}
 
 
 def render(workspace: Workspace, user: Person) -> None:
@@ -70,7 +70,8 @@ def _import_memes(workspace: Workspace, user: Person) -> None:
     upload = _kept(workspace, user, files)
     if upload is None:
         if not shown:
-            st.markdown(_ACCEPTED)
+            for place, (title, about) in zip(st.columns(len(_ACCEPTED), border=True), _ACCEPTED.items(), strict=True):
+                place.markdown(f"**{title}**\n\n{about}")
             st.caption("A data set too large to upload can be imported on the server, with `memeaudit import PATH`.")
         return
     is_busy = shown is not None and shown.state in jobs.UNFINISHED
@@ -94,6 +95,8 @@ def _prepare_import(workspace: Workspace, user: Person, upload: Upload, *, is_bu
     left, right = st.columns([2, 3], gap="large")
     table = mapping.chosen(upload)
     seen = None
+    top = right.container(horizontal=True, vertical_alignment="center")
+    top.subheader("Preview", anchor=False)
     with right, shown_errors():
         question = (upload, asdict(table))
         if st.session_state.get("import-preview", (None,))[0] != question:
@@ -107,7 +110,7 @@ def _prepare_import(workspace: Workspace, user: Person, upload: Upload, *, is_bu
         if seen is None or not seen.is_ready:
             return
         options = _options(upload, seen)
-        with st.container(horizontal=True):
+        with top:
             go = st.button(
                 f"Import {counted(seen.total, 'row')}" if seen.total else "Import", type="primary", disabled=is_busy
             )
@@ -123,7 +126,6 @@ def _prepare_import(workspace: Workspace, user: Person, upload: Upload, *, is_bu
 
 
 def _show_preview(seen: Preview) -> None:
-    st.subheader("Preview", anchor=False)
     if not seen.is_ready:
         st.info("Say which column holds the picture or the caption, and the first rows will show here.")
         return

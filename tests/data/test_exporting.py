@@ -14,6 +14,7 @@ from PIL import Image
 from db.tables.memes import Meme, Removal, Source
 from db.tables.pairs import Pair
 from db.tables.review import Verdict
+from db.tables.tags import Tag
 from formats.errors import InputError
 from formats.tables.rows import as_text
 from tests.data.files import captioned, encoded, lines, noise, write
@@ -208,6 +209,8 @@ def test_a_quarantined_or_removed_meme_is_in_no_export(workspace, owner, tmp_pat
     explaining.explain(workspace, owner, gone)
     decide(workspace, add_person(workspace, "Maria"), gone, Verdict.HATEFUL)
     record_pair(workspace, owner, kept, gone)
+    with workspace.write() as db:
+        db.add(Tag(meme_key=gone, name="irony", user_key=owner.key))
 
     def kinds_that_name(word):
         for what, kind in KINDS.items():
@@ -220,7 +223,7 @@ def test_a_quarantined_or_removed_meme_is_in_no_export(workspace, owner, tmp_pat
             if word in content:
                 yield what
 
-    assert set(kinds_that_name(b"secret")) >= set(KINDS) - {"tags"}
+    assert set(kinds_that_name(b"secret")) == set(KINDS)
     assert list(kinds_that_name(b"Maria")) == []
     with workspace.write() as db:
         for name, value in hidden.items():

@@ -78,8 +78,8 @@ def test_bad_rows_are_reported_by_line_and_the_good_ones_kept(workspace, run, tm
     ]
     with (tmp_path / "rejected.csv").open(newline="") as file:
         rejected = list(csv.DictReader(file))
-    for line, cause, said, row in zip(range(2, 8), causes, result.stderr.strip().split("\n"), rejected, strict=True):
-        assert said.strip() == f"m.jsonl, line {line}: {row['problem']}"
+    for line, cause, said, row in zip(range(2, 8), causes, result.stderr.splitlines()[-6:], rejected, strict=True):
+        assert said == f"m.jsonl, line {line}: {row['problem']}"
         assert cause in said
     assert rejected[2]["label"] == "'=maybe"
     assert "2 new, 0 unchanged, 0 changed, 6 rejected" in result.stdout

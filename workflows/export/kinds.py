@@ -104,6 +104,9 @@ KINDS = {
         uses_labels=True,
         uses_version=True,
     ),
+    "tags": Kind(
+        "Tags", "The causes that people noted on the model's errors.", _table(reviews.tag_table), names_people=True
+    ),
     "log": Kind(
         "Log",
         "Who changed what, and when.",

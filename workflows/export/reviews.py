@@ -1,4 +1,4 @@
-"""What people did: decisions, corrections, pairs and the log."""
+"""What people did: decisions, corrections, pairs, tags and the log."""
 
 from collections.abc import Iterator
 
@@ -10,6 +10,7 @@ from db.tables.activity import LogEntry
 from db.tables.memes import Meme
 from db.tables.pairs import Pair, PairStatus
 from db.tables.review import Decision
+from db.tables.tags import Tag
 from db.tables.versions import Version
 from formats.tables.rows import Cells
 from formats.tables.writing import Columns
@@ -148,6 +149,25 @@ def pair_rows(scope: Scope, *, for_training: bool = False) -> Iterator[Cells]:
         yield dict(zip(PAIR_COLUMNS, values, strict=True))
     if undirected:
         scope.notices.append(f"Pairs left out, as their memes do not have opposite labels: {undirected:,}.")
+
+
+def tag_table(scope: Scope) -> tuple[Columns, Iterator[Cells]]:
+    query = (
+        select(Meme.source, Meme.id, Tag)
+        .join(Tag, Tag.meme_key == Meme.key)
+        .where(scope.about_memes, scope.within(Tag.created_at), scope.by(Tag.user_key))
+        .order_by(Tag.meme_key, Tag.name)
+    )
+    return dict.fromkeys(("source", "id", "tag", "person", "time"), str), (
+        {
+            "source": source,
+            "id": meme_id,
+            "tag": tag.name,
+            "person": scope.person(tag.user_key),
+            "time": timestamp(tag.created_at),
+        }
+        for source, meme_id, tag in scope.rows(query)
+    )
 
 
 def log_table(scope: Scope) -> tuple[Columns, Iterator[Cells]]:
