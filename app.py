@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 import streamlit as st
 from starlette.middleware import Middleware
 
+from interfaces import api
 from interfaces.web import files, login
 from interfaces.web.guard import Guard
 from pages import navigation
@@ -27,7 +28,7 @@ def main() -> None:
 app = st.App(
     main,
     lifespan=lifespan,
-    routes=[*login.ROUTES, *files.ROUTES, *sync.ROUTES],
+    routes=[*login.ROUTES, *files.ROUTES, *sync.ROUTES, *api.ROUTES],
     middleware=[Middleware(Guard, site=site)],
     exception_handlers=files.ERROR_HANDLERS,
     on_script_error=show_error,

@@ -1,0 +1,69 @@
+"""What platforms send, and the short answers."""
+
+import base64
+from typing import Annotated, Literal
+
+from pydantic import ConfigDict, Field
+
+from formats import limits
+from workflows.errors import Refusal
+from workflows.platforms.calls import MemeRecord
+from workflows.platforms.standing import Documented
+
+LARGEST_NUMBER = 2**31 - 1
+# Whatever survives in a URL's path: no control character, no backslash, and no part that is only dots.
+_PART = r"\.*[^./\\\x00-\x1f][^/\\\x00-\x1f]*"
+ID_PATTERN = rf"^{_PART}(/+{_PART})*/*$"
+
+Id = Annotated[str, Field(max_length=limits.ID_CHARACTERS, pattern=ID_PATTERN)]
+Text = Annotated[str, Field(max_length=limits.CAPTION_CHARACTERS, pattern=r"^[^\x00]*$")]
+
+
+class _Sent(Documented):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+
+class Submission(_Sent):
+    """A meme needs a picture or some text."""
+
+    model_config = ConfigDict(
+        json_schema_extra={"examples": [{"id": "post-1", "caption": "when the build is green", "reports": 2}]}
+    )
+
+    id: Id
+    """The platform's own id for the post."""
+    picture: Annotated[str, Field(json_schema_extra={"contentEncoding": "base64"})] | None = None
+    """The picture's file in base64. The server never fetches an address."""
+    caption: Text | None = None
+    """The text in the picture. Leave it out to have it read from the picture."""
+    post: Text | None = None
+    """The text of the post around the meme."""
+    link: Text | None = None
+    """The post's http or https address, for moderators."""
+    reports: Annotated[int, Field(ge=0, le=LARGEST_NUMBER)] = 0
+    """How many reports the post has had in all. The count never falls, and any report flags the meme."""
+    update: bool = False
+    """Whether another picture, caption or post may replace the stored one, as a revision."""
+
+    def record(self) -> MemeRecord:
+        try:
+            picture = None if self.picture is None else base64.b64decode("".join(self.picture.split()), validate=True)
+        except ValueError as error:
+            raise Refusal("The picture must be the file's bytes in base64. An address is never fetched.") from error
+        post, link = self.post or "", self.link or None
+        return MemeRecord(self.id, self.caption, picture, post=post, link=link, reports=self.reports)
+
+
+class AppealRequest(_Sent):
+    id: Id
+    reason: Annotated[Text, Field(min_length=1)]
+    """Shown to the lead who rules on it."""
+
+
+class Receipt(Documented):
+    id: str
+    outcome: Literal["new", "unchanged", "changed"]
+
+
+class Notice(Documented):
+    detail: str

@@ -1,0 +1,145 @@
+"""Turning changes into numbered events, once the time for undo has passed.
+
+The log only says which memes to look at. An event is made where a meme differs from its last event, so a decision
+that was undone in time leaves no trace, and looking twice does no harm.
+"""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from itertools import takewhile
+from uuid import uuid4
+
+from sqlalchemy import ColumnElement, Select, delete, func, insert, or_, select
+from sqlalchemy.orm import Session, aliased
+
+from db import log, settings
+from db.tables.activity import LogEntry
+from db.tables.base import now
+from db.tables.memes import Meme
+from db.tables.people import Setting
+from db.tables.platforms import Delivery, Event, Webhook
+from db.tables.review import Decision
+from workflows.errors import Refusal
+from workflows.permissions import Permission, Person, require
+from workflows.platforms.standing import Standing, change_between, last_announced, standing_of
+from workflows.workspace import Workspace
+
+DEFAULT_UNDO_SECONDS = 15
+MOST_UNDO_SECONDS = 3600
+_ENTRIES_AT_ONCE = 200
+_SETTINGS, _PROGRESS = "platforms", "announced"
+# These are logged for one meme, and change all of its reposts.
+_GROUP_ACTIONS = ("decision.made", "decision.undone", "meme.appealed")
+
+_Other = aliased(Meme)
+_Earlier = aliased(Event)
+
+
+def _undo_seconds(db: Session) -> int:
+    return settings.get(db, _SETTINGS).get("undo_seconds", DEFAULT_UNDO_SECONDS)
+
+
+def undo_seconds(workspace: Workspace) -> int:
+    with workspace.read() as db:
+        return _undo_seconds(db)
+
+
+def set_undo_seconds(workspace: Workspace, user: Person, seconds: int) -> None:
+    require(user, Permission.ADMINISTER)
+    if not 0 <= seconds <= MOST_UNDO_SECONDS:
+        raise Refusal(f"The time for undo must be between 0 and {MOST_UNDO_SECONDS:,} seconds.")
+    with workspace.write() as db:
+        settings.put(db, _SETTINGS, {"undo_seconds": seconds})
+        log.record(db, user.key, "platforms.undo_time_changed", seconds=seconds)
+
+
+def _with_last_event(cutoff: datetime, chosen: ColumnElement[bool]) -> Select[Meme, Decision, Event, bool]:
+    """Memes with the decision behind their label, their last event, and whether a decision may yet be undone."""
+    last_number = select(func.max(_Earlier.number)).where(_Earlier.meme_key == Meme.key).scalar_subquery()
+    just_decided = select(Decision.meme_key).where(Decision.created_at > cutoff).correlate(None)
+    unsettled = Meme.repost_key.in_(select(_Other.repost_key).where(_Other.key.in_(just_decided)))
+    return (
+        select(Meme, Decision, Event, unsettled)
+        .select_from(Meme)
+        .outerjoin(Decision, Decision.key == Meme.label_decision_key)
+        .outerjoin(Event, (Event.meme_key == Meme.key) & (Event.number == last_number))
+        .where(chosen)
+        .order_by(Meme.key)
+    )
+
+
+def public_standing(db: Session, meme_key: int) -> Standing:
+    """How a meme stands now, except that a decision within its time for undo does not show."""
+    cutoff = now() - timedelta(seconds=_undo_seconds(db))
+    meme, decision, last, unsettled = db.execute(_with_last_event(cutoff, Meme.key == meme_key)).one()
+    standing = standing_of(meme, decision)
+    if unsettled and not meme.removed:
+        return last_announced(last).model_copy(update=standing.model_dump(include={"availability", "flagged"}))
+    return standing
+
+
+def _ripe_entries(db: Session, at: datetime) -> tuple[Sequence[LogEntry], datetime]:
+    cutoff = at - timedelta(seconds=_undo_seconds(db))
+    unread = select(LogEntry).where(LogEntry.key > settings.get(db, _PROGRESS).get("log_key", 0))
+    entries = db.scalars(unread.order_by(LogEntry.key).limit(_ENTRIES_AT_ONCE)).all()
+    return list(takewhile(lambda entry: entry.at <= cutoff, entries)), cutoff
+
+
+def announce(workspace: Workspace, *, at: datetime | None = None) -> bool:
+    """Make the events for the next stretch of the log, and put them in the outbox. True if more of it is waiting."""
+    with workspace.read() as db:
+        if not _ripe_entries(db, at or now())[0]:
+            return False
+    with workspace.write() as db:
+        # One writer at a time, so that a reader's cursor never passes an event that is yet to be committed.
+        db.get(Setting, _PROGRESS, with_for_update=True)
+        at = at or now()
+        entries, cutoff = _ripe_entries(db, at)
+        if not entries:
+            return False
+        named = {entry.meme_key for entry in entries if entry.meme_key}
+        grouped = {entry.meme_key for entry in entries if entry.action in _GROUP_ACTIONS}
+        groups = select(_Other.repost_key).where(_Other.key.in_(grouped))
+        touched = or_(Meme.key.in_(named), Meme.repost_key.in_(groups))
+        # An unsettled meme comes up again with the log entry of the decision that holds it back.
+        made = [
+            (event, last)
+            for meme, decision, last, unsettled in db.execute(_with_last_event(cutoff, touched)).all()
+            if not unsettled and (event := _next_event(meme, decision, last, at))
+        ]
+        db.add_all(event for event, _ in made)
+        db.flush()
+        _fill_outbox(db, made)
+        settings.put(db, _PROGRESS, {"log_key": entries[-1].key})
+    return len(entries) == _ENTRIES_AT_ONCE
+
+
+def _next_event(meme: Meme, decision: Decision | None, last: Event | None, at: datetime) -> Event | None:
+    standing = standing_of(meme, decision)
+    kind = change_between(last_announced(last), standing)
+    if kind is None or (meme.removed and last is None):
+        return None
+    return Event(
+        uuid=uuid4().hex,
+        source=meme.source,
+        meme_key=meme.key,
+        number=last.number + 1 if last else 1,
+        type=kind,
+        standing=standing.model_dump(mode="json"),
+        score=meme.score if standing.availability == "available" else None,
+        created_at=at,
+    )
+
+
+def _fill_outbox(db: Session, made: Sequence[tuple[Event, Event | None]]) -> None:
+    for webhook in db.scalars(select(Webhook)).all():
+        # What is superseded is no longer sent, so a late retry cannot bring an old label back.
+        for _, last in made:
+            if last:
+                db.execute(delete(Delivery).where(Delivery.event_key == last.key, Delivery.webhook_key == webhook.key))
+        if waiting := [
+            {"event_key": event.key, "webhook_key": webhook.key, "due_at": event.created_at}
+            for event, _ in made
+            if webhook.source in (None, event.source)
+        ]:
+            db.execute(insert(Delivery), waiting)

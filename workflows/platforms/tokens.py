@@ -1,0 +1,158 @@
+"""Tokens for the HTTP API. Each belongs to one source, and reaches no other's memes."""
+
+import hashlib
+import secrets
+import threading
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from db import log
+from db.tables.base import now
+from db.tables.people import User
+from db.tables.platforms import Token
+from workflows.errors import Forbidden, NotFound, Refusal
+from workflows.ingest.storing import source_name
+from workflows.permissions import Permission, Person, Role, require
+from workflows.team import accounts
+from workflows.workspace import Workspace
+
+__all__ = ["Token"]
+
+DEFAULT_PER_MINUTE = 600
+MOST_PER_MINUTE = 1_000_000
+LONGEST_NAME = 100
+_PREFIX = "memeaudit_"
+_SHARES_PER_MINUTE = 60
+
+
+class Scope(StrEnum):
+    SUBMIT = "submit"
+    READ = "read"
+    APPEAL = "appeal"
+    WITHDRAW = "withdraw"
+
+
+@dataclass(frozen=True)
+class Caller:
+    """A platform, as one of its tokens presents it."""
+
+    token: Token
+    person: Person
+
+    @property
+    def source(self) -> str:
+        return self.token.source
+
+    def require(self, scope: Scope) -> None:
+        if scope not in self.token.scopes:
+            raise Forbidden(f"This token lacks the scope '{scope}'.")
+
+
+def _digest(secret: str) -> str:
+    return hashlib.sha256(secret.encode()).hexdigest()
+
+
+def _live(db: Session, name: str) -> Token | None:
+    return db.scalar(select(Token).where(Token.name == name, Token.revoked_at.is_(None)))
+
+
+def _platform_user(db: Session, source: str) -> int:
+    if key := db.scalar(select(Token.user_key).where(Token.source == source).limit(1)):
+        return key
+    name = f"{source} (platform)"
+    if db.scalar(select(User.key).where(User.name == name)):
+        raise Refusal(f"An account is called {name!r}. Choose another source.")
+    db.add(user := User(name=name, role=Role.MODERATOR))
+    db.flush()
+    return user.key
+
+
+def add(
+    workspace: Workspace,
+    user: Person,
+    name: str,
+    *,
+    source: str | None = None,
+    scopes: Iterable[Scope] = tuple(Scope),
+    per_minute: int = DEFAULT_PER_MINUTE,
+) -> str:
+    """Returns the new token. Only its hash is stored. The source defaults to the token's name."""
+    require(user, Permission.ADMINISTER)
+    name, granted = accounts.plain_name(name), sorted(set(scopes), key=list(Scope).index)
+    if not 0 < len(name) <= LONGEST_NAME or not name.isprintable():
+        raise Refusal(f"A token needs a name of 1 to {LONGEST_NAME} printable characters.")
+    if not granted:
+        raise Refusal("A token needs at least one scope.")
+    if not 0 < per_minute <= MOST_PER_MINUTE:
+        raise Refusal(f"The rate must be between 1 and {MOST_PER_MINUTE:,} requests a minute.")
+    source, secret = source_name(source or name), _PREFIX + secrets.token_urlsafe(32)
+    with workspace.write() as db:
+        if _live(db, name):
+            raise Refusal(f"There is already a token {name!r}. Revoke it, or choose another name.")
+        grant = {"name": name, "source": source, "scopes": granted, "per_minute": per_minute}
+        db.add(Token(token_hash=_digest(secret), user_key=_platform_user(db, source), **grant))
+        log.record(db, user.key, "token.added", token=name, source=source, scopes=granted, per_minute=per_minute)
+    return secret
+
+
+def list_tokens(workspace: Workspace, user: Person) -> list[Token]:
+    require(user, Permission.ADMINISTER)
+    with workspace.read() as db:
+        return list(db.scalars(select(Token).where(Token.revoked_at.is_(None)).order_by(Token.name)))
+
+
+def revoke(workspace: Workspace, user: Person, name: str) -> None:
+    require(user, Permission.ADMINISTER)
+    with workspace.write() as db:
+        if not (token := _live(db, accounts.plain_name(name))):
+            raise NotFound(f"There is no token {name!r}.")
+        token.revoked_at = now()
+        log.record(db, user.key, "token.revoked", token=token.name)
+
+
+def identify(workspace: Workspace, secret: str) -> Caller | None:
+    holder = select(Token, User).join(User).where(Token.token_hash == _digest(secret), Token.revoked_at.is_(None))
+    with workspace.read() as db:
+        found = db.execute(holder).first()
+    return Caller(found.Token, Person.of(found.User)) if found else None
+
+
+class RateLimit:
+    """Counts each token's requests by the minute, across all web processes.
+
+    A process takes a share of the minute's allowance from the database and spends it in memory, so few requests write.
+    """
+
+    def __init__(self) -> None:
+        self._shares: dict[str, tuple[datetime, int]] = {}
+        self._lock = threading.Lock()
+
+    def wait_for(self, workspace: Workspace, token: Token, *, at: datetime | None = None) -> int:
+        """Count one request and return 0, or else the seconds until the token may send again."""
+        at = at or now()
+        minute = at.replace(second=0, microsecond=0)
+        with self._lock:
+            held_for, left = self._shares.get(token.token_hash, (minute, 0))
+            if held_for != minute or not left:
+                left = _take_share(workspace, token, minute)
+            if not left:
+                return 60 - at.second
+            self._shares[token.token_hash] = (minute, left - 1)
+            return 0
+
+
+def _take_share(workspace: Workspace, token: Token, minute: datetime) -> int:
+    if token.used_at == minute and token.taken >= token.per_minute:
+        return 0
+    with workspace.write() as db:
+        token = db.get_one(Token, token.key, with_for_update=True)
+        if token.used_at != minute:
+            token.used_at, token.taken = minute, 0
+        share = min(max(token.per_minute // _SHARES_PER_MINUTE, 1), token.per_minute - token.taken)
+        token.taken += share
+        return share
