@@ -38,6 +38,7 @@ class MemeFilter:
     highest_score: float = 1.0
     labels: tuple[int | None, ...] = ()
     statuses: tuple[Status, ...] = ()
+    only_quarantined: bool = False
 
     @property
     def limits_score(self) -> bool:
@@ -45,7 +46,7 @@ class MemeFilter:
 
     @property
     def uses_judgements(self) -> bool:
-        return self.limits_score or bool(self.labels)
+        return self.limits_score or bool(self.labels or self.statuses)
 
     def condition(self) -> ColumnElement[bool]:
         conditions: list[ColumnElement[bool]] = [true()]
@@ -62,4 +63,6 @@ class MemeFilter:
             conditions.append(or_(*(Meme.label == label for label in self.labels)))
         if self.statuses:
             conditions.append(Meme.status.in_(self.statuses))
+        if self.only_quarantined:
+            conditions.append(Meme.quarantined.is_(True))
         return and_(*conditions)

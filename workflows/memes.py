@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from db import decisions
 from db.memes import MemeFilter, current, splits_of, visible
-from db.tables.memes import CaptionOrigin, LabelOrigin, Meme, MemeSplit, Picture, Source, Status
+from db.tables.memes import CaptionOrigin, LabelOrigin, Meme, MemeSplit, Picture, Removal, Source, Status
 from db.tables.versions import Explanation, Prediction, Version
 from formats import limits
 from formats.pictures import preview
@@ -67,11 +67,12 @@ def get(db: Session, user: Person, key: int) -> Meme:
     raise NotFound("This meme does not exist, or is no longer available.")
 
 
-def resolve(workspace: Workspace, reference: str) -> int:
-    """The key of the meme that `id` or `source:id` names."""
+def resolve(workspace: Workspace, reference: str, *, withdrawn: bool = False) -> int:
+    """The key of the meme that `id` or `source:id` names, also among the `withdrawn` if wanted."""
+    present = Meme.removed.is_distinct_from(Removal.ERASED) if withdrawn else Meme.removed.is_(None)
     ids = [reference, *(reference[at + 1 :] for at, character in enumerate(reference) if character == ":")]
     with workspace.read() as db:
-        found = db.scalars(select(Meme).where(Meme.id.in_(ids), Meme.removed.is_(None))).all()
+        found = db.scalars(select(Meme).where(Meme.id.in_(ids), present)).all()
     qualified = [meme for meme in found if f"{meme.source}:{meme.id}" == reference]
     matches = qualified or [meme for meme in found if meme.id == reference]
     if not matches:

@@ -190,8 +190,8 @@ def _place(db: Session, meme: Meme, score: Score | None, version: Version, sampl
 def reflag(db: Session, meme: Meme, version: Version) -> None:
     """A meme is flagged if the platform reported it or its score passes the active version's threshold."""
     flagged = meme.reports > 0 or (meme.score is not None and meme.score >= version.threshold)
-    if flagged and not meme.flagged:
-        log.record(db, None, "meme.flagged", meme_key=meme.key, version=version.name)
+    if flagged != meme.flagged:
+        log.record(db, None, "meme.flagged" if flagged else "meme.unflagged", meme_key=meme.key, version=version.name)
     meme.flagged = flagged
     if flagged and meme.status == Status.OPEN:
         meme.sampled, meme.sample_probability = False, None

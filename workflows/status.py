@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, func, select
+from sqlalchemy import ColumnExpressionArgument, func, select
 from sqlalchemy.orm import Session
 
 from db import decisions, settings
@@ -24,7 +24,7 @@ class ScoringProgress:
     problem: str | None
 
 
-def _count_memes(db: Session, *conditions: ColumnElement[bool]) -> int:
+def _count_memes(db: Session, *conditions: ColumnExpressionArgument[bool]) -> int:
     return db.scalar(select(func.count(Meme.key)).where(visible(), *conditions)) or 0
 
 

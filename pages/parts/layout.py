@@ -20,6 +20,12 @@ def empty(user: Person, title: str, advice: str, *, go_to: str | None = None) ->
             st.page_link(navigation.page(go_to), label=f"Go to {navigation.PAGES[go_to].title}")
 
 
+def no_memes(user: Person) -> None:
+    may_import = navigation.may_open(user, "import")
+    advice = "Import a data set or a folder of pictures." if may_import else "Ask a lead to import some."
+    empty(user, "No memes yet", advice, go_to="import")
+
+
 def pager(total: int, size: int, *, key: str) -> int:
     """Draw page numbers if `total` items need them, and return the offset of the chosen page."""
     pages = -(-total // size)

@@ -13,9 +13,15 @@ from pages.parts.html import part
 from workflows.memes import MemeView
 
 
-def show_picture(meme: MemeView, *, explanation: Mapping[str, Any] | None = None, height: int = 380) -> None:
-    """A meme's picture, with an explanation's regions drawn over it."""
-    st.html(f'<div style="height:{height}px">{part("picture", meme, explanation=explanation)}</div>')
+def show_picture(
+    meme: MemeView,
+    *,
+    explanation: Mapping[str, Any] | None = None,
+    marks: Sequence[Sequence[float]] = (),
+    height: int = 380,
+) -> None:
+    """A meme's picture, with an explanation's regions and people's marks drawn over it."""
+    st.html(f'<div style="height:{height}px">{part("picture", meme, explanation=explanation, marks=marks)}</div>')
 
 
 def show_draft(picture: bytes, *, explanation: Mapping[str, Any] | None = None, height: int = 380) -> None:

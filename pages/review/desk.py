@@ -6,6 +6,7 @@ import streamlit as st
 
 from pages.parts import html, layout
 from pages.parts.filters import choose_memes
+from pages.parts.session import current_user
 from pages.review.sync import desk_name
 from workflows import memes
 from workflows.permissions import Permission, Person
@@ -24,9 +25,7 @@ _desk = st.components.v2.component(
 
 def render(workspace: Workspace, user: Person) -> None:
     if not memes.any_exist(workspace):
-        layout.empty(
-            user, "No memes yet", "Import a data set or a folder of pictures to fill the queue.", go_to="import"
-        )
+        layout.no_memes(user)
         return
     choice = _controls(workspace, user)
     _desk(
@@ -48,21 +47,12 @@ def _controls(workspace: Workspace, user: Person) -> Choice:
             label_visibility="collapsed",
         )
         order = st.selectbox("Order", Order, key="order", bind="query-params", label_visibility="collapsed", width=200)
-        text = st.text_input(
-            "Words",
-            placeholder="Words or an id",
-            key="words",
-            bind="query-params",
-            label_visibility="collapsed",
-            icon=":material/search:",
-            width=220,
-        )
-        with st.popover("Filter", icon=":material/filter_list:"):
-            chosen = choose_memes(workspace, text=text, with_score=not settings.read(workspace).hides_scores_from(user))
-        if (
-            pile != Pile.FOR_LEAD
-            and Pile.FOR_LEAD in piles
-            and (waiting := queue.count(workspace, user, Pile.FOR_LEAD))
-        ):
-            st.badge(f"{waiting:,} for a lead", color="violet")
+        chosen = choose_memes(workspace, with_score=not settings.read(workspace).hides_scores_from(user))
+        if Pile.FOR_LEAD in piles and pile != Pile.FOR_LEAD:
+            st.fragment(_count_for_lead, run_every=10)(workspace)
     return Choice(pile, order, chosen)
+
+
+def _count_for_lead(workspace: Workspace) -> None:
+    if waiting := queue.count(workspace, current_user(), Pile.FOR_LEAD):
+        st.badge(f"{waiting:,} for a lead", color="violet")

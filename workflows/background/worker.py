@@ -15,12 +15,15 @@ from db.tables.activity import Job
 from model.errors import ModelError
 from workflows import explaining, scoring
 from workflows.background import jobs, processes, tasks
+from workflows.background.urgent import UrgentJobs
 from workflows.errors import USER_ERRORS
 from workflows.pairs.index import index_pictures
+from workflows.platforms.sending import Announcer
 from workflows.workspace import Workspace
 
 SLICE = 6
 INDEX_SLICE = 24
+_INDEXED_AT_ONCE = 3
 _RETRY_SECONDS = 30
 _TIDY_SECONDS = 5
 
@@ -31,21 +34,24 @@ class Worker:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         self._tasks = tasks.of(workspace.root)
+        self._urgent = UrgentJobs(workspace)
         self._children: dict[int, processes.Child] = {}
         self._tidied_at = self._retry_at = 0.0
         self._reported: dict[str, str] | None = None
 
     def serve(self) -> None:
         with FileLock(self._workspace.root / "worker.lock"):
+            Announcer(self._workspace).start()
             self._tasks.huey.flush()
             self._tasks.catch_up(str(self._workspace.root))
-            self._tasks.huey.create_consumer(periodic=False, initial_delay=0.02, max_delay=0.05).run()
+            self._tasks.huey.create_consumer(periodic=False, initial_delay=0.01, max_delay=0.01).run()
 
     def start_job(self, key: int) -> None:
         with self._workspace.read() as db:
             job = db.get(Job, key)
         if job and not job.own_process:
-            jobs.run(self._workspace, key)
+            with self._urgent.interrupting_networks():
+                jobs.run(self._workspace, key)
         elif job and key not in self._children:
             self._children[key] = processes.start_worker(self._workspace, job_key=key)
 
@@ -54,7 +60,7 @@ class Worker:
         try:
             self._tidy()
             # First, and without the encoders: it finds the reposts among new memes.
-            busy = bool(index_pictures(self._workspace, limit=INDEX_SLICE))
+            busy = self._index_a_slice()
             if time.monotonic() >= self._retry_at:
                 busy |= self._work_a_slice()
         except Exception as error:
@@ -70,10 +76,17 @@ class Worker:
             else:
                 self._tasks.catch_up.schedule((root,), delay=0.5)
 
+    def _index_a_slice(self) -> bool:
+        indexed = 0
+        while indexed < INDEX_SLICE and (count := index_pictures(self._workspace, limit=_INDEXED_AT_ONCE)):
+            indexed += count
+            self._urgent.run()
+        return indexed > 0
+
     def _work_a_slice(self) -> bool:
         from model.scoring import watch_downloads  # Here, so that a process for an import or export needs no torch.
 
-        with watch_downloads(self._report_download):
+        with watch_downloads(self._report_download), self._urgent.interrupting_networks():
             scored = scoring.score_slice(self._workspace, limit=SLICE)
             # While there is more to score, only the cards that people hold are worth explaining.
             explained = explaining.explain_next(self._workspace, ahead=0 if scored else explaining.AHEAD)
@@ -114,7 +127,7 @@ def main(root: str, job_key: str | None = None) -> None:
     """Be the worker, or run just one job."""
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     if hasattr(os, "nice"):
-        os.nice(10)  # People at the review desk come first.
+        os.nice(5)  # People at the review desk come first.
     if job_key:
         jobs.run(Workspace(Path(root)), int(job_key))
     else:

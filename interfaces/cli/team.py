@@ -1,0 +1,85 @@
+"""`users` and `erase`."""
+
+import sys
+
+import click
+
+from interfaces.cli.common import print_table, progress_bar, say, with_workspace
+from workflows import memes
+from workflows.permissions import Role
+from workflows.team import accounts, erasure
+from workflows.workspace import Workspace
+
+_ROLE = click.Choice([role.value for role in Role])
+
+
+def _ask_password() -> str:
+    """Never an option, which would leave it in the shell's history and the process list."""
+    if not sys.stdin.isatty():
+        return sys.stdin.readline().rstrip("\r\n")
+    return str(click.prompt("Password", hide_input=True, confirmation_prompt=True, err=True))
+
+
+@click.group()
+def users() -> None:
+    """Manage accounts. Once there is one, the app asks everyone to log in."""
+
+
+@users.command("list")
+@with_workspace
+def list_users(workspace: Workspace) -> None:
+    """List the accounts."""
+    people = accounts.list_accounts(workspace, workspace.owner)
+    print_table([(person.name, person.role, "disabled" if person.disabled else "") for person in people])
+
+
+@users.command()
+@click.argument("name")
+@click.option("--role", type=_ROLE, required=True)
+@with_workspace
+def add(workspace: Workspace, name: str, role: str) -> None:
+    """Make an account. The password is asked for, or read from standard input."""
+    person = accounts.add(workspace, workspace.owner, name, Role(role), _ask_password())
+    say(f"Added {person.name} as {person.role}.")
+
+
+@users.command()
+@click.argument("name")
+@click.option("--role", type=_ROLE)
+@click.option("--disable/--enable", "disabled", default=None, help="Disabling ends its logins and keeps its decisions.")
+@with_workspace
+def change(workspace: Workspace, name: str, role: str | None, disabled: bool | None) -> None:
+    """Change an account's role, or disable it."""
+    if role is None and disabled is None:
+        raise click.UsageError("Give --role, --disable or --enable.")
+    accounts.change(workspace, workspace.owner, name, role=Role(role) if role else None, disabled=disabled)
+    say(f"Changed {name}.")
+
+
+@users.command()
+@click.argument("name")
+@with_workspace
+def password(workspace: Workspace, name: str) -> None:
+    """Set a new password, which ends the account's logins."""
+    accounts.set_password(workspace, workspace.owner, name, _ask_password())
+    say(f"Changed the password of {name}.")
+
+
+@click.command()
+@click.argument("references", metavar="[ID]...", nargs=-1)
+@click.option(
+    "--older-than", "days", type=click.IntRange(1, 36500), metavar="DAYS", help="All that came in before then."
+)
+@click.option("--yes", is_flag=True, help="Do not ask first.")
+@with_workspace
+def erase(workspace: Workspace, references: tuple[str, ...], days: int | None, yes: bool) -> None:
+    """Erase memes for good: their text, notes, features and each picture that no other meme uses."""
+    if not references and days is None:
+        raise click.UsageError("Give ids or --older-than.")
+    keys = [memes.resolve(workspace, reference, withdrawn=True) for reference in references]
+    number = erasure.count(workspace, workspace.owner, keys=keys, older_than_days=days)
+    if number and not yes:
+        click.confirm(f"Erase {number:,} memes for good?", abort=True, err=True)
+    with progress_bar() as on_progress:
+        erased = erasure.erase(workspace, workspace.owner, keys=keys, older_than_days=days, on_progress=on_progress)
+    click.echo(f"Erased {erased:,} memes.")

@@ -1,0 +1,1 @@
+"""Browsing memes, and one meme's own page."""

@@ -1,0 +1,57 @@
+"""The Accounts page."""
+
+import streamlit as st
+
+from pages.parts import layout
+from pages.parts.session import rerun_with, shown_errors
+from workflows.permissions import Person, Role
+from workflows.team import accounts
+from workflows.workspace import Workspace
+
+_ROLES = {
+    Role.MODERATOR: "Reviews memes and records pairs.",
+    Role.RESEARCHER: "Also imports, exports, studies errors and trains.",
+    Role.LEAD: "Also rules, sets the policy, and sees quarantine, the dashboard and the log.",
+    Role.ADMIN: "Also manages accounts, platforms and erasure.",
+}
+
+
+def render(workspace: Workspace, user: Person) -> None:
+    layout.heading("Accounts", "Disabling an account logs it out and frees its memes. Its decisions stay.")
+    people = accounts.list_accounts(workspace, user)
+    if not people:
+        layout.empty(
+            user,
+            "No accounts yet",
+            "Make the first admin on the command line: `memeaudit users add NAME --role admin`. "
+            "From then on everyone logs in, and you add the others here.",
+        )
+        return
+    listing, adding = st.columns([3, 2], gap="medium")
+    with listing.container(border=True):
+        for person in people:
+            _account(workspace, user, person)
+    with adding.form("add"), shown_errors():
+        st.subheader("Add a person", anchor=False)
+        name = st.text_input("Name", autocomplete="off")
+        password = st.text_input(f"Password, at least {accounts.SHORTEST_PASSWORD} characters", type="password")
+        role = st.radio("Role", _ROLES, format_func=str.capitalize, captions=list(_ROLES.values()))
+        if st.form_submit_button("Add", type="primary"):
+            rerun_with(f"Added {accounts.add(workspace, user, name, role, password).name}.")
+
+
+def _account(workspace: Workspace, user: Person, person: Person) -> None:
+    with st.container(horizontal=True, vertical_alignment="center", key=f"account-{person.key}"):
+        st.text(person.name, width="stretch")
+        if person.disabled:
+            st.badge("Disabled", color="gray")
+        st.badge(person.role.capitalize(), color="violet")
+        with st.popover("Change"), st.form(f"change-{person.key}", border=False), shown_errors():
+            role = st.selectbox("Role", _ROLES, list(_ROLES).index(person.role), format_func=str.capitalize, width=280)
+            password = st.text_input("New password, if wanted", type="password")
+            disabled = st.checkbox("Disabled", person.disabled)
+            if st.form_submit_button("Save", type="primary"):
+                if password:
+                    accounts.set_password(workspace, user, person.name, password)
+                accounts.change(workspace, user, person.name, role=role, disabled=disabled)
+                rerun_with(f"Changed {person.name}.")

@@ -1,0 +1,37 @@
+"""The Erase page."""
+
+import streamlit as st
+
+from pages.parts import layout
+from pages.parts.progress import follow_job
+from pages.parts.text import counted
+from workflows import memes
+from workflows.permissions import Person
+from workflows.team import erasure
+from workflows.workspace import Workspace
+
+
+def render(workspace: Workspace, user: Person) -> None:
+    layout.heading(
+        "Erase",
+        "Removes a meme's text, notes, features and its picture, unless another meme uses that. "
+        "Its id, its verdicts and a line in the log stay.",
+    )
+    key = st.session_state.get("erasing")
+    if key and (job := follow_job(workspace, key)) and job.result:
+        st.success(f"Erased {counted(job.result['erased'], 'meme')}.")
+    with st.container(border=True, width=640, key=f"erase-{key}"):
+        by_id = st.segmented_control("Choose memes", ["By id", "By age"], default="By id", required=True) == "By id"
+        if by_id:
+            lines = st.text_area("Ids, one a line", placeholder="id, or source:id", key=f"ids-{key}").splitlines()
+            keys, days = (
+                [memes.resolve(workspace, line.strip(), withdrawn=True) for line in lines if line.strip()],
+                None,
+            )
+        else:
+            keys, days = [], st.number_input("All that came in more than this many days ago", 1, 36500, 365)
+        number = erasure.count(workspace, user, keys=keys, older_than_days=days)
+        sure = st.checkbox("I know that this cannot be undone", key=f"sure-{key}-{keys}-{days}", disabled=not number)
+        if st.button(f"Erase {counted(number, 'meme')}", type="primary", disabled=not (number and sure)):
+            st.session_state["erasing"] = erasure.start(workspace, user, keys=keys, older_than_days=days)
+            st.rerun()

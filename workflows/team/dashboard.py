@@ -1,0 +1,112 @@
+"""The team's figures."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from statistics import median
+
+from sqlalchemy import case, func, select
+from sqlalchemy.orm import Session
+
+from db import decisions
+from db.memes import visible
+from db.tables.base import now
+from db.tables.memes import Meme, Status
+from db.tables.people import User
+from db.tables.review import Decision, Verdict
+from db.tables.versions import Version
+from workflows.permissions import Permission, Person, require
+from workflows.team import agreement, misses
+from workflows.team.agreement import Agreement
+from workflows.team.misses import Misses
+from workflows.workspace import Workspace
+
+_AGES = {"Under an hour": timedelta(hours=1), "Under a day": timedelta(days=1), "Under a week": timedelta(days=7)}
+AGE_NAMES = [*_AGES, "Older"]
+
+
+@dataclass(frozen=True)
+class Backlog:
+    """`by_age` counts the queue by the name of its age and by whether it is flagged."""
+
+    by_age: dict[tuple[str, bool], int]
+    oldest: datetime | None
+    for_lead: int
+
+
+@dataclass
+class Tally:
+    """`scored` counts the hateful and not-hateful verdicts on memes that had a score."""
+
+    decisions: int = 0
+    scored: int = 0
+    overruled: int = 0
+    seconds: list[float] = field(default_factory=list)
+
+    @property
+    def median_seconds(self) -> float | None:
+        return median(self.seconds) if self.seconds else None
+
+    @property
+    def overruled_share(self) -> float | None:
+        return self.overruled / self.scored if self.scored else None
+
+
+@dataclass(frozen=True)
+class Work:
+    team: Tally
+    people: dict[str, Tally]
+    by_quarter_hour: Counter[tuple[datetime, Verdict]]
+    agreement: Agreement
+    agreement_by_person: dict[str, Agreement]
+    misses: Misses | None
+
+
+def backlog(workspace: Workspace, user: Person) -> Backlog:
+    require(user, Permission.OVERSEE)
+    age = case(*((Meme.created_at > now() - limit, name) for name, limit in _AGES.items()), else_=AGE_NAMES[-1])
+    queued = (Meme.status == Status.OPEN, visible())
+    referred = Meme.status.in_([Status.DISPUTED, Status.ESCALATED, Status.APPEALED])
+    with workspace.read() as db:
+        counts = db.execute(
+            select(age.label("age"), Meme.flagged, func.count()).where(*queued).group_by("age", "flagged")
+        )
+        return Backlog(
+            by_age={(name, flagged): number for name, flagged, number in counts},
+            oldest=db.scalar(select(Meme.created_at).where(*queued).order_by(Meme.key).limit(1)),
+            for_lead=db.scalar(select(func.count()).where(referred, visible())) or 0,
+        )
+
+
+def work(workspace: Workspace, user: Person, *, days: int | None) -> Work:
+    """The live decisions of the last `days` days, or of all time. The estimate of misses always uses all."""
+    require(user, Permission.OVERSEE)
+    since = now() - timedelta(days=days) if days else datetime(2000, 1, 1, tzinfo=UTC)
+    with workspace.read() as db:
+        team, people, by_quarter_hour = _tallies(db, since)
+        units = agreement.overlaps(db, since)
+        by_person = {name: agreement.of_person(units, name) for name in people}
+        return Work(team, people, by_quarter_hour, agreement.of_team(units), by_person, misses.of_workspace(db))
+
+
+def _tallies(db: Session, since: datetime) -> tuple[Tally, dict[str, Tally], Counter[tuple[datetime, Verdict]]]:
+    made = (
+        select(User.name, Decision.verdict, Decision.created_at, Decision.seconds, Decision.proba >= Version.threshold)
+        .select_from(Decision)
+        .join(User)
+        .outerjoin(Version)
+        .where(decisions.live(), Decision.created_at >= since)
+    )
+    team, people = Tally(), defaultdict[str, Tally](Tally)
+    by_quarter_hour: Counter[tuple[datetime, Verdict]] = Counter()
+    for name, verdict, at, seconds, model_says_hateful in db.execute(made.execution_options(yield_per=5000)):
+        # Fine enough for the page to regroup into hours and days of any time zone.
+        by_quarter_hour[at.replace(minute=at.minute // 15 * 15, second=0, microsecond=0), verdict] += 1
+        for tally in (team, people[name]):
+            tally.decisions += 1
+            if seconds is not None:
+                tally.seconds.append(seconds)
+            if verdict.label is not None and model_says_hateful is not None:
+                tally.scored += 1
+                tally.overruled += verdict.label != model_says_hateful
+    return team, dict(people), by_quarter_hour

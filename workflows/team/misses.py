@@ -1,0 +1,50 @@
+"""What the model misses, estimated from the random sample of unflagged memes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import sqrt
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from db import decisions
+from db.tables.memes import Meme
+from db.tables.review import Decision, Served
+
+_Z = 1.96
+
+
+@dataclass(frozen=True)
+class Misses:
+    """The share of the `unflagged` memes that is hateful, with its 95% interval, from `checked` drawn ones."""
+
+    share: float
+    low: float
+    high: float
+    checked: int
+    unflagged: int
+
+
+def estimate(sample: Sequence[tuple[int, float]], unflagged: int) -> Misses:
+    """`sample` holds labels with the probability of their draw. Wilson's interval, on Kish's effective size."""
+    weights = [1 / probability for _, probability in sample]
+    share = sum(label / probability for label, probability in sample) / sum(weights)
+    size = sum(weights) ** 2 / sum(weight**2 for weight in weights)
+    centre = share + _Z**2 / (2 * size)
+    margin = _Z * sqrt(max(share * (1 - share), 0) / size + _Z**2 / (4 * size**2))
+    scale = 1 + _Z**2 / size
+    return Misses(share, max((centre - margin) / scale, 0), min((centre + margin) / scale, 1), len(sample), unflagged)
+
+
+def of_workspace(db: Session) -> Misses | None:
+    """None until a drawn meme has a label. Memes that people met in any other way never count."""
+    drawn = (
+        select(Meme.label, func.min(Decision.sample_probability))
+        .join(Decision)
+        .where(Decision.served == Served.RANDOM, Decision.sample_probability.is_not(None), decisions.live())
+        .where(Meme.label.is_not(None))
+        .group_by(Meme.key)
+    )
+    sample = [(label or 0, probability or 1.0) for label, probability in db.execute(drawn)]
+    unflagged = db.scalar(select(func.count()).where(Meme.sample_probability.is_not(None))) or 0
+    return estimate(sample, unflagged) if sample else None
