@@ -38,10 +38,10 @@ def scene(file: Path) -> Image.Image:
     return Image.open(file).crop((0, 150, 640, 450)).convert("RGB")
 
 
-def contrasts(file: Path, draw: random.Random) -> dict[str, list[Contrast]]:
-    """By split and shuffled: hateful and benign, with no sentence in two pairs."""
+def contrasts(file: Path, draw: random.Random) -> list[Contrast]:
+    """Shuffled, with no sentence in two pairs. The published splits cut through pairs, so only train is used."""
     rows = {row["entry_id"]: row for row in map(json.loads, file.read_text().splitlines())}
-    found: dict[str, list[Contrast]] = {"train": [], "dev": [], "test": []}
+    found: list[Contrast] = []
     used: set[str] = set()
 
     def example(row: dict[str, Any], picture: Path, group: int) -> Example:
@@ -50,14 +50,17 @@ def contrasts(file: Path, draw: random.Random) -> dict[str, list[Contrast]]:
 
     for key, hateful in rows.items():
         benign = rows.get(hateful["matched_id"])
-        if not benign or (hateful["label"], benign["label"]) != (1, 0) or hateful["split"] != benign["split"]:
+        if (
+            not benign
+            or (hateful["label"], benign["label"]) != (1, 0)
+            or {hateful["split"], benign["split"]} != {"train"}
+        ):
             continue
         if len(texts := {hateful["text"].lower(), benign["text"].lower()} - used) == 2:
             used |= texts
             picture = draw.choice(PICTURES)
-            found[hateful["split"]].append((example(hateful, picture, key), example(benign, picture, key)))
-    for split in found.values():
-        draw.shuffle(split)
+            found.append((example(hateful, picture, key), example(benign, picture, key)))
+    draw.shuffle(found)
     return found
 
 
@@ -85,9 +88,8 @@ def with_interval(values: np.ndarray, sign: str = "") -> str:
 
 
 def main(data: Path, cache: Path) -> None:
-    splits = contrasts(data / "text" / "hatemoji-build.jsonl", random.Random(0))
-    unseen = (splits["test"] + splits["dev"])[:UNSEEN_PAIRS]
-    pairs, rest = splits["train"][:TRAINING_PAIRS], splits["train"][TRAINING_PAIRS:]
+    found = contrasts(data / "text" / "hatemoji-build.jsonl", random.Random(0))
+    pairs, rest, unseen = found[:TRAINING_PAIRS], found[TRAINING_PAIRS:-UNSEEN_PAIRS], found[-UNSEEN_PAIRS:]
     lone = [pair[number % 2] for number, pair in enumerate(rest[: SINGLES + 2 * TRAINING_PAIRS])]
     with_pairs = lone[:SINGLES] + [example for pair in pairs for example in pair]
     seen_per_epoch = SINGLES + 2 * TRAINING_PAIRS * RECIPE.confounder_repeats

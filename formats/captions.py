@@ -1,15 +1,19 @@
 """Tell whether two captions are the same up to case, spacing, punctuation and OCR slips, and find them by key."""
 
 import hashlib
+import re
 import unicodedata
 from enum import IntEnum
 from itertools import accumulate, pairwise
 
+from rapidfuzz import fuzz
 from rapidfuzz.distance import Levenshtein
 
 LOOKALIKES = str.maketrans("01l|58$", "oiiisbs")
 LOOKALIKE_PAIRS = (("rn", "m"), ("vv", "w"))
+WATERMARK = re.compile(r"(?<=\s)[\w.-]{1,60}\.(com|net|org)\s*$")
 SHORTEST_WITH_SLIPS = 10
+SHORTEST_RETYPED = 20
 CHARACTERS_PER_SLIP = 20
 MOST_SLIPS = 8
 LONG_WORD = 6
@@ -48,6 +52,12 @@ def compare_captions(first: str, second: str) -> Wording:
     return Wording.SAME if all(len(word) >= LONG_WORD for word in edited) else Wording.CLOSE
 
 
+def mostly_alike(first: str, second: str) -> bool:
+    """Whether two captions could be readings of one print: most words shared, in any order."""
+    one, other = " ".join(_words(first)), " ".join(_words(second))
+    return min(len(one), len(other)) >= SHORTEST_RETYPED and fuzz.token_set_ratio(one, other) >= 70
+
+
 def caption_keys(caption: str) -> set[int]:
     """Numbers of which two like captions nearly always share one: the whole, each end, and a few runs of letters."""
     text = "".join(_words(caption))
@@ -64,9 +74,9 @@ def caption_keys(caption: str) -> set[int]:
 
 
 def _words(caption: str) -> list[str]:
-    """Words without punctuation, with look-alike characters made equal."""
+    """Words without punctuation or a site's closing watermark, with look-alike characters made equal."""
     words = []
-    for word in unicodedata.normalize("NFKC", caption).casefold().split():
+    for word in WATERMARK.sub("", unicodedata.normalize("NFKC", caption).casefold()).split():
         word = "".join(character for character in word if unicodedata.category(character)[0] not in "PC")
         word = word.translate(LOOKALIKES)
         for seen, meant in LOOKALIKE_PAIRS:

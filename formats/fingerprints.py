@@ -80,23 +80,23 @@ class Fingerprint:
 
     def filing_keys(self) -> list[int]:
         """What to file the picture under. A plain picture has no keys."""
-        return [int(variants[0]) for variants in self._tile_keys]
+        return [variants[0] for variants in self._tile_keys]
 
     def probes(self) -> list[int]:
         """What to look up to find its like: the keys, and each with its least certain bits flipped."""
-        return [int(key) for variants in self._tile_keys for key in variants]
+        return [key for variants in self._tile_keys for key in variants]
 
     @cached_property
-    def _tile_keys(self) -> list[np.ndarray]:
+    def _tile_keys(self) -> list[list[int]]:
         found = []
         for number, (top, left, height, width) in enumerate(TILES):
             tile = self.grey[top : top + height, left : left + width].astype(np.float32)
-            if tile.std() < PLAIN_CONTRAST:
+            if (contrast := tile.std()) < PLAIN_CONTRAST:
                 continue
             # Drawings have many coefficients of exactly zero, so the dividing line lies just above it.
-            margins = cv2.dct(tile)[_ROWS, _COLUMNS] - 0.1 * tile.std()
+            margins = cv2.dct(tile)[_ROWS, _COLUMNS] - 0.1 * contrast
             key = number << KEY_BITS | int((margins > 0) @ (1 << np.arange(KEY_BITS)))
-            found.append(key ^ (_FLIPS @ (1 << np.argsort(np.abs(margins))[:DOUBTFUL_BITS])))
+            found.append((key ^ (_FLIPS @ (1 << np.argsort(np.abs(margins))[:DOUBTFUL_BITS]))).tolist())
         return found
 
 

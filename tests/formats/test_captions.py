@@ -14,6 +14,7 @@ LONG = "when the whole neighbourhood finally discovers your secret lasagne recip
         ("I don't always test", "i dont\nalwaystest."),
         ("look at my modern kitten", "L00K AT MY MODEM KlTTEN"),
         (LONG, LONG.replace("neighbourhood", "neighbourhod").replace("discovers", "discouers")),
+        ("when you work at a bank", "When you work at a bank\nboredpanda.com\n"),
         ("???", "? ? ?"),
     ],
 )

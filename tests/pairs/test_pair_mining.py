@@ -57,6 +57,13 @@ def test_one_meme_with_two_labels_is_a_conflict_until_review_settles_it(workspac
     assert listed(workspace, Shelf.CONFLICTS) == listed(workspace) == set()
 
 
+def test_two_readings_of_one_print_are_a_conflict(workspace, owner):
+    printed = "confused between work from home and work for home"
+    add_printed(workspace, 1, printed, 1)
+    add_meme(workspace, f"The Express @someone {printed}", label=0, picture=scene(1, printed, form="JPEG"))
+    assert mining.mine(workspace, owner) == mining.Mined(0, 0, conflicts=1)
+
+
 def test_one_letter_that_flips_the_label_makes_a_pair(workspace, owner):
     hateful = add_printed(workspace, 1, "my neighbours are rats", 1)
     benign = add_printed(workspace, 1, "my neighbours are cats", 0)

@@ -24,7 +24,7 @@ def index_pictures(workspace: Workspace, *, limit: int) -> int:
     """Index the pictures and captions of up to `limit` new or changed memes. Returns how many were dealt with."""
     with workspace.read() as db:
         memes = db.scalars(select(Meme).where(~Meme.indexed).order_by(Meme.key).limit(limit)).all()
-        pictures = dict.fromkeys(meme.picture_sha256 for meme in memes if meme.picture_sha256 and not meme.removed)
+        pictures = dict.fromkeys(meme.picture_sha256 for meme in memes if meme.picture_sha256)
         known = set(db.scalars(select(PicturePrint.sha256).where(PicturePrint.sha256.in_(pictures))))
     if not memes:
         return 0
@@ -78,11 +78,13 @@ def _file_picture(db: Session, sha256: str, fingerprint: Fingerprint) -> None:
             families.append(other_print.family)
 
     family = families[0] if families else sha256
-    db.execute(update(PicturePrint).where(PicturePrint.family.in_(families[1:])).values(family=family))
+    if joined := families[1:]:
+        db.execute(update(PicturePrint).where(PicturePrint.family.in_(joined)).values(family=family))
     db.add(PicturePrint(sha256=sha256, data=fingerprint.to_bytes(), family=family))
-    db.add_all(
-        PictureKey(key=key, sha256=sha256) for key in fingerprint.filing_keys() if crowding[key] < PICTURES_PER_KEY
-    )
+    if rows := [
+        {"key": key, "sha256": sha256} for key in fingerprint.filing_keys() if crowding[key] < PICTURES_PER_KEY
+    ]:
+        db.execute(insert(PictureKey), rows)
 
 
 def _both_still(db: Session, picture: Picture, other_sha256: str) -> bool:

@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 
 from db.tables.memes import CaptionOrigin, Meme
 from db.tables.pairs import PairKind, PicturePrint
-from formats.captions import Wording, compare_captions
+from formats.captions import Wording, compare_captions, mostly_alike
 from formats.errors import InputError
 from formats.fingerprints import Fingerprint, Likeness, compare
 from formats.pictures import open_picture
@@ -49,9 +49,10 @@ class Comparer:
                 return Relation.SAME_CAPTION
             return Relation.REPEAT if wording == Wording.SAME else None
         both_empty = not (first.caption + second.caption).strip()
-        # One letter can flip a label. It is a slip only if two files show the very same print.
-        slipped = wording and likeness == Likeness.SAME_COPY and first.picture_sha256 != second.picture_sha256
-        return Relation.REPEAT if wording == Wording.SAME or both_empty or slipped else Relation.SAME_PICTURE
+        # One letter can flip a label, so a changed word is a misreading only if two files show the very same print.
+        same_print = likeness == Likeness.SAME_COPY and first.picture_sha256 != second.picture_sha256
+        misread = same_print and (wording or mostly_alike(first.caption, second.caption))
+        return Relation.REPEAT if wording == Wording.SAME or both_empty or misread else Relation.SAME_PICTURE
 
     def _likeness(self, first: Meme, second: Meme, *, any_framing: bool) -> Likeness:
         if not (first.picture_sha256 and second.picture_sha256):
