@@ -34,7 +34,7 @@ EXTENSIONS = {
 }
 PICTURE_SUFFIXES = frozenset({*EXTENSIONS.values(), ".jpeg", ".jpe", ".jfif", ".heif", ".tif", ".apng"})
 
-_COMMON = ("image/jpeg", "image/png", "image/gif", "image/webp")
+COMMON_FORMATS = ("image/jpeg", "image/png", "image/gif", "image/webp")
 _FORMATS = ("JPEG", "PNG", "GIF", "WEBP", "AVIF", "HEIF", "BMP", "TIFF")
 # Further frames in other formats are pages, depth maps or thumbnails.
 _ANIMATED_FORMATS = ("GIF", "PNG", "WEBP", "AVIF")
@@ -100,7 +100,7 @@ def preview(data: bytes, *, longest: int, animated: bool = False) -> tuple[bytes
 
 def in_common_format(data: bytes, mime: str) -> tuple[bytes, str]:
     """The picture as it is if browsers and data loaders all read it, else as a PNG."""
-    if mime in _COMMON:
+    if mime in COMMON_FORMATS:
         return data, mime
     encoded = io.BytesIO()
     open_picture(data).save(encoded, "PNG")

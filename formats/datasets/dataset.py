@@ -81,6 +81,7 @@ class Dataset:
         return len(self._unreadable) + sum(1 for table in self.tables for _ in _rows(table))
 
     def entries(self, *, with_pictures: bool = True) -> Iterator[Entry]:
+        """A caller that refuses an entry sets its `problem`, which frees its id for a later row."""
         for name, cause in self._unreadable.items():
             yield Entry(name, "", {}, problem=cause)
         seen = _SeenIds()
@@ -96,6 +97,8 @@ class Dataset:
                     except InputError as error:
                         entry.record, entry.problem = None, str(error)
                 yield entry
+                if entry.problem and entry.record and not entry.repeats:
+                    seen.forget(entry.record)
 
     def pairs(self) -> Iterator[Entry]:
         """The rows of tables of pairs, with their cells as text under plain names."""
@@ -185,6 +188,9 @@ class _SeenIds:
 
     def has(self, meme_id: str) -> bool:
         return (None, meme_id) in self._first
+
+    def forget(self, record: MemeRecord) -> None:
+        self._first.pop((record.source, record.id), None)
 
     def differs(self, record: MemeRecord) -> bool:
         return self.has(record.id) and self._first[None, record.id][0] != self._digest(record)

@@ -299,9 +299,22 @@ def test_a_training_set_has_corrected_labels_and_imports_with_its_pairs(
     assert "1 overrule an imported one" in (root / "README.md").read_text()
 
     assert import_path(other, other.owner, path).summary() == "4 new, 0 unchanged, 0 changed, 0 rejected"
-    same = ("id", "source", "text", "label", "split")
+    assert [row["split"] for row in exported("memes", of=other) if row["id"] == "d"] == ["held_out"]
+    same = ("id", "source", "text", "label")
     assert sorted(columns(exported("memes", of=other), *same)) == columns(exported("memes")[:4], *same)
     assert len(rows(other, Pair)) == 1
+    (conflict,) = import_path(workspace, owner, path, dry_run=True).problems
+    assert conflict.cause == "The stored meme a has another label."
+
+
+def test_nothing_that_touches_a_test_meme_is_exported_for_training(workspace, owner, tmp_path):
+    tested = add_meme(workspace, "same", id="tested", label=0, splits=["test"])
+    add_meme(workspace, "same", id="published", label=0, splits=["train"])
+    add_meme(workspace, "same", id="repost")
+    decide(workspace, owner, tested, Verdict.HATEFUL)
+    export(workspace, owner, "training", tmp_path / "set")
+    train, held_out = (json.loads((tmp_path / f"set/{name}.jsonl").read_text()) for name in ("train", "held_out"))
+    assert (train["id"], train["label"], held_out["id"]) == ("published", 0, "repost")
 
 
 def test_a_failed_training_set_leaves_nothing_and_a_full_folder_is_not_replaced(workspace, owner, tmp_path):

@@ -16,6 +16,7 @@ from workflows.errors import Refusal
 from workflows.export.memes import described_memes
 from workflows.export.reviews import pair_rows
 from workflows.export.scope import Scope
+from workflows.retrain.selection import LeftOut, select_for_training
 
 _HELD_OUT = "held_out"
 _FOR_DATASETS = ("id", "source", "text", "label")
@@ -37,11 +38,23 @@ def write_training_set(scope: Scope, path: Path) -> int:
     by_file: Counter[tuple[str, int]] = Counter()
     by_source: Counter[str] = Counter()
     reviewed = corrected = 0
+    chosen = select_for_training(scope.db, scope.view)
+    labels = {meme.key: meme.label for meme in chosen.memes}
+    # A draw that no training run has kept yet may still fall otherwise.
+    kept_apart = {
+        key
+        for key, why in chosen.left_out.items()
+        if why is LeftOut.TOUCHING or (why is LeftOut.HELD_OUT and key not in chosen.draws)
+    }
     with writing_bundle(path) as bundle:
         for meme, picture, row in described_memes(scope, scope.view.label.is_not(None)):
-            files = _files_for(
-                parse_splits(row["split"]), kept_from_training=row["measure_only"] or bool(meme.held_out)
-            )
+            if meme.key in kept_apart or meme.held_out:
+                row["split"] = row["split"] or _HELD_OUT
+            if labels.get(meme.key, row["label"]) != row["label"]:
+                # Its decisions are shared with a repost in a test split, so they must not be learnt from.
+                row |= {"label": labels[meme.key], "label_origin": LabelOrigin.IMPORTED.value}
+            is_kept = row["measure_only"] or meme.held_out or meme.key in kept_apart
+            files = _files_for(parse_splits(row["split"]), kept_from_training=is_kept)
             if picture:
                 content, mime = in_common_format(scope.workspace.pictures.get(picture.sha256), picture.mime)
                 folder, name = f"img/{_part_of(files)}", f"{meme.key:05d}{EXTENSIONS[mime]}"

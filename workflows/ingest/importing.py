@@ -178,8 +178,9 @@ class _Run:
         arrivals = [arrival for _, arrival in chunk if arrival]
         report = self.report
         with self.workspace.write() as db:
-            if arrivals and report.batch is None and not report.dry_run:
+            if arrivals and report.batch is None:
                 report.source = arrivals[0].source
+            if arrivals and report.batch is None and not report.dry_run:
                 add_source(db, report.source)
                 db.add(batch := Batch(source=report.source, name=self.title, user_key=self.user.key))
                 db.flush()

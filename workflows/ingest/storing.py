@@ -18,7 +18,7 @@ from formats import limits
 from formats.datasets import MemeRecord
 from formats.errors import InputError
 from formats.folders import stem_of
-from formats.pictures import PictureInfo, inspect_picture
+from formats.pictures import COMMON_FORMATS, PictureInfo, inspect_picture
 from formats.tables.rows import as_text, is_text
 from workflows import content, scoring, versions
 from workflows.permissions import Person
@@ -101,12 +101,13 @@ class Storer:
     batch_key: int | None = None
     update: bool = False
     keep_files: bool = True
-    _first_copies: dict[str, str | None] = field(default_factory=dict, init=False)
+    _known: dict[str, Picture] = field(default_factory=dict, init=False)
+    _added: set[str] = field(default_factory=set, init=False)
 
     def store(self, arrivals: Sequence[Arrival]) -> None:
-        hashes = {arrival.picture.sha256 if arrival.picture else arrival.record.picture_sha256 for arrival in arrivals}
-        known_pictures = select(Picture.sha256, Picture.copy_of).where(Picture.sha256.in_(hashes - {None}))
-        self._first_copies = {sha256: copy_of for sha256, copy_of in self.db.execute(known_pictures)}  # noqa: C416
+        hashes = {each.picture.sha256 for each in arrivals if each.picture}
+        hashes |= {each.record.picture_sha256 for each in arrivals if each.record.picture_sha256}
+        self._known = {each.sha256: each for each in self.db.scalars(select(Picture).where(Picture.sha256.in_(hashes)))}
         for source in dict.fromkeys(arrival.source for arrival in arrivals):
             self._store_from(source, [arrival for arrival in arrivals if arrival.source == source])
 
@@ -150,7 +151,8 @@ class Storer:
         rows = []
         for arrival in arrivals:
             columns = self._content(arrival) | _context(arrival.record)
-            first_copy = self._first_copies.get(columns["picture_sha256"])
+            known = self._known.get(columns["picture_sha256"])
+            first_copy = known.copy_of if known else None
             rows.append(
                 content.new_meme(
                     first_copy=first_copy, source=source, id=arrival.record.id, batch_key=self.batch_key, **columns
@@ -166,10 +168,7 @@ class Storer:
         content.inherit(self.db, [row["repost_key"] for row in rows])
 
     def _content(self, arrival: Arrival) -> dict[str, Any]:
-        record = arrival.record
-        # An export names its picture by hash, so the workspace's own copy serves where the file is absent or converted.
-        picture = record.picture_sha256 if record.picture_sha256 in self._first_copies else None
-        picture = picture or (arrival.picture.sha256 if arrival.picture else None)
+        record, picture = arrival.record, self._picture_of(arrival)
         return {
             "picture_sha256": picture,
             "regions_sha256": hashlib.sha256(arrival.regions).hexdigest() if arrival.regions else None,
@@ -179,19 +178,23 @@ class Storer:
             "imported_label": record.label,
         }
 
+    def _picture_of(self, arrival: Arrival) -> str | None:
+        """An export names its picture by hash, so the workspace's own copy serves where it is absent or converted."""
+        named = self._known.get(arrival.record.picture_sha256 or "")
+        if named and (arrival.picture is None or named.mime not in COMMON_FORMATS):
+            return named.sha256
+        return arrival.picture.sha256 if arrival.picture else None
+
     def _keep_files(self, arrivals: Sequence[Arrival]) -> None:
         pictures = []
         for arrival in arrivals:
-            if (
-                arrival.picture
-                and arrival.record.picture
-                and self._content(arrival)["picture_sha256"] == arrival.picture.sha256
-            ):
+            info, data = arrival.picture, arrival.record.picture
+            if info and data and self._picture_of(arrival) == info.sha256:
                 if self.keep_files:
-                    self.workspace.pictures.put(arrival.record.picture)
-                if arrival.picture.sha256 not in self._first_copies:
-                    self._first_copies[arrival.picture.sha256] = None
-                    pictures.append(vars(arrival.picture))
+                    self.workspace.pictures.put(data)
+                if info.sha256 not in self._known and info.sha256 not in self._added:
+                    self._added.add(info.sha256)
+                    pictures.append(vars(info))
             if arrival.regions and self.keep_files:
                 self.workspace.regions.put(arrival.regions)
         if pictures:

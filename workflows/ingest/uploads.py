@@ -203,11 +203,11 @@ def _preview_row(entry: Entry) -> PreviewRow:
     place = printable(entry.place or entry.file)
     if (record := entry.record) is None:
         return PreviewRow(place, problem=printable(entry.problem))
-    thumbnail, problem = None, entry.missing_picture if entry.needs_its_picture else None
+    thumbnail, entry.problem = None, entry.missing_picture if entry.needs_its_picture else None
     if record.picture is not None:
         try:
             thumbnail = data_uri(*preview(record.picture, longest=128))
         except InputError as error:
-            problem = str(error)
+            entry.problem = str(error)
     caption = record.caption if record.picture else record.caption or ""
-    return PreviewRow(place, thumbnail, record.id, caption, record.label, record.splits, problem)
+    return PreviewRow(place, thumbnail, record.id, caption, record.label, record.splits, entry.problem)
