@@ -81,6 +81,8 @@ def train(workspace: Workspace, activate: bool, dry_run: bool, as_json: bool, **
     if not dry_run:
         make_version(workspace, order, activate=activate, as_json=as_json)
         return
+    with progress_bar() as on_progress:
+        runs.complete_memes(workspace, on_progress)
     plan = runs.preview(workspace, workspace.owner, order)
     if as_json:
         print_json(plan.selection.summary() | {"obstacle": plan.obstacle})

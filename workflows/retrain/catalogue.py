@@ -3,9 +3,10 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
+from typing import Any
 
 from scipy.cluster.hierarchy import DisjointSet
-from sqlalchemy import ColumnElement, exists, func, or_, select
+from sqlalchemy import ColumnElement, Select, exists, func, or_, select
 from sqlalchemy.orm import Session
 
 from db.memes import visible
@@ -115,8 +116,10 @@ def _read_entries(db: Session, view: LabelView) -> Iterable[Entry]:
     facts = (Meme.key, Meme.source, Meme.id, Meme.repost_key, view.label, Meme.imported_label)
     standing = (visible() & view.includes, for_measuring(), Meme.held_out, Meme.regions_sha256.is_not(None))
     content = (Meme.caption_key, func.coalesce(Picture.copy_of, Picture.sha256), Meme.regions_sha256)
-    query = select(*facts, *standing, *content).outerjoin(Picture).where(in_catalogue(view)).order_by(Meme.key)
-    for *columns, caption, picture, regions in db.execute(query):
-        entry = Entry(*columns)
-        entry.marks = {entry.repost_key, caption, picture, regions} - {None}
+    query: Select[*tuple[Any, ...]] = (
+        select(*facts, *standing, *content).outerjoin(Picture).where(in_catalogue(view)).order_by(Meme.key)
+    )
+    for row in db.execute(query):
+        entry = Entry(*row[: -len(content)])
+        entry.marks = {entry.repost_key, *row[-len(content) :]} - {None}
         yield entry

@@ -91,7 +91,7 @@ def evaluated(
     rows = [
         Row(key, label, proba, catalogue.entries[key].group, key in trained_on, key in seen and key not in trained_on)
         for key, label, proba in found
-        if proba is not None
+        if label is not None and proba is not None
     ]
     pairs = catalogue.pairs({row.key: row.label for row in rows})
     unscored = [key for key, _, proba in found if proba is None]

@@ -139,7 +139,7 @@ def train(
     """Make and register a version. This imports torch. The same order on the same labels resumes an unfinished run."""
     _ready(preview(workspace, user, order))
     with _one_run_at_a_time(workspace, on_progress):
-        _complete_memes(workspace, on_progress)
+        complete_memes(workspace, on_progress)
         with workspace.write() as db:
             plan = _plan(workspace, db, order)
             plan = _ready(_as_first_planned(plan, job.folder / DATA_FILE) if job else plan)
@@ -205,7 +205,7 @@ def _one_run_at_a_time(workspace: Workspace, on_progress: OnProgress) -> Iterato
         lock.release()
 
 
-def _complete_memes(workspace: Workspace, on_progress: OnProgress) -> None:
+def complete_memes(workspace: Workspace, on_progress: OnProgress) -> None:
     """Groups and reposts are right only once every caption is read and every picture compared."""
     unread = select(Meme.key).where(Meme.caption_origin == CaptionOrigin.PENDING, Meme.label.is_not(None))
     with workspace.read() as db:

@@ -83,6 +83,8 @@ def _copy_version(source: Path, target: Path) -> None:
 def request_import(workspace: Workspace, user: Person, files: dict[str, bytes], *, name: str | None = None) -> int:
     """Have a process of its own import uploaded checkpoints, given by file name. Returns the job's key."""
     require(user, Permission.TRAIN)
+    if not any(file_name.endswith(".pt") for file_name in files):
+        raise Refusal("Choose at least one .pt file.")
     with workspace.read() as db:
         check_name(db, name)
     upload = Path(tempfile.mkdtemp(dir=workspace.ensembles, prefix="upload-"))

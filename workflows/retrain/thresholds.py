@@ -34,14 +34,21 @@ class Evidence:
     rows: list[Row]
     unscored: list[int]
 
-    def choose(self, rule: str, target: float) -> float:
+    @property
+    def obstacle(self) -> str | None:
         labels = [row.label for row in self.rows]
-        if len(labels) < MIN_LABELS or len(set(labels)) < 2:
-            raise Refusal(
-                f"Choosing a threshold needs at least {MIN_LABELS} scored memes of both classes outside the test and "
-                f"held-out memes. There are {labels.count(1)} hateful and {labels.count(0)} not hateful."
-            )
-        return metrics.choose_threshold(labels, [row.proba for row in self.rows], rule=rule, target=target)
+        if len(labels) >= MIN_LABELS and len(set(labels)) == 2:
+            return None
+        return (
+            f"Choosing a threshold needs at least {MIN_LABELS} labelled and scored memes, of both classes, besides the "
+            f"test and held-out ones. There are {labels.count(1)} hateful and {labels.count(0)} not hateful."
+        )
+
+    def choose(self, rule: str, target: float) -> float:
+        if self.obstacle:
+            raise Refusal(self.obstacle)
+        labels, scores = [row.label for row in self.rows], [row.proba for row in self.rows]
+        return metrics.choose_threshold(labels, scores, rule=rule, target=target)
 
 
 def evidence(workspace: Workspace, user: Person, version_name: str | None) -> Evidence:

@@ -1,0 +1,66 @@
+"""Choosing the score from which a version flags a meme."""
+
+import streamlit as st
+
+from pages.models.choices import offer_scoring, sentence, show_table
+from pages.parts.session import rerun_with
+from pages.parts.text import counted, plain
+from workflows import versions
+from workflows.permissions import Person
+from workflows.retrain import evaluation, shelf, thresholds, wording
+from workflows.retrain.thresholds import Evidence
+from workflows.workspace import Workspace
+
+_BY_HAND = "By hand"
+_RULES = {"Best accuracy": "accuracy", "Best F1": "f1", "A wanted precision": "precision", "A wanted recall": "recall"}
+
+
+def render(workspace: Workspace, user: Person) -> None:
+    names = [each["name"] for each in shelf.describe(workspace, user) if not each["start_only"]]
+    controls, effect = st.columns(2, gap="large")
+    with controls:
+        st.subheader("When a meme is flagged", anchor=False)
+        st.caption("Memes whose score reaches the threshold come first in the queue.")
+        name = st.selectbox("Version", names, index=names.index(versions.find(workspace).name))
+        found = thresholds.evidence(workspace, user, name)
+        offer_scoring(workspace, user, {name: found.unscored}, key="threshold")
+        chosen = _choose(found)
+        if st.button(f"Use {chosen:.3f}", type="primary", disabled=chosen == found.version.threshold):
+            thresholds.set_threshold(workspace, user, name, chosen)
+            rerun_with(f"{name} now flags memes from {chosen:.3f}.")
+    with effect:
+        st.subheader("What it would change", anchor=False)
+        if found.obstacle:
+            st.info(plain(f"{found.obstacle} Until then, you can set it by hand."), icon=":material/info:")
+        else:
+            _effect(found, chosen)
+
+
+def _choose(found: Evidence) -> float:
+    how = _BY_HAND if found.obstacle else st.radio("Choose it for", [*_RULES, _BY_HAND], horizontal=True)
+    if how == _BY_HAND:
+        now = found.version.threshold
+        return st.slider("Threshold", 0.0, 1.0, now, 0.005, format="%.3f", key=f"threshold-{found.version.key}-{now}")
+    rule, target = _RULES[how], 0.9
+    if rule in ("precision", "recall"):
+        target = st.slider(f"Wanted {rule}", 0.05, 1.0, target, 0.01)
+    return found.choose(rule, target)
+
+
+def _effect(found: Evidence, chosen: float) -> None:
+    both = (chosen, found.version.threshold)
+    figures = [evaluation.figures(found.rows, threshold) for threshold in both]
+    rows = [
+        ("Threshold", *(f"{threshold:.3f}" for threshold in both)),
+        ("Flagged", *(counted(sum(row.proba >= threshold for row in found.rows), "meme") for threshold in both)),
+    ]
+    rows += [
+        (sentence(title), *(wording.figure(each, name) for each in figures))
+        for name, title in wording.MEASURES.items()
+        if name != "auroc"
+    ]
+    show_table(rows, ("", "Chosen", "Now"))
+    st.caption(
+        f"On {counted(len(found.rows), 'labelled meme')}, each scored by members that did not train on it. Test and "
+        "held-out memes take no part. Brackets hold 95% intervals."
+    )

@@ -1,0 +1,84 @@
+"""What a run will use, and its settings."""
+
+from dataclasses import fields
+from typing import Any
+
+import streamlit as st
+
+from pages.models import running
+from pages.models.choices import choose_labels, choose_settings, show_table
+from pages.parts.layout import empty
+from pages.parts.text import counted, plain
+from workflows import memes, versions
+from workflows.permissions import Person
+from workflows.retrain import runs
+from workflows.retrain.runs import PRESETS, Order, Recipe
+from workflows.workspace import Workspace
+
+_AUTOMATIC, _NOTHING = 0, -1
+
+
+def render(workspace: Workspace, user: Person) -> None:
+    if not memes.any_exist(workspace):
+        advice = "Import labelled memes, or import any memes and review some. Then train on those labels here."
+        empty(user, "Nothing to train on yet", advice, go_to="import")
+        return
+    data, settings = st.columns(2, gap="large")
+    with settings:
+        st.subheader("Settings", anchor=False)
+        order = _order(workspace, user)
+    with data:
+        st.subheader("What the run will use", anchor=False)
+        plan = runs.preview(workspace, user, order)
+        show_data(plan.selection.summary())
+        if obstacle := plan.obstacle:
+            st.info(plain(obstacle), icon=":material/info:")
+        elif plan.parents:
+            st.caption(
+                plain(f"The new version builds on {plan.parents[0].name}. Nothing changes until you activate it.")
+            )
+        blocked = bool(obstacle) or running.under_way(workspace)
+        if st.button("Start training", type="primary", icon=":material/play_arrow:", disabled=blocked):
+            running.start(workspace, user, order)
+
+
+def _order(workspace: Workspace, user: Person) -> Order:
+    left, right = st.columns(2)
+    with left:
+        preset = st.selectbox("Preset", list(PRESETS), help="The paper's values take far longer than the default.")
+        labels = choose_labels(workspace, user, key="training-labels")
+    with right:
+        changed = choose_settings(PRESETS[preset], ["family"], key=preset)
+        base = _choose_base(workspace)
+    name = st.text_input("Name", placeholder="v1, v2 and so on").strip()
+    with st.expander("All settings"):
+        others = [setting.name for setting in fields(Recipe) if setting.name != "family"]
+        changed |= choose_settings(PRESETS[preset], others, key=preset, columns=3)
+    return Order(changed, preset, name or None, **labels, **base)
+
+
+def _choose_base(workspace: Workspace) -> dict[str, Any]:
+    names = {version.key: version.name for version in versions.list_versions(workspace) if version.folder}
+    titles = {_AUTOMATIC: "Automatic", **names, _NOTHING: "Nothing (from scratch)"}
+    meaning = "Automatic is the starter, or the imported checkpoints if you score with those."
+    key = st.selectbox("Build on", list(titles), format_func=titles.__getitem__, help=meaning)
+    return {"base": names.get(key), "from_scratch": key == _NOTHING}
+
+
+def show_data(summary: dict[str, Any]) -> None:
+    totals = {
+        "Memes": summary["memes"],
+        "Hateful": summary["hateful"],
+        "Not hateful": summary["memes"] - summary["hateful"],
+        "Confirmed pairs": summary["pairs"],
+    }
+    for column, (title, total) in zip(st.columns(len(totals)), totals.items(), strict=True):
+        column.metric(title, f"{total:,}")
+    if summary["parts"]:
+        rows = [
+            (part["source"], part["split"] or "none", f"{part['hateful']:,}", f"{part['not_hateful']:,}")
+            for part in summary["parts"]
+        ]
+        show_table(rows, ("Source", "Split", "Hateful", "Not hateful"))
+    if summary["left_out"]:
+        show_table([(why, counted(count, "meme")) for why, count in summary["left_out"].items()], ("Left out", ""))
