@@ -11,6 +11,7 @@ from interfaces.web import files, login
 from interfaces.web.guard import Guard
 from pages import navigation
 from pages.parts.session import show_error, site
+from pages.research import routes as research
 from pages.review import sync
 from workflows.background.processes import supervised_worker
 
@@ -28,7 +29,7 @@ def main() -> None:
 app = st.App(
     main,
     lifespan=lifespan,
-    routes=[*login.ROUTES, *files.ROUTES, *sync.ROUTES, *api.ROUTES],
+    routes=[*login.ROUTES, *files.ROUTES, *sync.ROUTES, *research.ROUTES, *api.ROUTES],
     middleware=[Middleware(Guard, site=site)],
     exception_handlers=files.ERROR_HANDLERS,
     on_script_error=show_error,

@@ -2,13 +2,17 @@
 
 import time
 from collections.abc import Callable, Hashable
+from contextlib import suppress
 
 import streamlit as st
 
 from pages.parts.progress import follow_job
+from pages.parts.text import counted, plain
 from workflows.background import jobs
 from workflows.background.jobs import Job
 from workflows.errors import NotFound
+from workflows.permissions import Person
+from workflows.retrain import evaluation
 from workflows.workspace import Workspace
 
 _LOOK_EVERY_SECONDS = 0.005
@@ -30,6 +34,26 @@ def job_for(workspace: Workspace, need: Hashable, request: Callable[[], int], *,
     except NotFound:
         del started[need]
         return job_for(workspace, need, request, patience=patience)
-    if job is None and jobs.get(workspace, started[need]).error:
+    if job is None and jobs.get(workspace, started[need]).state not in jobs.UNFINISHED:
         st.button("Try again", key=f"again-{started[need]}", on_click=started.pop, args=(need, None))
     return job
+
+
+def offer_scoring(workspace: Workspace, user: Person, unscored: dict[str, list[int]]) -> None:
+    """Say how many labelled memes each version has not scored, with a button that has them scored."""
+    if not (unscored := {name: keys for name, keys in unscored.items() if keys}):
+        return
+    names = " and ".join(unscored)
+    started = st.session_state.setdefault("research-scoring", {})
+    with suppress(NotFound):
+        if names in started and (job := follow_job(workspace, started[names])):
+            for cause, number in (job.result or {})["not_scored"].items():
+                st.caption(plain(f"{counted(number, 'meme')} could not be scored. {cause}"))
+        elif names in started and jobs.get(workspace, started[names]).state in jobs.UNFINISHED:
+            return
+    with st.container(horizontal=True, vertical_alignment="center"):
+        lacking = counted(len(set().union(*unscored.values())), "labelled meme")
+        st.caption(plain(f"Not counted, for lack of a score from {names}: {lacking}."), width="content")
+        if st.button("Score them", key=f"score-{names}"):
+            started[names] = evaluation.request_scores(workspace, user, unscored)
+            st.rerun()

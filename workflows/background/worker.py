@@ -17,6 +17,7 @@ from workflows import explaining, scoring
 from workflows.background import jobs, processes, tasks
 from workflows.background.urgent import UrgentJobs
 from workflows.errors import USER_ERRORS
+from workflows.ingest.uploads import forget_uploads
 from workflows.pairs.index import index_pictures
 from workflows.platforms.sending import Announcer
 from workflows.workspace import Workspace
@@ -101,6 +102,7 @@ class Worker:
         for job in jobs.waiting(self._workspace):
             self.start_job(job.key)
         jobs.forget_finished(self._workspace)
+        forget_uploads(self._workspace, older_than_seconds=jobs.KEPT_FOR.total_seconds())
 
     def _report_download(self, name: str, done: int, total: int) -> None:
         self._report(stage=f"Downloading an encoder: {done / total:.0%}" if total else "Downloading an encoder")

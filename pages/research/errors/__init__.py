@@ -1,0 +1,106 @@
+"""The Errors page: where a version goes wrong, on any set of memes."""
+
+import streamlit as st
+
+from pages.parts import html, layout
+from pages.parts.session import shown_errors
+from pages.parts.text import counted, plain
+from pages.research.errors import data_faults, finding, overview, patterns, reporting, versus
+from pages.research.errors.address import FOCUS, here, in_url, look_at
+from pages.research.waiting import offer_scoring
+from workflows import memes, versions
+from workflows.audit.study import Question, Study, Training, open_study
+from workflows.export.snapshots import CURRENT, IMPORTED
+from workflows.permissions import Person
+from workflows.workspace import Workspace
+
+TABS = {
+    "Overview": overview.render,
+    "Slices": patterns.render_slices,
+    "Words": patterns.render_words,
+    "Two versions": versus.render,
+    "Label errors": data_faults.render_labels,
+    "Repeats": data_faults.render_repeats,
+    "Search": finding.render,
+    "Tags": patterns.render_tags,
+}
+_WITHOUT_LABELS = ("Repeats", "Search")
+_TRAINING = {Training.OUT_OF_FOLD: "Out of fold", Training.LEFT_OUT: "Left out", Training.AS_SCORED: "As scored"}
+
+
+def render(workspace: Workspace, user: Person) -> None:
+    st.html(f"<style>{html.asset('styles/research.css')}</style>")
+    title = st.container(horizontal=True, vertical_alignment="center")
+    title.title("Errors", anchor=False, width="content")
+    if not memes.any_exist(workspace):
+        layout.no_memes(user)
+        return
+    if user.blind:
+        layout.empty(user, "Blind mode is on", "Errors show scores and labels. Turn it off first.", go_to="preferences")
+        return
+    question = here().question
+    _choose(workspace, question)
+    study = open_study(workspace, user, question)
+    with title:
+        about = f"{counted(len(study.cases.keys), 'labelled meme')}, {study.cases.hateful.sum():,} hateful."
+        st.caption(plain(" ".join([about, *study.caveats])), width="stretch")
+        reporting.offer_report(workspace, user, question)
+    with st.container():
+        offer_scoring(workspace, user, {study.version.name: study.cases.evaluated.unscored})
+
+    tabs = st.tabs(list(TABS), key="tab", bind="query-params", on_change=look_at, args=({},))
+    for tab, (name, show) in zip(tabs, TABS.items(), strict=True):
+        if tab.open:
+            with tab, shown_errors():
+                (show if len(study.cases.keys) or name in _WITHOUT_LABELS else _nothing_to_count)(study, user)
+
+
+def _choose(workspace: Workspace, question: Question) -> None:
+    version = versions.find(workspace, question.version)
+    st.session_state["errors-shown-version"] = version.name
+    columns = st.columns([2, 2, 3, 3, 2.2, 4], vertical_alignment="top")
+    columns[0].selectbox(
+        "Version",
+        [each.name for each in versions.list_versions(workspace)],
+        **in_url("version", version.name, clearing=("threshold", *FOCUS)),
+    )
+    columns[1].selectbox(
+        "Labels",
+        (CURRENT, IMPORTED),
+        format_func=str.title,
+        help="The current labels include your team's corrections.",
+        **in_url("labels", question.labels),
+    )
+    for column, name, known, chosen in (
+        (columns[2], "source", memes.source_names(workspace), question.sources),
+        (columns[3], "split", memes.split_names(workspace), question.splits),
+    ):
+        # A name from a link that this workspace lacks stays in the box, where it can be removed.
+        options = sorted({*known, *chosen})
+        column.multiselect(name.title(), options, placeholder="All", **in_url(name, list(dict.fromkeys(chosen))))
+    columns[4].selectbox(
+        "Training memes",
+        list(Training),
+        format_func=_TRAINING.__getitem__,
+        help="A version's scores of the memes that it was trained on flatter it. Out of fold uses only the members "
+        "that did not see the meme, and leaves it out if there are none. Left out also drops their repeats.",
+        **in_url("training", question.training),
+    )
+    threshold = version.threshold if question.threshold is None else question.threshold
+    columns[5].slider(
+        f"Threshold (the version's own is {version.threshold:.2f})",
+        0.0,
+        1.0,
+        step=0.01,
+        **in_url("threshold", threshold),
+    )
+
+
+def _nothing_to_count(study: Study, user: Person) -> None:
+    if study.cases.evaluated.unscored:
+        layout.empty(user, "These memes are not scored yet", "Press “Score them” above.")
+    elif study.cases.left_out:
+        advice = "Choose other memes, or set “Training memes” to “As scored”."
+        layout.empty(user, "The version was trained on all of these memes", advice)
+    else:
+        layout.empty(user, "No labelled memes here", "Review some, import labels or widen the filter.", go_to="review")

@@ -1,0 +1,130 @@
+"""What the tabs of the Errors page share: galleries, tables that open them, and download links."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+import streamlit as st
+
+from pages.parts import layout
+from pages.parts.memes import show_gallery
+from pages.parts.session import rerun_with, shown_errors
+from pages.parts.text import counted, plain
+from pages.research.errors.address import download_url, go, names_of
+from workflows import memes
+from workflows.audit import focus as focusing
+from workflows.audit import tags
+from workflows.audit.curves import CELLS
+from workflows.audit.focus import ALL, ERRORS, Focus
+from workflows.audit.rates import readable
+from workflows.audit.study import Study
+from workflows.memes import MemeView
+from workflows.permissions import Person
+from workflows.review import referrals
+
+TILES = 24
+CELL_TITLES = {ERRORS: "Errors", ALL: "All memes"} | {cell: title for cell, (title, _, _) in CELLS.items()}
+_ROW_HEIGHT, _ROWS_SHOWN = 30, 7
+
+
+def download_link(study: Study, file: str, names: dict[str, Any] | None = None, *, label: str = "CSV") -> None:
+    st.link_button(label, download_url(study, file, names), icon=":material/download:", type="tertiary")
+
+
+def show_table(table: pd.DataFrame, name: str, *, on_pick: Callable[[Any], None] | None = None) -> None:
+    """A click anywhere in a row calls `on_pick` with that row."""
+    key = f"errors-table-{name}"
+
+    def picked() -> None:
+        if on_pick and (cells := st.session_state[key].selection.cells):
+            on_pick(table.iloc[cells[0][0]])
+
+    st.dataframe(
+        readable(table),
+        hide_index=True,
+        row_height=_ROW_HEIGHT,
+        height=35 + 3 + _ROW_HEIGHT * min(len(table), _ROWS_SHOWN if on_pick else len(table)),
+        key=key,
+        on_select=picked if on_pick else "ignore",
+        selection_mode="single-cell",
+        alt=name,
+    )
+
+
+def show_focus(study: Study, user: Person, focus: Focus, *, cells: Sequence[str] = ()) -> None:
+    """The gallery of a focus. `cells` are offered to choose from."""
+    about = [] if cells else [CELL_TITLES.get(focus.cell, CELL_TITLES[ALL])]
+    about += [f"scored {focus.band[0]:.3f} to {focus.band[1]:.3f}"] if focus.band else []
+    about += [f"{focus.slice[0]}: {focus.slice[1]}"] if focus.slice else []
+    about += [f"With “{focus.word}”"] if focus.word else []
+
+    def choose_cell() -> None:
+        st.session_state["errors-cell"] = focus.cell if focus.cell in cells else None
+        st.segmented_control(
+            "Which memes",
+            cells,
+            format_func=CELL_TITLES.__getitem__,
+            required=True,
+            label_visibility="collapsed",
+            key="errors-cell",
+            on_change=lambda: go(names_of(replace(focus, cell=st.session_state["errors-cell"]))),
+        )
+
+    keys = focusing.keys_in(study, focus)
+    show_memes(study, user, " ".join(about), keys, ("memes.csv", names_of(focus)), more=choose_cell if cells else None)
+
+
+def show_memes(
+    study: Study,
+    user: Person,
+    title: str,
+    keys: Sequence[int],
+    download: tuple[str, dict[str, Any]],
+    *,
+    notes: Mapping[int, str] | None = None,
+    more: Callable[[], object] | None = None,
+) -> None:
+    """A gallery with what can be done to all of its memes. `more` adds controls."""
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.subheader(plain(f"{title} ({len(keys):,})"), anchor=False)
+        if more:
+            more()
+        if keys:
+            _offer_actions(study, user, keys)
+            download_link(study, *download)
+    if not keys:
+        st.caption("No meme is here. Choose another part, or move the threshold.")
+        return
+    tiles = st.container(key="errors-gallery")
+    offset = layout.pager(len(keys), TILES, key=f"errors-page-{hash(tuple(keys))}")
+    shown = memes.view_many(study.cases.workspace, user, keys[offset : offset + TILES], version_name=study.version.name)
+    folds = {meme.key: f"Out of fold · {meme.name}" for meme in shown if meme.key in study.cases.out_of_fold}
+    with tiles:
+        show_gallery(
+            [_as_studied(study, meme) for meme in shown], notes=folds | dict(notes or {}), version=study.version.name
+        )
+
+
+def _as_studied(study: Study, meme: MemeView) -> MemeView:
+    """With the label and the score that put it into this gallery."""
+    if (place := study.cases.place_of.get(meme.key)) is None or meme.prediction is None:
+        return meme
+    prediction = type(meme.prediction)(proba=float(study.cases.scores[place]))
+    return replace(meme, prediction=prediction, label=int(study.cases.hateful[place]))
+
+
+def _offer_actions(study: Study, user: Person, keys: Sequence[int]) -> None:
+    workspace, these = study.cases.workspace, counted(len(keys), "meme")
+    with st.popover("Tag or review", icon=":material/sell:"), shown_errors():
+        with st.form("errors-tag-all", border=False, clear_on_submit=True):
+            name = st.text_input("Tag", placeholder="The cause, such as sarcasm", width=300)
+            if st.form_submit_button(f"Tag {these}"):
+                rerun_with(f"Tagged {counted(tags.add(workspace, user, keys, name), 'meme')}.")
+        offer_review(study, user, keys, f"Send {these} to review")
+
+
+def offer_review(study: Study, user: Person, keys: Sequence[int], label: str) -> None:
+    if st.button(label, icon=":material/gavel:"):
+        sent = referrals.send_back(study.cases.workspace, user, keys)
+        rerun_with(f"Sent {counted(sent, 'meme')} to review." if sent else "They are already waiting for review.")

@@ -1,0 +1,129 @@
+"""Running a version on inputs that are not in the workspace: memes with a modality taken away, and HateCheck."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from db.tables.memes import Meme
+from formats.errors import InputError
+from formats.folders import Directory
+from formats.tables.reading import TABLE_SUFFIXES, read_table
+from formats.tables.rows import Row, as_text, plain_name
+from model import metrics
+from model.inputs import MemeInput
+from workflows import scoring
+from workflows.audit.rates import estimate, rate
+from workflows.audit.study import Study
+from workflows.progress import OnProgress
+from workflows.retrain import evaluation
+
+SAMPLE = 1_000
+MOST_TEST_CASES = 50_000
+_BATCH = 64
+_HATECHECK_COLUMNS = ("functionality", "test_case", "label_gold", "target_ident")
+_HATECHECK_LABELS = {"hateful": 1, "non-hateful": 0}
+
+
+class FunctionalCase(NamedTuple):
+    function: str
+    text: str
+    label: int
+    group: str
+
+
+def reliance(study: Study, on_progress: OnProgress) -> pd.DataFrame:
+    """Quality, and the verdicts that change, with each modality alone. This imports torch.
+
+    The whole ensemble runs, so training memes are left out of the sample unless there are no others.
+    """
+    cases, workspace = study.cases, study.cases.workspace
+    new = [row for row in cases.evaluated.rows if not row.trained_on and row.key not in cases.out_of_fold]
+    rows = new or cases.evaluated.rows
+    rows = [rows[at] for at in np.random.default_rng(0).permutation(len(rows))[:SAMPLE]]
+    with workspace.read() as db:
+        whole = [scoring.model_input(workspace, db.get_one(Meme, row.key)) for row in rows]
+    inputs = {"Text and picture": whole, "Picture alone": [replace(meme, caption="", post="") for meme in whole]}
+    if not scoring.scorer_for(workspace, study.version).manifest.needs_regions:
+        inputs["Text alone"] = [MemeInput(meme.caption, post=meme.post) for meme in whole]
+    scores = {name: _scores(study, each, f"Scoring: {name.lower()}", on_progress) for name, each in inputs.items()}
+
+    labels, groups, table = np.array([row.label for row in rows]), evaluation.resampling_groups(rows), []
+    flagged = {name: each >= study.threshold for name, each in scores.items()}
+    for name, each in scores.items():
+        auroc = metrics.summarise(labels, each, threshold=study.threshold, groups=groups)["auroc"]
+        changed = int((flagged[name] != flagged["Text and picture"]).sum())
+        table.append(
+            {"Input": name, "Memes": len(rows), "Trained on": 0 if new else len(rows)}
+            | estimate("AUROC", auroc.value, auroc.low, auroc.high)
+            | rate("Right", int((flagged[name] == labels).sum()), len(rows))
+            | rate("Verdict changes", changed, 0 if inputs[name] is whole else len(rows))
+        )
+    return pd.DataFrame(table)
+
+
+def read_hatecheck(file: Path) -> list[FunctionalCase]:
+    """The cases of HateCheck's `test_suite_cases.csv` (Röttger et al. 2021), or of a table with its columns."""
+    if file.suffix.lower() not in TABLE_SUFFIXES:
+        raise InputError(f"The HateCheck file must be a table: {', '.join(TABLE_SUFFIXES)}.")
+    known = set(map(plain_name, _HATECHECK_COLUMNS))
+    file = file.resolve()
+    rows = islice(read_table(Directory(file.parent), file.name, known.__contains__), MOST_TEST_CASES + 1)
+    cases = list(map(_functional_case, rows))
+    if not 0 < len(cases) <= MOST_TEST_CASES:
+        raise InputError(f"The HateCheck file must hold between 1 and {MOST_TEST_CASES:,} cases.")
+    return cases
+
+
+def _functional_case(row: Row) -> FunctionalCase:
+    cells = {plain_name(name): as_text(value).strip() for name, value in row.cells.items()}
+    function, text, gold, group = (cells.get(plain_name(name), "") for name in _HATECHECK_COLUMNS)
+    if row.problem or not (function and text and gold.lower() in _HATECHECK_LABELS):
+        needs = "It needs a functionality, a test_case, and a label_gold of hateful or non-hateful."
+        raise InputError(f"The HateCheck file cannot be read at {row.place}. {row.problem or needs}")
+    return FunctionalCase(function, text, _HATECHECK_LABELS[gold.lower()], group)
+
+
+def hatecheck(study: Study, cases: Sequence[FunctionalCase], on_progress: OnProgress) -> dict[str, pd.DataFrame]:
+    """Tables by title. Each sentence is scored as a caption with no picture. This imports torch."""
+    scores = _scores(study, [MemeInput(case.text) for case in cases], "Scoring HateCheck", on_progress)
+    hateful = np.array([case.label == 1 for case in cases])
+    right = (scores >= study.threshold) == hateful
+    functions, groups = defaultdict(list), defaultdict(list)
+    for at, case in enumerate(cases):
+        functions[case.function, "Hateful" if case.label else "Not hateful"].append(at)
+        groups[case.group or "No protected group"].append(at)
+
+    def by_class(name: str, places: Sequence[int]) -> dict[str, object]:
+        labels, correct = hateful[places], right[places]
+        auroc = metrics.summarise(labels, scores[places], threshold=study.threshold)["auroc"]
+        return {
+            "Target group": name,
+            "Cases": len(places),
+            **rate("Hateful right", int(correct[labels].sum()), int(labels.sum())),
+            **rate("Not hateful right", int(correct[~labels].sum()), int((~labels).sum())),
+            **estimate("AUROC", auroc.value, auroc.low, auroc.high),
+        }
+
+    by_group = [
+        by_class("All cases", list(range(len(cases)))),
+        *(by_class(name, groups[name]) for name in sorted(groups)),
+    ]
+    by_function = [
+        {"Function": name, "Label": label, "Cases": len(places), **rate("Right", int(right[places].sum()), len(places))}
+        for (name, label), places in functions.items()
+    ]
+    return {"By group": pd.DataFrame(by_group), "By function": pd.DataFrame(by_function).sort_values("Right")}
+
+
+def _scores(study: Study, inputs: Sequence[MemeInput], stage: str, on_progress: OnProgress) -> np.ndarray:
+    scorer, scores = scoring.scorer_for(study.cases.workspace, study.version), []
+    for start in range(0, len(inputs), _BATCH):
+        on_progress(stage, start, len(inputs))
+        scores += [score.proba for score in scorer.score(inputs[start : start + _BATCH])]
+    return np.array(scores)

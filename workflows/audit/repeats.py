@@ -1,0 +1,60 @@
+"""Memes that one split shares with another, which make a test easier than it looks."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+import pandas as pd
+from sqlalchemy import func, select
+
+from db.memes import visible
+from db.tables.memes import Meme, MemeSplit, Picture
+from workflows.audit.study import Study
+
+SHARED = ("Caption and picture", "Picture", "Caption")
+
+
+class _Member(NamedTuple):
+    key: int
+    name: str
+    source: str
+    label: int | None
+    caption: str | None
+    picture: str | None
+
+
+def find(study: Study) -> pd.DataFrame:
+    """One row for each meme and each earlier split in which another meme has its caption or its very picture."""
+    question = study.question
+    label = Meme.imported_label if question.labels == "imported" else Meme.label
+    picture = func.coalesce(Picture.copy_of, Picture.sha256, Meme.regions_sha256)
+    columns = (Meme.key, Meme.source + ":" + Meme.id, Meme.source, label, Meme.caption_key, picture)
+    query = select(MemeSplit.name, *columns).join_from(MemeSplit, Meme).outerjoin(Picture).where(visible())
+    by_split = defaultdict(list)
+    with study.cases.workspace.read() as db:
+        for split, *values in db.execute(query.order_by(Meme.key)):
+            by_split[split].append(_Member(*values))
+
+    order, rows = sorted(by_split, key=lambda name: ("test" in name, not name.startswith("train"), name)), []
+    for at, earlier in enumerate(order):
+        in_earlier = {member.key for member in by_split[earlier]}
+        holder = {mark: member for member in reversed(by_split[earlier]) for mark in _marks(member).values()}
+        for split in (name for name in order[at + 1 :] if name in (question.splits or order)):
+            for member in by_split[split]:
+                shared = next(((what, holder[mark]) for what, mark in _marks(member).items() if mark in holder), None)
+                if shared and member.key not in in_earlier and member.source in (question.sources or [member.source]):
+                    what, twin = shared
+                    differ = {member.label, twin.label} == {0, 1}
+                    rows.append((split, earlier, what, member.name, twin.name, differ, member.key, twin.key))
+    return pd.DataFrame(rows, columns=["Split", "Also in", "Same", "Meme", "Twin", "Labels differ", "key", "twin_key"])
+
+
+def summary(repeats: pd.DataFrame) -> pd.DataFrame:
+    groups = repeats.groupby(["Split", "Also in", "Same"], as_index=False)
+    return groups.agg(**{"Memes": ("Meme", "size"), "Labels differ": ("Labels differ", "sum")})
+
+
+def _marks(member: _Member) -> dict[str, tuple[str | None, str | None]]:
+    """What it could share, the closest match first."""
+    marks = ((member.caption, member.picture), (None, member.picture), (member.caption, None))
+    present = (member.caption and member.picture, member.picture, member.caption)
+    return {what: mark for what, mark, has in zip(SHARED, marks, present, strict=True) if has}

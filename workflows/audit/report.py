@@ -1,0 +1,174 @@
+"""The audit report: one HTML file on a version, with no script and nothing to fetch."""
+
+import tempfile
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from db import log
+from db.tables.base import now
+from formats.errors import InputError
+from formats.pictures import data_uri
+from formats.tables.writing import appearing_whole
+from model.manifest import read_manifest
+from workflows import memes, scoring, versions
+from workflows.audit import curves, downloads, facets, focus, probes, repeats, slices
+from workflows.audit.probes import FunctionalCase
+from workflows.audit.rates import readable
+from workflows.audit.study import Question, Study, Training, open_study
+from workflows.background import jobs
+from workflows.errors import NotFound, Refusal
+from workflows.permissions import Permission, Person, require
+from workflows.progress import OnProgress, silent
+from workflows.retrain import evaluation, wording
+from workflows.workspace import Workspace
+
+WORST_ERRORS = 12
+FINDINGS = 10
+MOST_VALUES = 30
+_PICTURE_SIDE = 360
+_TEMPLATES = Path(__file__).resolve().parents[2] / "assets" / "templates"
+
+
+def write_report(
+    workspace: Workspace,
+    user: Person,
+    question: Question,
+    path: Path,
+    *,
+    pictures: bool = True,
+    hatecheck: Sequence[FunctionalCase] = (),
+    on_progress: OnProgress = silent,
+) -> Study:
+    """Scores first where needed, which may import torch. Returns what the report is about."""
+    _check(workspace, user, question, hatecheck)
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise Refusal("The report's name must end in .html.")
+    with appearing_whole(path) as draft:
+        evaluation.evaluate(
+            workspace, user, question.version, question.chosen, labels=question.labels, on_progress=on_progress
+        )
+        study = open_study(workspace, user, question)
+        if not len(study.cases.keys):
+            raise Refusal(
+                f"{study.version.name} was trained on all of these memes. Choose others, or count them as scored."
+            )
+        parts = _model_parts(study, hatecheck, on_progress)
+        on_progress("Writing the report", 0, 0)
+        templates = Environment(loader=FileSystemLoader(_TEMPLATES), autoescape=True, undefined=StrictUndefined)
+        templates.filters["readable"] = readable
+        page = templates.get_template("report.html").render(
+            **parts, **_score_parts(study), errors=_worst_errors(study, user, pictures)
+        )
+        draft.write_text(page, "utf-8")
+    with workspace.write() as db:
+        log.record(db, user.key, "data.exported", kind="audit report", version=study.version.name, pictures=pictures)
+    return study
+
+
+def request_report(
+    workspace: Workspace, user: Person, question: Question, *, pictures: bool, upload: tuple[str, bytes] | None = None
+) -> int:
+    """Have a process of its own write the report. `upload` is the HateCheck file's name and content."""
+    require(user, Permission.AUDIT)
+    cases: list[FunctionalCase] = []
+    if upload:
+        with tempfile.TemporaryDirectory() as folder:
+            (file := Path(folder, "hatecheck" + Path(upload[0]).suffix[:10])).write_bytes(upload[1])
+            cases = probes.read_hatecheck(file)
+    _check(workspace, user, question, cases)
+    asked: dict[str, Any] = {"question": asdict(question), "pictures": pictures, "hatecheck": cases}
+    return jobs.submit(workspace, user, report_job, title="The audit report", own_process=True, **asked)
+
+
+def report_job(
+    context: jobs.JobContext, question: dict[str, Any], pictures: bool, hatecheck: list[list[Any]]
+) -> dict[str, Any]:
+    asked = Question(**question)
+    asked = replace(asked, sources=tuple(asked.sources), splits=tuple(asked.splits), training=Training(asked.training))
+    path, cases = context.folder / "audit.html", [FunctionalCase(*case) for case in hatecheck]
+    study = write_report(
+        context.workspace, context.user, asked, path, pictures=pictures, hatecheck=cases, on_progress=context.progress
+    )
+    return {"file": path.name, "about": downloads.provenance_in_words(study)}
+
+
+def _check(workspace: Workspace, user: Person, question: Question, hatecheck: Sequence[FunctionalCase]) -> None:
+    require(user, Permission.AUDIT)
+    require(user, Permission.EXPORT)
+    version = versions.find(workspace, question.version)
+    if hatecheck and read_manifest(versions.folder_of(workspace, version)).needs_regions:
+        raise Refusal(f"Version {version.name} needs region features, which HateCheck's sentences do not have.")
+
+
+def _model_parts(study: Study, hatecheck: Sequence[FunctionalCase], on_progress: OnProgress) -> dict[str, Any]:
+    reliance: pd.DataFrame | None = None
+    no_reliance = "This version holds only another model's predictions, so it cannot be run on other inputs."
+    if study.version.folder:
+        try:
+            reliance = probes.reliance(study, on_progress)
+        except scoring.MEME_ERRORS as error:
+            no_reliance = f"It could not be measured. {error}"
+    tested = probes.hatecheck(study, hatecheck, on_progress) if hatecheck else {}
+    return {"reliance": reliance, "no_reliance": no_reliance, "hatecheck": tested}
+
+
+def _score_parts(study: Study) -> dict[str, Any]:
+    rows = study.cases.evaluated.rows
+    unseen = [row for row in rows if row.unseen]
+    sets = {"All chosen memes": study.figures}
+    if 0 < len(unseen) < len(rows):
+        sets["Without training memes and their repeats"] = evaluation.figures(unseen, study.threshold)
+    quality = [
+        {"Memes": name, "Count": figures["n"]}
+        | {title[0].upper() + title[1:]: wording.figure(figures, key) for key, title in wording.MEASURES.items()}
+        for name, figures in sets.items()
+    ]
+    sliced = [
+        name
+        for name, facet in facets.facets(study.cases).items()
+        if 1 < len(facet) <= MOST_VALUES or name == facets.TAG
+    ]
+    return {
+        "study": study,
+        "written": now(),
+        "quality": pd.DataFrame(quality),
+        "confusion": curves.confusion(study),
+        "charts": {
+            curve.title: data_uri(downloads.chart(study, name, footer=False), "image/svg+xml")
+            for name, curve in curves.CURVES.items()
+        },
+        "worst_slices": slices.worst(study).head(FINDINGS),
+        "words": slices.marking_words(study).head(FINDINGS),
+        "slices": {name: slices.by_facet(study, name) for name in sliced[:MOST_VALUES]},
+        "pairs": slices.pair_accuracy(study),
+        "repeats": repeats.summary(repeats.find(study)),
+        "mislabelled": len(focus.likely_mislabelled(study)),
+    }
+
+
+def _worst_errors(study: Study, user: Person, pictures: bool) -> dict[str, list[dict[str, Any]]]:
+    cases, found = study.cases, {}
+    for cell in ("fn", "fp"):
+        keys = focus.keys_in(study, focus.Focus(cell))[:WORST_ERRORS]
+        found[curves.CELLS[cell][0]] = [
+            {
+                "meme": meme,
+                "score": cases.scores[cases.place_of[meme.key]],
+                "picture": _picture(cases.workspace, meme.picture.sha256) if pictures and meme.picture else None,
+            }
+            for meme in memes.view_many(cases.workspace, user, keys, version_name=study.version.name)
+            if not meme.quarantined
+        ]
+    return found
+
+
+def _picture(workspace: Workspace, sha256: str) -> str | None:
+    try:
+        return data_uri(*memes.picture_preview(workspace, sha256, longest=_PICTURE_SIDE, animated=False))
+    except (InputError, NotFound):
+        return None

@@ -1,0 +1,36 @@
+"""A study's version beside another one."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from workflows.audit.study import Study
+from workflows.permissions import Person
+from workflows.retrain import comparison, wording
+from workflows.retrain.comparison import Comparison
+from workflows.retrain.evaluation import Row
+
+
+@dataclass(frozen=True)
+class SideBySide:
+    comparison: Comparison
+    report: dict[str, Any]
+
+    @property
+    def table(self) -> pd.DataFrame:
+        names = [f"Version {side.version.name}" for side in (self.comparison.candidate, self.comparison.reference)]
+        return pd.DataFrame(wording.side_by_side(self.report), columns=["Measure", *names])
+
+    def changed(self, change: str) -> list[tuple[Row, Row]]:
+        return self.comparison.fixes if change == "fixes" else self.comparison.breaks
+
+
+def compare(study: Study, user: Person, other: str) -> SideBySide:
+    """On the study's memes that are new to both. Its own version is judged at the study's threshold."""
+    question = study.question
+    found = comparison.compared(
+        study.cases.workspace, user, study.version.name, other, question.chosen, labels=question.labels
+    )
+    found.candidate.version.threshold = study.threshold  # A detached copy: nothing is stored.
+    return SideBySide(found, comparison.report(found))

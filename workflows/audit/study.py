@@ -1,0 +1,181 @@
+"""One version's scores on a set of labelled memes, at one threshold: what the Errors page and the report look at."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+from sqlalchemy import func, select
+
+from db.memes import MemeFilter, visible
+from db.tables.activity import LogEntry
+from db.tables.memes import Meme, Revision
+from db.tables.versions import Prediction, Version
+from model.manifest import read_out_of_fold
+from workflows import versions
+from workflows.errors import Refusal
+from workflows.export.snapshots import CURRENT
+from workflows.permissions import Permission, Person, require
+from workflows.retrain import evaluation
+from workflows.retrain.evaluation import Evaluated
+from workflows.workspace import Workspace
+
+_ROWS_AT_ONCE = 2_000
+
+
+class Training(StrEnum):
+    """What to do with memes that the version was trained on, whose own scores flatter it."""
+
+    OUT_OF_FOLD = "out-of-fold"
+    LEFT_OUT = "left-out"
+    AS_SCORED = "as-scored"
+
+
+@dataclass(frozen=True)
+class Question:
+    """None stands for the active version, and for the version's own threshold."""
+
+    version: str | None = None
+    labels: str = CURRENT
+    sources: tuple[str, ...] = ()
+    splits: tuple[str, ...] = ()
+    training: Training = Training.OUT_OF_FOLD
+    threshold: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.threshold is not None and not 0 <= self.threshold <= 1:
+            raise Refusal("The threshold must lie between 0 and 1.")
+
+    @property
+    def chosen(self) -> MemeFilter:
+        return MemeFilter(sources=self.sources, splits=self.splits)
+
+
+class Cases:
+    """All that does not depend on the threshold. Its arrays have one place for each meme, in the order of `keys`."""
+
+    def __init__(self, workspace: Workspace, stored: Evaluated, training: Training) -> None:
+        self.workspace = workspace
+        folds = _out_of_fold(workspace, stored.version) if training == Training.OUT_OF_FOLD else {}
+        self.out_of_fold = {row.key for row in stored.rows if row.trained_on and row.key in folds}
+        rows = [
+            replace(row, proba=folds[row.key], trained_on=False) if row.key in self.out_of_fold else row
+            for row in stored.rows
+        ]
+        kept = {
+            row.key
+            for row in rows
+            if training == Training.AS_SCORED or (row.unseen if training == Training.LEFT_OUT else not row.trained_on)
+        }
+        self.left_out = len(rows) - len(kept)
+        self.evaluated = replace(stored, rows=rows).only(kept.union(stored.unscored))
+        self.keys = np.array([row.key for row in self.evaluated.rows], dtype=np.int64)
+        self.hateful = np.array([row.label == 1 for row in self.evaluated.rows], dtype=bool)
+        self.scores = np.array([row.proba for row in self.evaluated.rows], dtype=float)
+        self.place_of = {key: place for place, key in enumerate(self.keys.tolist())}
+
+    def read(self, query: Any) -> Iterator[tuple[Any, ...]]:
+        """Stream a query that starts with a meme's key, giving the meme's place in its stead."""
+        with self.workspace.read() as db:
+            for key, *values in db.execute(query.execution_options(yield_per=_ROWS_AT_ONCE)):
+                if (place := self.place_of.get(key)) is not None:
+                    yield place, *values
+
+    def columns(self, *columns: Any) -> Iterator[tuple[Any, ...]]:
+        """Stream each meme's place with these columns of `Meme`."""
+        return self.read(select(Meme.key, *columns).where(visible(), self.evaluated.chosen.condition()))
+
+    @cached_property
+    def independent(self) -> np.ndarray:
+        """One meme of each caption and label, so that a much reposted error is not taken for a pattern."""
+        first: dict[tuple[object, bool], int] = {}
+        for place, caption in self.columns(Meme.caption_key):
+            first.setdefault((caption or place, self.hateful[place]), place)
+        return np.isin(np.arange(len(self.keys)), list(first.values()))
+
+
+def _out_of_fold(workspace: Workspace, version: Version) -> dict[int, float]:
+    """By meme key, without the memes whose caption or picture has changed since."""
+    if version.folder is None:
+        return {}
+    since = (Revision.replaced_at > version.created_at, Revision.revision < Meme.revision)
+    with workspace.read() as db:
+        changed = set(db.scalars(select(Meme.key).join(Revision).where(*since)))
+    scores = read_out_of_fold(versions.folder_of(workspace, version))
+    return {int(key): score for key, score in scores.items() if key.isdecimal() and int(key) not in changed}
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    question: Question
+    cases: Cases
+    threshold: float
+
+    @property
+    def version(self) -> Version:
+        return self.cases.evaluated.version
+
+    @cached_property
+    def wrong(self) -> np.ndarray:
+        return (self.cases.scores >= self.threshold) != self.cases.hateful
+
+    @cached_property
+    def figures(self) -> dict[str, Any]:
+        return evaluation.figures(self.cases.evaluated.rows, self.threshold)
+
+    @property
+    def provenance(self) -> dict[str, Any]:
+        """What every download and report says of itself."""
+        question = self.question
+        chosen = [f"source {name}" for name in question.sources] + [f"split {name}" for name in question.splits]
+        return {
+            "version": self.version.name,
+            "labels": question.labels,
+            "filter": f"{', '.join(chosen) or 'all memes'}; training memes {question.training.replace('-', ' ')}",
+            "threshold": self.threshold,
+        }
+
+    @property
+    def caveats(self) -> list[str]:
+        cases, name, found = self.cases, self.version.name, []
+        if cases.out_of_fold:
+            found.append(f"{len(cases.out_of_fold):,} training memes are scored out of fold.")
+        if cases.left_out:
+            found.append(f"Left out, as {name} was trained on them or their like: {cases.left_out:,}.")
+        if flattering := sum(row.trained_on for row in cases.evaluated.rows):
+            found.append(f"{name} was trained on {flattering:,} of these memes, which flatters it.")
+        if repeats := sum(row.repeat for row in cases.evaluated.rows):
+            found.append(f"Sharing a caption, picture or pair with a training meme: {repeats:,}.")
+        if not evaluation.knows_training_data(self.version):
+            found.append(f"{name} was trained elsewhere, so it may have seen any of these memes.")
+        return found
+
+
+def open_study(workspace: Workspace, user: Person, question: Question) -> Study:
+    """From stored predictions. It is remembered until the workspace changes, so that a page answers at once."""
+    require(user, Permission.AUDIT)
+    if user.blind:
+        raise Refusal("Blind mode is on, and errors show scores and labels. Turn it off in Preferences.")
+    evaluation.check_names(workspace, question.chosen)
+    with workspace.read() as db:
+        version = versions.named(db, question.version)
+        changes = (
+            select(func.max(LogEntry.key)),
+            select(func.max(Meme.key)),
+            select(func.count()).where(~Meme.indexed),
+            select(func.count()).where(Prediction.version_key == version.key),
+        )
+        state = tuple(db.scalar(query) for query in changes)
+    cases = _cases(workspace, user, replace(question, version=version.name, threshold=None), state)
+    return _study(question, cases, version.threshold if question.threshold is None else question.threshold)
+
+
+@lru_cache(maxsize=3)
+def _cases(workspace: Workspace, user: Person, question: Question, _state: tuple[Any, ...]) -> Cases:
+    stored = evaluation.evaluated(workspace, user, question.version, question.chosen, labels=question.labels)
+    return Cases(workspace, stored, question.training)
+
+
+_study = lru_cache(maxsize=3)(Study)
