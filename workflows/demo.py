@@ -1,13 +1,11 @@
 """Filling a workspace with the demo memes."""
 
-import json
 from pathlib import Path
 
 from db import settings
 from workflows import memes
 from workflows.errors import Refusal
 from workflows.ingest.importing import import_path
-from workflows.pairs.records import record_pair
 from workflows.workspace import Workspace
 
 DEMO_FOLDER = Path(__file__).resolve().parents[1] / "assets" / "demo"
@@ -21,9 +19,6 @@ def fill_demo(workspace: Workspace) -> None:
             return
     if set(memes.source_names(workspace)) - {SOURCE}:
         raise Refusal(f"{workspace.root} holds other memes. The demo needs a workspace of its own.")
-    import_path(workspace, workspace.owner, DEMO_FOLDER / "memes.jsonl", source=SOURCE)
-    for pair in map(json.loads, (DEMO_FOLDER / "pairs.jsonl").read_text("utf-8").splitlines()):
-        keys = [memes.resolve(workspace, f"{SOURCE}:{pair[side]}") for side in ("hateful_id", "benign_id")]
-        record_pair(workspace, workspace.owner, *keys)
+    import_path(workspace, workspace.owner, DEMO_FOLDER, source=SOURCE)
     with workspace.write() as db:
         settings.put(db, "demo", {"filled": True})

@@ -8,8 +8,8 @@ from typing import Any
 from workflows.memes import MemeView
 
 # In logits: the word or region that gets full colour, and the modality that fills its half of the bar.
-FULL_COLOUR = 0.75
-FULL_BAR = 3.0
+FULL_COLOUR = 1.5
+FULL_BAR = 4.0
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,8 @@ def side(score: float) -> str:
 
 
 def strength(score: float) -> str:
-    return f"--strength:{min(abs(score) / FULL_COLOUR, 1):.2f}"
+    # The root keeps a region, which is a sixteenth of the picture, visible beside a word.
+    return f"--strength:{min(abs(score) / FULL_COLOUR, 1) ** 0.5:.2f}"
 
 
 def bar(score: float) -> str:

@@ -142,12 +142,12 @@ def _people(work: Work) -> None:
             "Person": name,
             "Decisions": tally.decisions,
             "Median time": tally.median_seconds,
-            "Model overruled": tally.overruled_share,
+            "Model overruled": tally.overruled_share and 100 * tally.overruled_share,
             "Shared memes": work.agreement_by_person[name].memes,
             "Agreement": work.agreement_by_person[name].alpha,
         }
         for name, tally in sorted(work.people.items())
     ]
-    formats = {"Median time": "%.1f s", "Model overruled": "percent", "Agreement": "%.2f"}
+    formats = {"Median time": "%.1f s", "Model overruled": "%.0f%%", "Agreement": "%.2f"}
     config = {name: st.column_config.NumberColumn(format=pattern) for name, pattern in formats.items()}
     st.dataframe(rows, column_config=config, placeholder="–")

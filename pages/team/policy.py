@@ -62,8 +62,8 @@ def _rules(workspace: Workspace, user: Person) -> None:
             help="They come as every fifth card, and show what the model misses. Counts for memes scored from now on.",
         )
         left, right = st.columns(2)
-        lease = left.number_input("Minutes that an idle person keeps a meme", 1, 1440, rules.lease_minutes)
-        skip = right.number_input("Minutes that a skipped meme stays at the back", 1, 10080, rules.skip_minutes)
+        lease = left.number_input("Lease, in idle minutes", 1, 1440, rules.lease_minutes)
+        skip = right.number_input("Skip, in minutes", 1, 10080, rules.skip_minutes)
         blind = st.toggle("Blind mode for all moderators", rules.blind_moderators)
         if st.form_submit_button("Save"):
             settings.save(workspace, user, ReviewSettings(overlap / 100, people, sample / 100, lease, skip, blind))

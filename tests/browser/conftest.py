@@ -4,7 +4,7 @@ from playwright.sync_api import expect, sync_playwright
 from tests.browser.server import LAPTOP, Server, launch_chromium
 from tests.support import PASSWORD
 
-PATIENCE_MS = 90_000
+PATIENCE_MS = 60_000
 expect.set_options(timeout=PATIENCE_MS)
 
 

@@ -15,7 +15,8 @@ from workflows.workspace import Workspace
 
 SHOWN = 3
 REMEMBERED = 5_000
-LEAST_SIMILARITY = 0.6
+# Unrelated memes in one style reach about 0.8.
+LEAST_SIMILARITY = 0.83
 
 _decided = (Meme.label_origin.in_([LabelOrigin.DECISIONS, LabelOrigin.RULING]), Meme.label.is_not(None), visible())
 

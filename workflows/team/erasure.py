@@ -11,16 +11,18 @@ from db.tables.base import now
 from db.tables.memes import CaptionOrigin, Meme, Picture, Removal, Revision
 from db.tables.pairs import CaptionKey, Conflict, Pair
 from db.tables.review import Appeal, Decision, Lease
+from db.tables.tags import Tag
 from db.tables.versions import Embedding, Explanation, Prediction
 from model.feature_cache import FeatureCache
 from model.inputs import MemeInput
 from workflows.background import jobs
+from workflows.ingest.uploads import forget_uploads
 from workflows.permissions import Permission, Person, require
 from workflows.progress import OnProgress, silent
 from workflows.workspace import Workspace
 
 _AT_ONCE = 100
-_DELETED_WITH_THE_MEME = (Revision, Prediction, Explanation, Embedding, CaptionKey, Lease)
+_DELETED_WITH_THE_MEME = (Revision, Prediction, Explanation, Embedding, CaptionKey, Lease, Tag)
 
 
 def _chosen(keys: Sequence[int], older_than_days: int | None) -> list[ColumnElement[bool]]:
@@ -56,7 +58,9 @@ def erase(
         done += len(memes)
         on_progress("Erasing", done, total)
     if done:
-        jobs.forget_finished(workspace, older_than=timedelta(0))  # Their uploads and exports hold copies.
+        # Uploads, exports and what-ifs hold copies.
+        forget_uploads(workspace)
+        jobs.forget_finished(workspace, older_than=timedelta(0))
         engine.flush_journal(workspace.engine)
     return done
 

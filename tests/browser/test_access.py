@@ -1,0 +1,111 @@
+"""Each role against each page and route, and the guard in front of them."""
+
+import http.client
+
+from playwright.sync_api import expect
+
+from pages.navigation import PAGES
+from tests.browser.server import Server
+from tests.support import add_accounts, add_meme
+from workflows.background import jobs
+from workflows.export.downloads import start_export
+from workflows.export.scope import Selection
+from workflows.review import referrals
+
+MODERATOR = {"review", "memes", "meme", "pairs", "history", "preferences"}
+RESEARCHER = MODERATOR | {"errors", "what-if", "models", "import", "export"}
+LEAD = RESEARCHER | {"dashboard", "policy", "log"}
+OPEN_TO = {"moderator": MODERATOR, "researcher": RESEARCHER, "lead": LEAD, "admin": set(PAGES)}
+UPGRADE = {
+    "Connection": "Upgrade",
+    "Upgrade": "websocket",
+    "Sec-WebSocket-Version": "13",
+    "Sec-WebSocket-Key": "a" * 22 + "==",
+}
+
+
+def status(server, path, method="GET", **headers):
+    connection = http.client.HTTPConnection("127.0.0.1", server.port, timeout=60)
+    connection.request(method, path, headers=headers)
+    return connection.getresponse().status
+
+
+def refuses_foreigners(server, path):
+    foreign = [{"Host": f"other.example:{server.port}"}, {"Origin": "http://other.example"}, {"Origin": "null"}]
+    sockets = [status(server, "/_stcore/stream", **UPGRADE, **headers) for headers in foreign]
+    return [status(server, path, **headers) for headers in foreign] + sockets == [400, 403, 403, 403, 403, 403]
+
+
+def test_alone_on_loopback_needs_no_login_but_refuses_other_sites(workspace, server):
+    picture = f"/pictures/{add_meme(workspace)}/card"
+    assert (status(server, picture), status(server, "/_stcore/stream", **UPGRADE)) == (200, 101)
+    assert status(server, picture, Host=f"localhost:{server.port}") == 200
+    assert refuses_foreigners(server, picture)
+
+
+def test_a_shared_server_is_closed_even_before_it_has_accounts(workspace, visit):
+    key = add_meme(workspace)
+    with Server(workspace.root, "--allow-host", "memes.example") as server:
+        paths = [
+            "/",
+            "/memes",
+            f"/pictures/{key}/card",
+            "/downloads/1",
+            "/media/x.png",
+            "/favicon.png",
+            "/_stcore/health",
+        ]
+        assert {status(server, path) for path in paths} == {401}
+        assert status(server, "/desk/sync", "POST") == status(server, "/api/openapi.json") == 401
+        assert status(server, "/_stcore/stream", **UPGRADE) == 403
+        assert status(server, "/login", Host="memes.example") == 200
+        assert refuses_foreigners(server, "/login")
+        expect(visit(server.url).locator("main")).to_contain_text("memeaudit users add")
+
+        add_accounts(workspace)
+        page = visit(f"{server.url}/login?next=//127.0.0.1:9/preferences", name="admin")
+        assert page.url.startswith(server.url)
+        page = visit(f"{server.url}/preferences", name="admin")
+        page.reload()
+        page.get_by_role("button", name="Log out").click()
+        expect(page.get_by_role("button", name="Log in")).to_be_visible()
+        assert page.request.get(f"{server.url}/pictures/{key}/card").status == 401
+
+
+def test_each_role_against_each_page_and_route(workspace, owner, server, visit):
+    people = add_accounts(workspace, **{role: role for role in OPEN_TO})
+    plain, hidden = add_meme(workspace, label=1), add_meme(workspace)
+    referrals.quarantine(workspace, owner, hidden)
+    export = start_export(workspace, people["researcher"], "memes", ".csv", Selection())
+    jobs.run(workspace, export)
+    for role, allowed in OPEN_TO.items():
+        page = visit(server.url, name=role)
+        for path, entry in PAGES.items():
+            page.goto(f"{server.url}/{path}".removesuffix("review"))
+            expect(page).to_have_title(f"{entry.title} · memeaudit")
+            expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
+            page.locator("h1, h3, .ma-desk, [data-testid=stAlertContentError]").first.wait_for()
+            errors = page.get_by_test_id("stAlertContentError").all_inner_texts()
+            assert ["Your role may not" in error for error in errors] == ([] if path in allowed else [True]), (
+                role,
+                path,
+            )
+        expect(page.get_by_test_id("stHeader").get_by_text("Research", exact=True).first).to_have_count(
+            int(role != "moderator")
+        )
+
+        paths = [f"pictures/{plain}/card", f"pictures/{hidden}/card", f"downloads/{export}"]
+        served = [page.request.get(f"{server.url}/{path}").ok for path in paths]
+        assert served == [True, role in ("lead", "admin"), role == "researcher"]
+
+        ruling = {"uuid": role, "kind": "decide", "meme": plain, "verdict": "hateful", "ruling": True}
+        message = {
+            "desk": f"{workspace.identity}-{people[role].key}",
+            "tab": "t",
+            "actions": [{"uuid": "bad"}, ruling],
+            "choice": None,
+        }
+        receipts = page.request.post(f"{server.url}/desk/sync", data=message).json()["receipts"]
+        assert ["error" in receipt for receipt in receipts] == [True, role not in ("lead", "admin")]
+        assert page.request.post(f"{server.url}/desk/sync", data=message | {"desk": "another"}).status == 409
+        page.close()

@@ -1,0 +1,87 @@
+"""What leads, admins and moderators do outside the review card."""
+
+from playwright.sync_api import expect
+
+from db.tables.memes import Meme
+from tests.browser.desk import on_screen, press, saved
+from tests.support import PASSWORD, add_accounts, add_meme, rows, stored
+from workflows.review import settings
+
+
+def confirmed(page, text):
+    expect(page.get_by_test_id("stToast").filter(has_text=text).first).to_be_visible()
+
+
+def test_a_memes_own_page(workspace, server, visit):
+    key = add_meme(workspace, "kiten", label=0)
+    page = visit(server.url + "/memes")
+    page.get_by_role("link", name="kiten").click()
+    expect(page.locator(".ma-modalities").first).to_be_visible()
+
+    page.get_by_role("button", name="Fix the caption").click()
+    page.get_by_role("textbox", name="Caption").fill("they are vermin")
+    page.get_by_role("button", name="Save the caption").click()
+    expect(page.locator(".ma-word[title]").last).to_have_text("vermin")
+    page.keyboard.press("Escape")
+
+    page.get_by_role("button", name="Decide").click()
+    page.get_by_test_id("stRadio").get_by_text("Hateful", exact=True).click()
+    page.get_by_role("button", name="Save the decision").click()
+    confirmed(page, "Decision saved")
+    assert (stored(workspace, key).caption, stored(workspace, key).label) == ("they are vermin", 1)
+
+    page.goto(server.url + "/history")
+    page.get_by_role("button", name="Take back").click()
+    confirmed(page, "Taken back")
+    assert stored(workspace, key).label == 0
+
+    page.goto(server.url + "/memes?label=Not+hateful")
+    page.get_by_role("button", name="Send back to review").click()
+    page.get_by_role("button", name="Send them back").click()
+    confirmed(page, "Sent 1 meme back")
+    page.get_by_role("link", name="Review").click()
+    assert on_screen(page) == stored(workspace, key).id
+
+
+def test_an_admin_sets_up_a_team_and_follows_its_work(workspace, server, visit):
+    add_accounts(workspace)
+    add_meme(workspace, id="only")
+    admin = visit(server.url + "/accounts", name="admin")
+    form = admin.get_by_test_id("stForm").filter(has_text="Add a person")
+    form.get_by_label("Name").fill("ana")
+    form.get_by_role("textbox", name="Password").fill(PASSWORD)
+    form.get_by_role("button", name="Add").click()
+    confirmed(admin, "Added ana")
+
+    admin.goto(server.url + "/policy")
+    admin.get_by_label("Groups, one a line").fill("caste\n<b>age</b>")
+    admin.get_by_role("button", name="Publish a new version").click()
+    confirmed(admin, "Published version 2")
+    admin.get_by_role("slider", name="Memes that several people decide").press("End")
+    admin.get_by_role("button", name="Save", exact=True).click()
+    confirmed(admin, "Saved")
+    assert settings.read(workspace).overlap_share == 1
+
+    ana = visit(server.url, name="ana")
+    admin.get_by_role("link", name="Review").click()
+    expect(ana.get_by_role("group", name="Group attacked")).to_contain_text("<b>age</b>")
+    for page, key in ((ana, "h"), (admin, "n")):
+        press(page, key)
+        saved(page)
+    assert stored(workspace, 1).status == "disputed"
+
+    admin.goto(server.url + "/dashboard")
+    expect(admin.get_by_text("For a lead: 1.")).to_be_visible()
+    expect(admin.get_by_text("Krippendorff's alpha on 1 meme.")).to_be_visible()
+
+    admin.goto(server.url + "/erase")
+    admin.get_by_label("Ids, one a line").fill("only")
+    admin.keyboard.press("Control+Enter")
+    expect(admin.get_by_role("button", name="Erase 1 meme")).to_be_disabled()
+    admin.get_by_text("I know that this cannot be undone").click()
+    admin.get_by_role("button", name="Erase 1 meme").click()
+    expect(admin.get_by_text("Erased 1 meme.")).to_be_visible()
+    assert [meme.removed for meme in rows(workspace, Meme)] == ["erased"]
+
+    admin.goto(server.url + "/log")
+    expect(admin.get_by_role("gridcell", name="Meme erased")).to_be_attached()

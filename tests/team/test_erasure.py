@@ -1,0 +1,56 @@
+from datetime import timedelta
+
+import pytest
+
+from db.tables.activity import LogEntry
+from db.tables.base import now
+from db.tables.review import Decision
+from tests.support import BLUE, RED, add_meme, add_person, png, rows, stored
+from workflows import explaining, memes
+from workflows.background import jobs
+from workflows.errors import Forbidden
+from workflows.export.downloads import start_export
+from workflows.export.scope import Selection
+from workflows.review import deciding, referrals
+from workflows.team import erasure
+
+
+def files_holding(workspace, needle):
+    return [file.name for file in workspace.root.rglob("*") if file.is_file() and needle in file.read_bytes()]
+
+
+def test_nothing_of_an_erased_meme_is_left_in_any_file(workspace, owner, run):
+    texts = {"post": "zebra post", "link": "https://example.org/zebra", "extras": {"author": "zebra"}}
+    key = add_meme(workspace, "zebra first", id="gone", picture=RED, picture_name="zebra.png", **texts)
+    run("score")
+    features = list(workspace.features.rglob("*.npy"))
+    explaining.explain(workspace, owner, key)
+    memes.fix_caption(workspace, owner, key, "zebra second")
+    run("score")
+    details = deciding.Details(note="zebra note", words=["zebra"])
+    deciding.decide(workspace, owner, key, deciding.Verdict.HATEFUL, details=details)
+    referrals.appeal(workspace, owner, key, "zebra appeal")
+    jobs.run(workspace, start_export(workspace, owner, "memes", ".jsonl", Selection()))
+    assert "memes.jsonl" in files_holding(workspace, b"zebra")
+
+    assert run("erase", "gone", "--yes").stdout == "Erased 1 memes.\n"
+
+    assert files_holding(workspace, b"zebra") == files_holding(workspace, png(RED)) == []
+    assert {file.exists() for file in features} == {False}
+    assert [decision.verdict for decision in rows(workspace, Decision)] == ["hateful"]
+    assert [entry.meme_key for entry in rows(workspace, LogEntry, LogEntry.action == "meme.erased")] == [key]
+
+
+def test_erasing_by_age_spares_newer_memes_and_the_pictures_that_they_use(workspace, run):
+    old = add_meme(workspace, picture=BLUE, created_at=now() - timedelta(days=31))
+    new = add_meme(workspace, picture=BLUE, created_at=now() - timedelta(days=29))
+    run("erase", "--older-than", 30, stdin="n\n", exits=1)
+    assert stored(workspace, old).removed is None
+    run("erase", "--older-than", 30, stdin="y\n")
+    assert (stored(workspace, old).removed, stored(workspace, new).removed) == ("erased", None)
+    assert workspace.pictures.get(stored(workspace, new).picture_sha256) == png(BLUE)
+
+
+def test_only_an_admin_erases(workspace):
+    with pytest.raises(Forbidden):
+        erasure.erase(workspace, add_person(workspace, "lea", "lead"), keys=[add_meme(workspace)])

@@ -1,0 +1,65 @@
+import pytest
+
+from tests.support import add_person
+from workflows.background import jobs
+from workflows.errors import Forbidden, NotFound, Refusal
+
+
+def write_file(context, name):
+    (context.folder / name).write_text("done")
+    return {"file": name}
+
+
+def refuse(context):
+    raise Refusal("Too few labels.")
+
+
+def crash(context):
+    raise KeyError("a secret caption")
+
+
+def die(context):
+    raise SystemExit
+
+
+def cancel_itself(context):
+    assert jobs.waiting(context.workspace) == []
+    jobs.cancel(context.workspace, context.user, context.key)
+    context.progress("Working", 1, 2)
+    raise AssertionError("It went on.")
+
+
+def finished(workspace, user, handler, **arguments):
+    key = jobs.submit(workspace, user, handler, title="A job", **arguments)
+    jobs.run(workspace, key)
+    return jobs.get(workspace, key)
+
+
+def test_a_jobs_file_is_for_the_person_who_asked(workspace, owner):
+    job = finished(workspace, owner, write_file, name="out.txt")
+    assert jobs.result_file(workspace, owner, job.key).read_text() == "done"
+    with pytest.raises(NotFound):
+        jobs.result_file(workspace, add_person(workspace, "lea", "lead"), job.key)
+
+
+def test_a_failure_shows_a_refusal_but_no_internals(workspace, owner):
+    assert finished(workspace, owner, refuse).error == "Too few labels."
+    job = finished(workspace, owner, crash)
+    assert (job.state, "secret" in job.error) == ("failed", False)
+
+
+def test_a_running_job_can_be_cancelled(workspace, owner):
+    job = finished(workspace, owner, cancel_itself)
+    assert (job.state, job.error) == ("cancelled", None)
+    with pytest.raises(Forbidden):
+        jobs.cancel(workspace, add_person(workspace, "ana"), job.key)
+
+
+def test_a_job_whose_process_dies_runs_again_but_not_for_ever(workspace, owner):
+    key = jobs.submit(workspace, owner, die, title="A job")
+    for _ in range(jobs.MOST_ATTEMPTS):
+        with pytest.raises(SystemExit):
+            jobs.run(workspace, key)
+        assert [job.key for job in jobs.waiting(workspace)] == [key]
+    jobs.run(workspace, key)
+    assert jobs.get(workspace, key).state == "failed"

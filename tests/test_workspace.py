@@ -1,0 +1,59 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from sqlalchemy import text
+
+from db import engine
+from db.tables import all_tables
+from tests.support import add_meme
+from workflows.demo import fill_demo
+from workflows.errors import Refusal
+from workflows.status import counts
+from workflows.workspace import Workspace
+
+
+def test_the_migrations_give_the_tables(workspace):
+    assert engine.applied_migration(workspace.engine) == engine.LATEST_MIGRATION
+    with workspace.engine.connect() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), all_tables()) == []
+
+
+def test_a_workspace_from_a_newer_release_is_refused(workspace):
+    with workspace.write() as db:
+        db.execute(text("UPDATE alembic_version SET version_num = '9999'"))
+    with pytest.raises(Refusal, match="newer release"):
+        Workspace(workspace.root)
+
+
+def test_a_damaged_database_is_named_and_left_alone(tmp_path):
+    (tmp_path / "memeaudit.db").write_text("not a database, but long enough to look like the start of one")
+    with pytest.raises(Refusal, match="not a database"):
+        Workspace(tmp_path)
+    assert (tmp_path / "memeaudit.db").read_text().startswith("not a database")
+
+
+def test_the_demo_is_half_labelled_and_filled_once(workspace):
+    fill_demo(workspace)
+    fill_demo(workspace)
+    found = counts(workspace)
+    assert (found["memes"], found["labelled"], found["queue"]) == (40, 20, 20)
+    assert found["pairs"] >= 3
+
+
+def test_the_demo_keeps_out_of_a_teams_workspace(workspace):
+    add_meme(workspace)
+    with pytest.raises(Refusal, match="of its own"):
+        fill_demo(workspace)
+
+
+def test_the_web_process_needs_no_torch():
+    script = (
+        "import app, importlib, sys; from pages.navigation import PAGES;"
+        "[importlib.import_module('pages.' + page.module) for page in PAGES.values()];"
+        "sys.exit('torch' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", script], cwd=Path(__file__).parents[1]).returncode == 0
