@@ -34,7 +34,7 @@ def render(workspace: Workspace, user: Person) -> None:
 def _active_version(workspace: Workspace, user: Person) -> None:
     earlier = way_back(workspace)
     with st.container(horizontal=True, horizontal_alignment="right", vertical_alignment="center"):
-        st.badge(plain(f"Active: {versions.find(workspace).name}"), icon=":material/bolt:", color="primary")
+        st.badge(plain(f"Active: {versions.find(workspace).name}"), icon=":material/bolt:", color="violet")
         going_back = earlier and st.button(plain(f"Roll back to {earlier.name}"), icon=":material/undo:")
     if going_back:
         with shown_errors():

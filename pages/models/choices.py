@@ -9,6 +9,7 @@ import streamlit as st
 from pages.parts.progress import follow_job
 from pages.parts.session import rerun_with
 from pages.parts.text import counted, plain
+from workflows import versions
 from workflows.background import jobs
 from workflows.export.snapshots import CURRENT, IMPORTED, list_snapshots
 from workflows.permissions import Person
@@ -55,7 +56,7 @@ def activate_button(workspace: Workspace, user: Person, name: str) -> None:
 
 def offer_scoring(workspace: Workspace, user: Person, unscored: dict[str, list[int]], *, key: str) -> bool:
     """Offer to score what a section lacks, and follow that job. True while it runs."""
-    asked = {name: keys for name, keys in unscored.items() if keys}
+    asked = {name: keys for name, keys in unscored.items() if keys and versions.find(workspace, name).folder}
     state = f"{key}-scoring-{sorted(unscored)}"
     job = next(
         (job for job in jobs.recent(workspace, evaluation.scores_job) if job.key == st.session_state.get(state)), None

@@ -15,7 +15,7 @@ from workflows.retrain import runs
 from workflows.workspace import Workspace
 
 _WATCHED = "watched-run"
-_CURVES = {"loss": "Training loss", "validation_auroc": "AUROC on the member's own fold"}
+_CURVES = {"loss": "Training loss, by member", "validation_auroc": "Validation AUROC, by member"}
 
 
 def start(workspace: Workspace, user: Person, order: runs.Order) -> None:
@@ -63,8 +63,8 @@ def show_curves(epochs: Sequence[dict[str, Any]]) -> None:
             .mark_line(point=True)
             .encode(
                 alt.X("epoch:Q", title="Epoch").scale(domain=[1, last]).axis(format="d", tickCount=min(last - 1, 10)),
-                alt.Y(f"{measure}:Q", title=None).scale(zero=False),
-                alt.Color("fold:N", title="Member"),
+                alt.Y(f"{measure}:Q", title=None).scale(zero=False).axis(format=".3~f"),
+                alt.Color("fold:N", legend=None),
                 tooltip=[
                     alt.Tooltip("fold:N", title="Member"),
                     alt.Tooltip("epoch:Q", title="Epoch"),

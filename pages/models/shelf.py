@@ -11,6 +11,7 @@ from pages.models.training import show_data
 from pages.parts.progress import follow_job
 from pages.parts.session import rerun_with, shown_errors
 from pages.parts.text import plain, when
+from workflows.background import jobs
 from workflows.permissions import Person
 from workflows.retrain import runs, shelf, wording
 from workflows.workspace import Workspace
@@ -97,7 +98,10 @@ def _upload(workspace: Workspace, user: Person) -> None:
 
 
 def _follow_import(workspace: Workspace) -> None:
-    key = st.session_state.get(_IMPORT)
-    if key and (job := follow_job(workspace, key, cancellable=False)) and job.result:
-        del st.session_state[_IMPORT]
+    if not (key := st.session_state.pop(_IMPORT, None)):
+        return
+    if jobs.get(workspace, key).state in jobs.UNFINISHED:
+        st.session_state[_IMPORT] = key
+    if (job := follow_job(workspace, key, cancellable=False)) and job.result:
+        st.session_state.pop(_IMPORT, None)
         rerun_with(f"Imported as {job.result['version']}.")

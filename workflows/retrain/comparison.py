@@ -130,4 +130,4 @@ def _verdict(difference: metrics.Estimate, labels: list[int], candidate: str, re
         return f"{candidate} ranks these memes better than {reference}."
     if difference.high < 0:
         return f"{candidate} ranks these memes worse than {reference}."
-    return f"These memes show no clear difference between {candidate} and {reference}."
+    return f"These memes show no clear difference in AUROC between {candidate} and {reference}."

@@ -35,7 +35,8 @@ def measures(report: dict[str, Any]) -> list[tuple[str, str]]:
         lines.append((f"AUROC on the other {unseen['n']:,}", figure(unseen, "auroc")))
     for kind, pairs in report["pair_accuracy"].items():
         if kind == "all" or pairs["n"]:
-            lines.append((f"pair accuracy, {kind} ({pairs['n']:,})", estimate(**pairs["ranked"])))
+            title = "pair accuracy" if kind == "all" else f"pair accuracy, {kind}"
+            lines.append((title, f"{estimate(**pairs['ranked'])}, n = {pairs['n']:,}" if pairs["n"] else "no pairs"))
     return lines
 
 

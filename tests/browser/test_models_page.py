@@ -1,0 +1,79 @@
+from playwright.sync_api import expect
+
+from db.tables.activity import Job
+from tests.retrain.labelled import add_coded, add_labelled, wait_until
+from tests.support import rows
+from workflows import versions
+from workflows.background import jobs
+from workflows.retrain import runs
+from workflows.review import deciding
+from workflows.review.deciding import Verdict
+
+
+def set_number(page, label, value):
+    field = page.get_by_role("spinbutton", name=label, exact=True)
+    field.fill(str(value))
+    field.press("Enter")
+
+
+def metric(page, label):
+    return (
+        page.get_by_test_id("stMetric").filter(has=page.get_by_text(label, exact=True)).get_by_test_id("stMetricValue")
+    )
+
+
+def test_corrections_lead_to_a_better_version_that_is_activated_and_rolled_back(workspace, owner, server, visit):
+    page = visit(f"{server.url}/models")
+    expect(page.get_by_text("Nothing to train on yet")).to_be_visible()
+
+    add_labelled(workspace, 30, splits=["train"])
+    add_labelled(workspace, 12, start=100, splits=["test"])
+    add_coded(workspace, 6, start=200, label=1, splits=["test"])
+    for key in add_coded(workspace, 12, start=300, label=0, splits=["train"]):
+        deciding.decide(workspace, owner, key, Verdict.HATEFUL)
+    add_coded(workspace, 1, start=400)
+    page.goto(server.url)
+    expect(page.get_by_text("look 400").first).to_be_visible()
+    page.keyboard.press("h")
+    expect(page.get_by_text("look 400")).to_have_count(0)
+
+    page.goto(f"{server.url}/models")
+    expect(metric(page, "Hateful")).to_have_text("28")
+    expect(page.get_by_role("row").filter(has_text="in a test split")).to_contain_text("18 memes")
+    page.get_by_text("All settings").click()
+    set_number(page, "Epochs", 8)
+    page.get_by_role("button", name="Start training").click()
+
+    expect(page.get_by_text("Measured on 18 memes that neither version was trained on")).to_be_visible()
+    expect(page.get_by_text("Paired 95% interval")).to_be_visible()
+    expect(page.get_by_role("heading", name="Fixes (6)")).to_be_visible()
+    expect(page.locator(".ma-tile").filter(has_text="love kitten look 20")).to_have_count(6)
+    assert versions.find(workspace).name == "starter"
+    assert rows(workspace, Job, Job.title == "Training")[0].arguments["order"]["settings"] == {"epochs": 8}
+
+    page.get_by_role("button", name="Activate v1").click()
+    expect(page.get_by_text("Active: ").filter(has_text="v1")).to_be_visible()
+    page.get_by_role("tab", name="Threshold").click()
+    page.get_by_text("A wanted recall").click()
+    expect(page.get_by_text("Wanted recall", exact=True)).to_be_visible()
+    page.get_by_role("button", name="Use 0.").click()
+    expect(page.get_by_text("v1 now flags memes from")).to_be_visible()
+    page.get_by_role("button", name="Roll back to starter").click()
+    expect(page.get_by_text("starter is active again")).to_be_visible()
+    assert versions.find(workspace).name == "starter"
+
+
+def test_a_run_shows_its_curves_survives_a_restart_and_can_be_cancelled(workspace, owner, server, visit):
+    add_labelled(workspace, 40, splits=["train"])
+    key = runs.request(workspace, owner, runs.Order({"folds": 20, "epochs": 200}))
+    page = visit(f"{server.url}/models")
+    expect(page.get_by_text("Training loss")).to_be_visible()
+    expect(page.get_by_role("button", name="Start training")).to_be_disabled()
+
+    server.restart()
+    page.reload()
+    wait_until(lambda: jobs.get(workspace, key).attempts == 2)
+    page.get_by_role("button", name="Cancel").click()
+    expect(page.get_by_text("Training was cancelled")).to_be_visible()
+    expect(page.get_by_role("button", name="Start training")).to_be_enabled()
+    assert [version.name for version in versions.list_versions(workspace)] == ["starter"]
