@@ -4,17 +4,18 @@ from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
+from fastapi.routing import APIRoute
 from starlette.middleware import Middleware
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
 from interfaces.api.gate import REQUEST_BYTES, Gate, problem
 from interfaces.api.routes import Calling, router
 from workflows.errors import USER_ERRORS, Forbidden, NotFound
-from workflows.platforms.calls import Conflict, Gone
+from workflows.platforms.calls import Conflict
 from workflows.platforms.standing import Announcement
 from workflows.platforms.tokens import Scope
 
-_STATUSES: dict[type[Exception], int] = {Forbidden: 403, NotFound: 404, Conflict: 409, Gone: 410}
+_STATUSES: dict[type[Exception], int] = {Forbidden: 403, NotFound: 404, Conflict: 409}
 _FAULTS_NAMED = 5
 
 
@@ -38,6 +39,14 @@ async def _refuse_form(_request: Request, error: RequestValidationError) -> Resp
     return problem(422, " ".join(map(_fault, error.errors()[:_FAULTS_NAMED])))
 
 
+async def _refuse_method(request: Request, _error: Exception) -> Response:
+    """FastAPI's own answer names the methods of only the first route at a path."""
+    matched = request.scope["route"]
+    same_path = [route for route in router.routes if isinstance(route, APIRoute) and route.path == matched.path]
+    allowed = ", ".join(sorted({method for route in [matched, *same_path] for method in route.methods or ()}))
+    return problem(405, f"This address takes {allowed}.", {"Allow": allowed})
+
+
 async def _fail(_request: Request, _error: Exception) -> Response:
     return problem(500, "Something unexpected went wrong. The server's log has the details.")
 
@@ -51,7 +60,12 @@ app = FastAPI(
     openapi_url=None,  # With it go the documentation pages, which load scripts from elsewhere.
     redirect_slashes=False,
     middleware=[Middleware(Gate), Middleware(RequestBodyLimitMiddleware, max_body_size=REQUEST_BYTES)],
-    exception_handlers={**dict.fromkeys(USER_ERRORS, _refuse), RequestValidationError: _refuse_form, Exception: _fail},
+    exception_handlers={
+        **dict.fromkeys(USER_ERRORS, _refuse),
+        RequestValidationError: _refuse_form,
+        405: _refuse_method,
+        Exception: _fail,
+    },
 )
 app.include_router(router)
 

@@ -3,7 +3,7 @@
 import base64
 from typing import Annotated, Literal
 
-from pydantic import ConfigDict, Field
+from pydantic import BeforeValidator, ConfigDict, Field
 
 from formats import limits
 from workflows.errors import Refusal
@@ -17,6 +17,11 @@ ID_PATTERN = rf"^{_PART}(/+{_PART})*/*$"
 
 Id = Annotated[str, Field(max_length=limits.ID_CHARACTERS, pattern=ID_PATTERN)]
 Text = Annotated[str, Field(max_length=limits.CAPTION_CHARACTERS, pattern=r"^[^\x00]*$")]
+
+
+def _whole(value: object) -> object:
+    """In JSON, 2.0 is an integer."""
+    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 class _Sent(Documented):
@@ -40,7 +45,7 @@ class Submission(_Sent):
     """The text of the post around the meme."""
     link: Text | None = None
     """The post's http or https address, for moderators."""
-    reports: Annotated[int, Field(ge=0, le=LARGEST_NUMBER)] = 0
+    reports: Annotated[int, Field(ge=0, le=LARGEST_NUMBER), BeforeValidator(_whole)] = 0
     """How many reports the post has had in all. The count never falls, and any report flags the meme."""
     update: bool = False
     """Whether another picture, caption or post may replace the stored one, as a revision."""
@@ -55,6 +60,8 @@ class Submission(_Sent):
 
 
 class AppealRequest(_Sent):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"id": "post-1", "reason": "It quotes a film."}]})
+
     id: Id
     reason: Annotated[Text, Field(min_length=1)]
     """Shown to the lead who rules on it."""

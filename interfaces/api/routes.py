@@ -6,7 +6,7 @@ from fastapi import APIRouter, Depends, Path, Query, Request, Response, Security
 from fastapi.security import HTTPBearer
 
 from formats import limits
-from interfaces.api.bodies import ID_PATTERN, LARGEST_NUMBER, AppealRequest, Notice, Receipt, Submission
+from interfaces.api.bodies import LARGEST_NUMBER, AppealRequest, Notice, Receipt, Submission
 from interfaces.api.gate import problem
 from workflows.platforms import calls
 from workflows.platforms.tokens import Caller, Scope
@@ -18,8 +18,7 @@ _MEANINGS = {
     401: "The token is missing, unknown or revoked.",
     403: "The token lacks the scope, or the meme is in quarantine.",
     404: "The token's source has no such meme.",
-    409: "The request conflicts with what is stored.",
-    410: "The meme was withdrawn or erased.",
+    409: "The meme was withdrawn or erased, is stored with other content, or cannot be explained.",
     413: "The request is too large.",
     422: "The request does not follow this document.",
     429: "The token has used up this minute's requests. Wait for `Retry-After` seconds.",
@@ -37,15 +36,16 @@ async def _caller(request: Request) -> Caller:
 
 Served = Annotated[Workspace, Depends(_workspace)]
 Calling = Annotated[Caller, Depends(_caller)]
-MemeId = Annotated[str, Path(max_length=limits.ID_CHARACTERS, pattern=ID_PATTERN, examples=["post-1"])]
+MemeId = Annotated[str, Path(max_length=limits.ID_CHARACTERS, pattern=r"^[^\\\x00-\x1f]+$")]
 
 
 def _documented(scope: Scope, *statuses: int, repeated: str | None = None) -> dict[str, Any]:
     responses: dict[int, dict[str, Any]] = {
         status: {"model": Notice, "description": _MEANINGS[status]} for status in (400, 401, 403, 422, 429, *statuses)
     }
-    # The web server itself refuses a path that climbs out of its folder.
-    responses[400]["content"] = {"text/plain": {}}
+    # The web server itself refuses a path that climbs out of its folder or holds a line break.
+    for status in responses.keys() & {400, 404}:
+        responses[status]["content"] = {"text/plain": {}}
     if repeated:
         responses[200] = {"model": Receipt, "description": repeated}
     return {"dependencies": [Security(_bearer, scopes=[scope])], "responses": responses}
@@ -59,7 +59,7 @@ def _receipt(meme_id: str, outcome: str, response: Response) -> Receipt:
 router = APIRouter(prefix="/v1", generate_unique_id_function=lambda route: route.name)
 
 
-@router.post("/memes", status_code=201, **_documented(Scope.SUBMIT, 409, 410, 413, repeated="The meme was known."))
+@router.post("/memes", status_code=201, **_documented(Scope.SUBMIT, 409, 413, repeated="The meme was known."))
 def submit_meme(meme: Submission, workspace: Served, caller: Calling, response: Response) -> Receipt:
     """Store a meme, which the worker then scores. It is safe to send again, with a higher count of reports or not."""
     return _receipt(meme.id, calls.submit(workspace, caller, meme.record(), update=meme.update).value, response)
@@ -77,7 +77,7 @@ def withdraw_meme(id: MemeId, workspace: Served, caller: Calling) -> None:
     calls.withdraw(workspace, caller, id)
 
 
-@router.get("/explanations/{id:path}", response_model=calls.Attributions, **_documented(Scope.READ, 202, 404, 409, 410))
+@router.get("/explanations/{id:path}", response_model=calls.Attributions, **_documented(Scope.READ, 202, 404, 409))
 def read_explanation(id: MemeId, workspace: Served, caller: Calling) -> Response | dict[str, object]:
     """Why a meme has its score, by modality, word and region."""
     made = calls.explanation(workspace, caller, id)
@@ -96,7 +96,7 @@ def read_decisions(
 
 
 @router.post(
-    "/appeals", status_code=201, **_documented(Scope.APPEAL, 404, 410, 413, repeated="This appeal is already waiting.")
+    "/appeals", status_code=201, **_documented(Scope.APPEAL, 404, 409, 413, repeated="This appeal is already waiting.")
 )
 def file_appeal(appeal: AppealRequest, workspace: Served, caller: Calling, response: Response) -> Receipt:
     """Send a meme to a lead. It keeps its label until the ruling, which comes as an event."""

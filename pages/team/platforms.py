@@ -15,7 +15,7 @@ from workflows.workspace import Workspace
 
 _SCOPES = {
     Scope.SUBMIT: "Submit memes",
-    Scope.READ: "Read scores and decisions",
+    Scope.READ: "Read results",
     Scope.APPEAL: "File appeals",
     Scope.WITHDRAW: "Withdraw posts",
 }

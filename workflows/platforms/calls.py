@@ -37,10 +37,6 @@ class Conflict(Refusal):
     pass
 
 
-class Gone(Refusal):
-    pass
-
-
 class MemeReport(Standing):
     """The content and the score are null unless the meme is available."""
 
@@ -79,7 +75,7 @@ def _own(db: Session, caller: Caller, meme_id: str) -> Meme:
 
 def _present(meme: Meme) -> Meme:
     if meme.removed:
-        raise Gone(f"This meme was {meme.removed}.")
+        raise Conflict(f"This meme was {meme.removed}.")
     return meme
 
 

@@ -19,6 +19,9 @@ class Documented(BaseModel):
 
 
 class Standing(Documented):
+    # It is only ever sent, so the document shows each field as present, in a webhook's body too.
+    model_config = ConfigDict(json_schema_mode_override="serialization")
+
     availability: Availability = "available"
     flagged: bool = False
     """Whether the platform reported it, or its score passes the threshold."""

@@ -1,0 +1,39 @@
+import requests
+from playwright.sync_api import expect
+
+from tests.api.receiver import Receiver
+
+
+def test_an_admin_connects_a_platform_and_ends_it(server, visit):
+    page = visit(f"{server.url}/platforms")
+    expect(page.get_by_text("No tokens yet")).to_be_visible()
+    page.get_by_label("Name", exact=True).fill("**forum**")
+    page.get_by_role("button", name="Add token").click()
+    token = page.locator("code", has_text="memeaudit_").first.inner_text()
+
+    def status():
+        return requests.get(f"{server.url}/api/v1/decisions", headers={"Authorization": f"Bearer {token}"}).status_code
+
+    assert status() == 200
+    page.get_by_role("button", name="I have copied it").click()
+    expect(page.get_by_text(token)).to_have_count(0)
+    expect(page.get_by_text("**forum**", exact=True)).to_be_visible()
+
+    with Receiver() as receiver:
+        page.get_by_label("Address").fill(receiver.url)
+        page.get_by_role("button", name="Add webhook").click()
+        secret = page.locator("code", has_text="whsec_").inner_text()
+        receiver.statuses = [500]
+        page.get_by_role("button", name="Send a test").click()
+        expect(page.get_by_text("The receiver answered 500.")).to_be_visible()
+        page.get_by_role("button", name="Send a test").click()
+        expect(page.get_by_text("The receiver took the test message.")).to_be_visible()
+        assert [each["type"] for each in receiver.verified(secret)] == ["webhook.test"] * 2
+
+    page.get_by_role("button", name="Change").click()
+    page.get_by_role("button", name="Remove").click()
+    expect(page.get_by_text("No webhooks yet")).to_be_visible()
+    page.get_by_role("button", name="Revoke").click()
+    page.get_by_role("button", name="Revoke this token").click()
+    expect(page.get_by_text("No tokens yet")).to_be_visible()
+    assert status() == 401
