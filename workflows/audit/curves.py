@@ -1,6 +1,8 @@
 """The confusion matrix and the curves. Each point names the band of scores whose memes it stands for."""
 
+import math
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -10,6 +12,8 @@ from workflows.audit.study import Study
 
 POINTS = 40
 BINS = 10
+# Where the top band ends, since a band does not include its end.
+TOP = math.nextafter(1, 2)
 # By name in a URL: the title, whether its memes are hateful, and whether the version is wrong about them.
 CELLS = {
     "tp": ("True positives", True, False),
@@ -42,8 +46,7 @@ def in_cell(study: Study, cell: str) -> np.ndarray:
 
 
 def in_band(study: Study, low: float, high: float) -> np.ndarray:
-    """From `low` up to but not including `high`, except that a band which ends at 1 includes it."""
-    return (study.cases.scores >= low) & ((study.cases.scores < high) | (high >= 1))
+    return (study.cases.scores >= low) & (study.cases.scores < high)
 
 
 def confusion(study: Study) -> pd.DataFrame:
@@ -63,7 +66,7 @@ def _operating_points(study: Study) -> pd.DataFrame:
     """What happens at thresholds that cut the memes into equal parts, and at the study's own. Highest first."""
     hateful, scores = study.cases.hateful, study.cases.scores
     cuts = np.quantile(scores, np.linspace(0, 1, POINTS + 1), method="lower")
-    lows = np.unique(np.r_[cuts[cuts < 1], study.threshold])[::-1]
+    lows = np.unique(np.r_[cuts, study.threshold])[::-1]
     caught, false_alarms = (
         len(side) - np.sort(side).searchsorted(lows) for side in (scores[hateful], scores[~hateful])
     )
@@ -71,7 +74,7 @@ def _operating_points(study: Study) -> pd.DataFrame:
         return pd.DataFrame(
             {
                 "From score": lows,
-                "To score": np.r_[1.0, lows[:-1]],
+                "To score": np.r_[TOP, lows[:-1]],
                 "Memes": np.diff(np.r_[0, caught + false_alarms]),
                 "Recall": caught / hateful.sum(),
                 "Precision": caught / (caught + false_alarms),
@@ -83,7 +86,7 @@ def _operating_points(study: Study) -> pd.DataFrame:
 
 def _calibration(study: Study) -> pd.DataFrame:
     rows = []
-    for low, high in ((step / BINS, (step + 1) / BINS) for step in range(BINS)):
+    for low, high in pairwise([*(step / BINS for step in range(BINS)), TOP]):
         inside = in_band(study, low, high)
         if count := int(inside.sum()):
             rows.append(

@@ -8,6 +8,7 @@ from urllib.parse import urlencode
 
 import streamlit as st
 
+from workflows.audit.curves import TOP
 from workflows.audit.focus import ALL, Focus
 from workflows.audit.study import Question, Study, Training
 from workflows.export.snapshots import CURRENT, IMPORTED
@@ -28,12 +29,12 @@ class Address:
         """The first option is the default."""
         return next((option for option in options if option == self.text(name)), options[0])
 
-    def share(self, name: str) -> float | None:
+    def share(self, name: str, most: float = 1) -> float | None:
         try:
             number = float(self.text(name) or math.nan)
         except ValueError:
             return None
-        return number if 0 <= number <= 1 else None
+        return number if 0 <= number <= most else None
 
     @property
     def question(self) -> Question:
@@ -48,7 +49,7 @@ class Address:
 
     @property
     def focus(self) -> Focus:
-        low, high, facet, value = self.share("from"), self.share("to"), self.text("facet"), self.text("slice")
+        low, high, facet, value = self.share("from"), self.share("to", TOP), self.text("facet"), self.text("slice")
         return Focus(
             cell=self.text("cell") or ALL,
             band=None if low is None or high is None else (low, high),
