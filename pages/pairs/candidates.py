@@ -60,11 +60,11 @@ def _judge(workspace: Workspace, pair_key: int, status: PairStatus) -> None:
         return
     with shown_errors():
         records.judge(workspace, current_user(), pair_key, status)
-        st.session_state.setdefault("candidates-judged", []).append((pair_key, st.session_state["candidates-skipped"]))
+        st.session_state.setdefault("candidates-judged", {})[pair_key] = st.session_state["candidates-skipped"]
 
 
 def _undo(workspace: Workspace) -> None:
     if judged := st.session_state.get("candidates-judged"):
-        pair_key, st.session_state["candidates-skipped"] = judged.pop()
+        pair_key, st.session_state["candidates-skipped"] = judged.popitem()
         with shown_errors():
             records.judge(workspace, current_user(), pair_key, PairStatus.CANDIDATE)

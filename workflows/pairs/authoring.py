@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from PIL import Image
-from sqlalchemy import exists, or_, select
+from sqlalchemy import or_, select
 from sqlalchemy.orm import Session
 
 from db import log
-from db.tables.memes import Meme, MemeSplit, Source
+from db.tables.memes import Meme
 from db.tables.pairs import Origin, PairKind
 from formats.captions import Wording, compare_captions
 from formats.datasets import MemeRecord
@@ -26,6 +26,7 @@ from workflows.errors import NotFound, Refusal
 from workflows.ingest.storing import Arrival, Outcome, Storer
 from workflows.pairs import records
 from workflows.permissions import Permission, Person, require
+from workflows.retrain.catalogue import for_measuring
 from workflows.workspace import Workspace
 
 SOURCE = "authored"
@@ -185,6 +186,5 @@ def save_draft(workspace: Workspace, user: Person, job_key: int) -> int:
 
 
 def _any_kept_from_training(db: Session, origins: list[Meme]) -> bool:
-    in_test_split = exists().where(MemeSplit.meme_key == Meme.key, MemeSplit.name.istartswith("test"))
-    kept = select(Meme.key).join(Source).where(or_(Source.measure_only, Meme.held_out.is_(True), in_test_split))
+    kept = select(Meme.key).where(or_(for_measuring(), Meme.held_out.is_(True)))
     return db.scalar(kept.where(Meme.key.in_([origin.key for origin in origins])).limit(1)) is not None
