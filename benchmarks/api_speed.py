@@ -19,7 +19,7 @@ from pathlib import Path
 
 import requests
 import uvicorn
-from sqlalchemy import func, insert, select
+from sqlalchemy import func, insert, select, update
 from starlette.applications import Starlette
 from starlette.middleware import Middleware
 
@@ -33,9 +33,10 @@ from db.tables.versions import Explanation, Prediction
 from interfaces import api
 from interfaces.web.guard import Guard
 from model.explanation import Explanation as Attributions
+from tests.api.receiver import Receiver
 from tests.browser.server import free_port
 from workflows import content
-from workflows.platforms import events, tokens
+from workflows.platforms import events, sending, tokens, webhooks
 from workflows.platforms.standing import Standing
 from workflows.review.deciding import Verdict, decide
 from workflows.site import Site
@@ -46,11 +47,11 @@ PICTURE = next((Path(__file__).parents[1] / "assets/demo").rglob("10030.*")).rea
 
 
 def fill(workspace: Workspace, size: int) -> None:
-    """Every meme is scored and explained, and every second one has a decision, its log entry and its event."""
+    """Every meme is scored and explained, and every second one has a decision, a log entry and an unsent event."""
     past, standing = now() - timedelta(days=1), Standing(flagged=True).model_dump(mode="json")
     explained = Attributions(0.5, 0.5, "blank", "occlusion", {}, [], [], None, 0, []).as_dict()
     with workspace.write() as db:
-        db.add_all([Source(name="forum"), Webhook(url="http://127.0.0.1/", secret="", paused=True)])
+        db.add_all([Source(name="forum"), Webhook(url="", secret="")])
     for start in range(1, size + 1, 10_000):
         keys = range(start, min(start + 10_000, size + 1))
         scored = [{"meme_key": key, "revision": 1, "version_key": 1} for key in keys]
@@ -83,12 +84,13 @@ def serving(workspace: Workspace) -> Iterator[str]:
     server.should_exit = True
 
 
-def measure(workspace: Workspace, size: int, url: str) -> dict[str, float]:
+def measure(workspace: Workspace, size: int, url: str, receiver: Receiver) -> dict[str, float]:
     """Each step's median, in milliseconds."""
     run, session = uuid.uuid4().hex, requests.Session()
     token = tokens.add(workspace, workspace.owner, run, source="forum", per_minute=tokens.MOST_PER_MINUTE)
     session.headers["Authorization"] = f"Bearer {token}"
     with workspace.write() as db:
+        db.execute(update(Webhook).values(url=receiver.url, paused=False))
         settings.put(db, "announced", {"log_key": db.scalar(select(func.max(LogEntry.key)))})
     times: dict[str, list[float]] = {}
 
@@ -111,6 +113,8 @@ def measure(workspace: Workspace, size: int, url: str) -> dict[str, float]:
         timed("withdraw", session.delete, f"{url}/memes/{new}")
         decide(workspace, workspace.owner, old, Verdict.HATEFUL, ruling=True)
         timed("make the events", events.announce, workspace, at=now() + timedelta(minutes=1))
+        timed("send an event", sending.send_next, workspace, 1)
+        timed("list the webhooks", webhooks.list_webhooks, workspace, workspace.owner)
     return {name: statistics.median(each) for name, each in times.items()}
 
 
@@ -127,8 +131,8 @@ def main() -> None:
         if is_new:
             fill(workspace, size)
         if not options.only_fill:
-            with serving(workspace) as url:
-                results.append(measure(workspace, size, url))
+            with serving(workspace) as url, Receiver() as receiver:
+                results.append(measure(workspace, size, url, receiver))
     if results:
         small, large = results
         for name in small:

@@ -40,6 +40,11 @@ def add_token(workspace: Workspace, name: str, source: str | None, scopes: tuple
     say("Keep this token now: it cannot be shown again.")
 
 
+def _token_row(token: stored_tokens.Token) -> tuple[object, ...]:
+    used = f"{token.used_at:%Y-%m-%d %H:%M} UTC" if token.used_at else "never"
+    return token.name, token.source, ",".join(token.scopes), token.per_minute, used
+
+
 @tokens.command("list")
 @json_option
 @with_workspace
@@ -50,12 +55,7 @@ def list_tokens(workspace: Workspace, as_json: bool) -> None:
         fields = ("name", "source", "scopes", "per_minute", "created_at", "used_at")
         print_json([{field: getattr(token, field) for field in fields} for token in found])
     elif found:
-        rows = [
-            (each.name, each.source, ",".join(each.scopes), each.per_minute, used)
-            for each in found
-            for used in [f"{each.used_at:%Y-%m-%d %H:%M} UTC" if each.used_at else "never"]
-        ]
-        print_table([("name", "source", "scopes", "rate", "last used"), *rows])
+        print_table([("name", "source", "scopes", "rate", "last used"), *map(_token_row, found)])
     else:
         say("There are no tokens. Make one with: memeaudit tokens add NAME")
 
@@ -85,20 +85,22 @@ def add_webhook(workspace: Workspace, url: str, source: str | None) -> None:
     say(f"Added webhook {key}. Give the receiver this secret now: it is not shown again.")
 
 
+def _webhook_row(webhook: stored_webhooks.WebhookView) -> tuple[object, ...]:
+    counts = (f"{webhook.delivered:,}", *map(stored_webhooks.count_in_words, (webhook.waiting, webhook.failed)))
+    return webhook.key, webhook.url, webhook.source or "(all)", webhook.state, *counts, webhook.problem or ""
+
+
 @webhooks.command("list")
 @json_option
 @with_workspace
 def list_webhooks(workspace: Workspace, as_json: bool) -> None:
-    """List the webhooks, and how their deliveries stand."""
+    """List the webhooks, and how their deliveries stand. Waiting and failed ones are counted up to 10,000."""
     found = stored_webhooks.list_webhooks(workspace, workspace.owner)
     if as_json:
         print_json([asdict(webhook) for webhook in found])
     elif found:
-        rows = [
-            (it.key, it.url, it.source or "(all)", it.state, it.delivered, it.waiting, it.failed, it.problem or "")
-            for it in found
-        ]
-        print_table([("number", "url", "source", "state", "delivered", "waiting", "failed", "problem"), *rows])
+        titles = ("number", "url", "source", "state", "delivered", "waiting", "failed", "problem")
+        print_table([titles, *map(_webhook_row, found)])
     else:
         say("There are no webhooks. Add one with: memeaudit webhooks add URL")
 

@@ -6,11 +6,11 @@ import streamlit as st
 
 from pages.parts import layout
 from pages.parts.session import rerun_with, shown_errors
-from pages.parts.text import counted, plain, when
+from pages.parts.text import plain, when
 from workflows.permissions import Person
 from workflows.platforms import events, tokens, webhooks
 from workflows.platforms.tokens import Scope, Token
-from workflows.platforms.webhooks import WebhookView
+from workflows.platforms.webhooks import WebhookView, count_in_words
 from workflows.workspace import Workspace
 
 _SCOPES = {
@@ -121,8 +121,9 @@ def _webhook(workspace: Workspace, user: Person, webhook: WebhookView) -> None:
         with st.container(gap=None):
             st.text(webhook.url)
             source = f"Source {plain(webhook.source)}" if webhook.source else "Every source"
-            failed = f" · {webhook.failed:,} failed" if webhook.failed else ""
-            st.caption(f"{source} · {webhook.delivered:,} delivered · {webhook.waiting:,} waiting{failed}")
+            failed = f" · {count_in_words(webhook.failed)} failed" if webhook.failed else ""
+            waiting = count_in_words(webhook.waiting)
+            st.caption(f"{source} · {webhook.delivered:,} delivered · {waiting} waiting{failed}")
             if webhook.problem:
                 st.caption(f":red[{plain(webhook.problem)}]")
         st.badge(webhook.state.capitalize(), color=_STATE_COLOURS[webhook.state])  # type: ignore[arg-type]
@@ -133,7 +134,7 @@ def _webhook(workspace: Workspace, user: Person, webhook: WebhookView) -> None:
             )
             pause = not webhook.paused and st.button("Pause", key=f"pause-{key}", width="stretch")
             rotate = st.button("Make a new secret", key=f"rotate-{key}", width="stretch")
-            dropped = f", and drop {counted(left, 'event')}" if (left := webhook.waiting + webhook.failed) else ""
+            dropped = ", and drop what is unsent" if webhook.waiting or webhook.failed else ""
             remove = st.button(f"Remove{dropped}", key=f"remove-{key}", width="stretch")
     if test:
         with st.spinner("Waiting for the receiver"):

@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 from itertools import takewhile
 from uuid import uuid4
 
-from sqlalchemy import ColumnElement, Select, delete, func, insert, or_, select
+from sqlalchemy import ColumnElement, Select, bindparam, delete, func, insert, or_, select
 from sqlalchemy.orm import Session, aliased
 
 from db import log, settings
@@ -53,10 +53,10 @@ def set_undo_seconds(workspace: Workspace, user: Person, seconds: int) -> None:
         log.record(db, user.key, "platforms.undo_time_changed", seconds=seconds)
 
 
-def _with_last_event(cutoff: datetime, chosen: ColumnElement[bool]) -> Select[Meme, Decision, Event, bool]:
+def _with_last_event(chosen: ColumnElement[bool]) -> Select[Meme, Decision, Event, bool]:
     """Memes with the decision behind their label, their last event, and whether a decision may yet be undone."""
     last_number = select(func.max(_Earlier.number)).where(_Earlier.meme_key == Meme.key).scalar_subquery()
-    just_decided = select(Decision.meme_key).where(Decision.created_at > cutoff).correlate(None)
+    just_decided = select(Decision.meme_key).where(Decision.created_at > bindparam("cutoff")).correlate(None)
     unsettled = Meme.repost_key.in_(select(_Other.repost_key).where(_Other.key.in_(just_decided)))
     return (
         select(Meme, Decision, Event, unsettled)
@@ -68,10 +68,14 @@ def _with_last_event(cutoff: datetime, chosen: ColumnElement[bool]) -> Select[Me
     )
 
 
+# Built once: building it takes longer than running it.
+_ONE_MEME = _with_last_event(Meme.key == bindparam("meme_key"))
+
+
 def public_standing(db: Session, meme_key: int) -> Standing:
     """How a meme stands now, except that a decision within its time for undo does not show."""
     cutoff = now() - timedelta(seconds=_undo_seconds(db))
-    meme, decision, last, unsettled = db.execute(_with_last_event(cutoff, Meme.key == meme_key)).one()
+    meme, decision, last, unsettled = db.execute(_ONE_MEME, {"meme_key": meme_key, "cutoff": cutoff}).one()
     standing = standing_of(meme, decision)
     if unsettled and not meme.removed:
         return last_announced(last).model_copy(update=standing.model_dump(include={"availability", "flagged"}))
@@ -104,7 +108,7 @@ def announce(workspace: Workspace, *, at: datetime | None = None) -> bool:
         # An unsettled meme comes up again with the log entry of the decision that holds it back.
         made = [
             (event, last)
-            for meme, decision, last, unsettled in db.execute(_with_last_event(cutoff, touched)).all()
+            for meme, decision, last, unsettled in db.execute(_with_last_event(touched), {"cutoff": cutoff}).all()
             if not unsettled and (event := _next_event(meme, decision, last, at))
         ]
         db.add_all(event for event, _ in made)

@@ -3,6 +3,7 @@
 import hashlib
 import secrets
 import threading
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
@@ -130,13 +131,13 @@ class RateLimit:
 
     def __init__(self) -> None:
         self._shares: dict[str, tuple[datetime, int]] = {}
-        self._lock = threading.Lock()
+        self._locks: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
 
     def wait_for(self, workspace: Workspace, token: Token, *, at: datetime | None = None) -> int:
         """Count one request and return 0, or else the seconds until the token may send again."""
-        at = at or now()
-        minute = at.replace(second=0, microsecond=0)
-        with self._lock:
+        with self._locks[token.token_hash]:
+            at = at or now()
+            minute = at.replace(second=0, microsecond=0)
             held_for, left = self._shares.get(token.token_hash, (minute, 0))
             if held_for != minute or not left:
                 left = _take_share(workspace, token, minute)

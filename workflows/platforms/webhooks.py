@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from pydantic import HttpUrl, ValidationError
-from sqlalchemy import func, select, update
+from sqlalchemy import ColumnElement, func, select, update
 from sqlalchemy.orm import Session
 
 from db import log
@@ -19,6 +19,8 @@ from workflows.platforms import sending
 from workflows.workspace import Workspace
 
 OLD_SECRET_LASTS = timedelta(days=1)
+# A receiver that is down for long leaves an outbox that is slow to count.
+COUNTED_UP_TO = 10_000
 
 
 @dataclass(frozen=True)
@@ -73,17 +75,30 @@ def add(workspace: Workspace, user: Person, url: str, *, source: str | None = No
     return webhook.key, webhook.secret
 
 
+def _count(db: Session, webhook: Webhook, condition: ColumnElement[bool]) -> int:
+    some = select(Delivery.due_at).where(Delivery.webhook_key == webhook.key, condition).limit(COUNTED_UP_TO)
+    return db.scalar(select(func.count()).select_from(some.subquery())) or 0
+
+
+def count_in_words(count: int) -> str:
+    return f"{count:,}{'+' if count == COUNTED_UP_TO else ''}"
+
+
 def list_webhooks(workspace: Workspace, user: Person) -> list[WebhookView]:
     require(user, Permission.ADMINISTER)
-    counted = (
-        select(Webhook, func.count(Delivery.due_at), func.count(Delivery.webhook_key))
-        .outerjoin(Delivery)
-        .group_by(Webhook.key)
-    )
     with workspace.read() as db:
         return [
-            WebhookView(each.key, each.url, each.source, each.paused, each.delivered, due, kept - due, each.problem)
-            for each, due, kept in db.execute(counted.order_by(Webhook.key))
+            WebhookView(
+                key=webhook.key,
+                url=webhook.url,
+                source=webhook.source,
+                paused=webhook.paused,
+                delivered=webhook.delivered,
+                waiting=_count(db, webhook, Delivery.due_at.is_not(None)),
+                failed=_count(db, webhook, Delivery.due_at.is_(None)),
+                problem=webhook.problem,
+            )
+            for webhook in db.scalars(select(Webhook).order_by(Webhook.key)).all()
         ]
 
 
