@@ -16,6 +16,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from statistics import median
 
 from PIL import Image
 
@@ -56,8 +57,8 @@ def seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def measure(folder: Path, rows: int, side: int) -> dict[str, float]:
-    data_set, scratch = folder / f"memes-{rows}-{side}", folder / f"scratch-{rows}"
+def measure(folder: Path, rows: int, side: int, run: int = 0) -> dict[str, float]:
+    data_set, scratch = folder / f"memes-{rows}-{side}", folder / f"scratch-{rows}" / str(run)
     for picture in (data_set / "img").iterdir():  # So that neither side pays for a cold disk cache.
         picture.read_bytes()
     workspace = Workspace(scratch / "workspace")
@@ -87,7 +88,10 @@ def main() -> None:
     if arguments.prepare:
         return
 
-    small, large = (measure(arguments.folder, rows, arguments.side) for rows in sizes)
+    # The smaller size takes only seconds, so one run of it would be mostly noise.
+    runs = [measure(arguments.folder, sizes[0], arguments.side, run) for run in range(3)]
+    small = {name: median(run[name] for run in runs) for name in runs[0]}
+    large = measure(arguments.folder, sizes[1], arguments.side)
     print(f"{'seconds':<14}{sizes[0]:>10,}{sizes[1]:>10,}{'growth':>9}")
     for name in small:
         print(f"{name:<14}{small[name]:>10.2f}{large[name]:>10.2f}{large[name] / small[name]:>8.1f}x")

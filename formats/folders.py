@@ -9,7 +9,7 @@ import zlib
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import IO
@@ -20,6 +20,7 @@ from formats.pictures import PICTURE_SUFFIXES
 
 _ADDRESS = re.compile(r"[a-z][a-z0-9+.-]+://|//", re.IGNORECASE)
 _DRIVE = re.compile(r"[a-z]:/", re.IGNORECASE)
+_UTF8_FLAG = 0x800
 _CLUTTER = frozenset({"__MACOSX", "Thumbs.db", "desktop.ini"})
 # A manifest may lie in a home folder, which is too large to search to the bottom for a missing picture.
 _DEPTH_BESIDE_A_FILE = 3
@@ -54,7 +55,7 @@ class Folder(ABC):
             with self._open(name) as file:
                 yield file
         except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
-            raise InputError(f"{name} cannot be unpacked: the zip is damaged or packed in an unusual way.") from error
+            raise InputError(f"{name} cannot be unpacked: the zip is damaged.") from error
         except OSError as error:
             raise InputError(f"{name} cannot be read: {error.strerror or error}.") from error
 
@@ -158,7 +159,7 @@ class Archive(Folder):
         except (zipfile.BadZipFile, NotImplementedError, ValueError) as error:
             raise InputError(f"{path.name} is not a zip file, or is cut short.") from error
         try:
-            members = _checked_members(self._zip, path.name)
+            members = _checked_members(self._zip, path.name, path.stat().st_size)
         except InputError:
             self._zip.close()
             raise
@@ -206,19 +207,33 @@ def stem_of(name: str) -> str:
     return posixpath.splitext(posixpath.basename(name))[0]
 
 
-def _checked_members(archive: zipfile.ZipFile, title: str) -> dict[str, zipfile.ZipInfo]:
+def _checked_members(archive: zipfile.ZipFile, title: str, packed: int) -> dict[str, zipfile.ZipInfo]:
     files = [member for member in archive.infolist() if not member.is_dir()]
     if len(files) > limits.ZIP_FILES:
         raise InputError(f"{title} holds more than the limit of {limits.ZIP_FILES:,} files.")
-    if sum(member.file_size for member in files) > limits.ZIP_BYTES:
+    unpacked = sum(member.file_size for member in files)
+    if unpacked > limits.ZIP_BYTES:
         raise InputError(f"{title} unpacks to more than the limit of {limits.size_in_words(limits.ZIP_BYTES)}.")
+    if unpacked > max(limits.SMALL_ZIP_BYTES, limits.ZIP_RATIO * packed):
+        raise InputError(f"{title} unpacks to more than the limit of {limits.ZIP_RATIO} times its own size.")
+    # Python unpacks the other methods without any bound on memory.
+    if any(member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in files):
+        raise InputError(f"{title} is packed in an unusual way. Unpack it, and import the folder.")
     if any(member.flag_bits & 1 for member in files):
         raise InputError(f"{title} is protected by a password. Unpack it, and import the folder.")
-    members = {posixpath.normpath(member.filename.replace("\\", "/")): member for member in files}
+    members = {_member_name(member): member for member in files}
     for name in members:
         if _leaves(name):
             raise InputError(f"{title} names a file outside its own folder: {name}.")
     return {name: member for name, member in members.items() if all(map(_is_visible, name.split("/")))}
+
+
+def _member_name(member: zipfile.ZipInfo) -> str:
+    name = member.filename
+    if not member.flag_bits & _UTF8_FLAG:
+        with suppress(UnicodeError):  # macOS writes UTF-8 names without saying so.
+            name = name.encode("cp437").decode()
+    return posixpath.normpath(name.replace("\\", "/"))
 
 
 def _is_visible(name: str) -> bool:

@@ -18,6 +18,9 @@ NESTING = 32
 DOCUMENT_BYTES = 512 * MEGABYTE
 
 ZIP_BYTES = 50 * 1024 * MEGABYTE
+# Past this size, a zip may also unpack to at most so many times its own.
+SMALL_ZIP_BYTES = 256 * MEGABYTE
+ZIP_RATIO = 100
 ZIP_FILES = 2_000_000
 
 REGIONS = 1_000

@@ -14,7 +14,7 @@ from formats.datasets.records import MemeRecord, build_record, is_own_export, wi
 from formats.errors import InputError
 from formats.folders import Folder, is_picture_name, open_folder, suffix_of
 from formats.tables.reading import TABLE_SUFFIXES, read_table
-from formats.tables.rows import Cells, Row, as_text, plain_name
+from formats.tables.rows import TOO_DEEP, Cells, Row, as_text, plain_name
 from formats.tables.writing import unescape_formula
 
 
@@ -96,6 +96,8 @@ class Dataset:
                         self._read(entry, table, split, seen, annotates=annotates, with_pictures=with_pictures)
                     except InputError as error:
                         entry.record, entry.problem = None, str(error)
+                    except RecursionError:
+                        entry.record, entry.problem = None, TOO_DEEP
                 yield entry
                 if entry.problem and entry.record and not entry.repeats:
                     seen.forget(entry.record)
@@ -154,7 +156,7 @@ class Dataset:
             exact = (
                 {role: "" for role in ("post", "link", "reports") if role not in cells} if is_own_export(cells) else {}
             )
-            self._roles[key] = match_columns(cells, self._options.columns, exact, table.layout.columns)
+            self._roles[key] = match_columns(cells, self._options.columns, exact, table.layout.columns_among(cells))
         return self._roles[key]
 
     def _joined_cells(self, join: Join, cells: Cells) -> Cells:

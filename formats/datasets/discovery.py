@@ -76,10 +76,10 @@ def examine_table(folder: Folder, name: str, options: TableOptions) -> Table:
     columns = list(dict.fromkeys(column for cells in good for column in cells))
     if picture := next(filter(is_picture_name, columns), None):
         raise InputError(f"The first row holds {picture}, so it is no header. Add one, such as id,img,text,label.")
-    roles = match_columns(columns, options.columns, layout.columns)
+    roles = match_columns(columns, options.columns, layout.columns_among(columns))
     if "picture" not in roles and (column := _column_of_pictures(good[0])):
         layout = replace(layout, columns={"picture": column, **layout.columns})
-        roles = match_columns(columns, options.columns, layout.columns)
+        roles = match_columns(columns, options.columns, layout.columns_among(columns))
     return Table(name, layout, rows, columns, roles, _content(columns, roles), good[0])
 
 

@@ -47,6 +47,11 @@ class Layout:
     annotates: str | None = None
     """The layout whose memes this one describes further. Beside it, that one's labels and captions stand."""
 
+    def columns_among(self, columns: Iterable[str]) -> dict[str, str]:
+        """A table that only resembles the layout is read by the usual names where it differs."""
+        present = {"", *map(plain_name, columns)}
+        return {role: name for role, name in self.columns.items() if plain_name(name) in present}
+
 
 def recognise(columns: Iterable[str]) -> Layout:
     names = {plain_name(column) for column in columns}
@@ -87,9 +92,9 @@ def _mmhs(cells: Cells, folder: Folder, beside: str) -> Cells:
 
 
 def _harmeme(cells: Cells, *_: object) -> Cells:
-    if not isinstance(cells.get("labels"), list):
+    level, *target = _listed(cells.get("labels")) or [None]
+    if "harmful" not in as_text(level):
         return cells
-    level, *target = cells["labels"] or [None]
     return {**cells, "labels": level, "harm": level, "target": target[0] if target else None}
 
 

@@ -92,7 +92,7 @@ def build_record(
     given = {role: cells[column] for role, column in roles.items()}
     own = is_own_export(cells)
     taken = {*roles.values(), *(OWN_COLUMNS if own else ())}
-    extras = {name: value for name, value in cells.items() if name not in taken and not _is_empty(value)}
+    extras = {name: value for name, value in cells.items() if name not in taken and _is_kept(value)}
 
     caption = _text(given.get("text"), "caption")
     is_complete = "text" in given and (own or layout.has_all_captions)
@@ -137,6 +137,11 @@ def with_caption_in_id(record: MemeRecord) -> str:
 
 def _is_empty(value: Any) -> bool:
     return value is None or value in ("", [], {})
+
+
+def _is_kept(value: Any) -> bool:
+    """Further pictures inside a Parquet row, such as masks, are not."""
+    return not (_is_empty(value) or isinstance(value.get("bytes") if isinstance(value, dict) else value, bytes))
 
 
 def _text(value: Any, title: str) -> str:

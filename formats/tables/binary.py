@@ -6,7 +6,6 @@ import math
 import re
 import zipfile
 from collections.abc import Iterator
-from decimal import Decimal
 from itertools import islice
 from typing import IO, Any
 
@@ -16,6 +15,7 @@ from formats.tables.rows import HEADER_SEARCH_ROWS, IsKnownColumn, Row, find_hea
 
 # A batch may hold the pictures themselves.
 _PARQUET_BATCH_ROWS = 64
+_PARQUET_ROW_BYTES = limits.PICTURE_BYTES + limits.ROW_CHARACTERS
 _ESCAPED_CHARACTER = re.compile("_x([0-9A-Fa-f]{4})_")
 
 
@@ -53,6 +53,9 @@ def read_parquet(file: IO[bytes]) -> Iterator[Row]:
 
     try:
         table = pq.ParquetFile(file)
+        groups = map(table.metadata.row_group, range(table.num_row_groups))
+        if any(group.total_byte_size > max(group.num_rows, 1) * _PARQUET_ROW_BYTES for group in groups):
+            raise InputError(f"Its rows are larger than the limit of {limits.size_in_words(limits.PICTURE_BYTES)}.")
         class_names = _class_names(table.schema_arrow.metadata or {})
         batches = table.iter_batches(_PARQUET_BATCH_ROWS, use_threads=False)
         for number, cells in enumerate((row for batch in batches for row in batch.to_pylist()), start=1):
@@ -100,4 +103,4 @@ def _plain_value(value: Any) -> Any:
         return None
     if isinstance(value, datetime.date | datetime.time):
         return value.isoformat()
-    return str(value) if isinstance(value, Decimal | datetime.timedelta) else value
+    return value if value is None or isinstance(value, str | int | float | bytes) else str(value)

@@ -63,6 +63,8 @@ def check_storable(value: Any, depth: int = 0) -> None:
     if isinstance(value, str):
         if not is_text(value):
             raise InputError("The row holds a NUL character." if "\x00" in value else NOT_UTF8)
+    elif isinstance(value, bytes):
+        raise InputError("The row holds binary data outside the picture's column.")
     elif isinstance(value, dict | list):
         if depth > limits.NESTING:
             raise InputError(TOO_DEEP)

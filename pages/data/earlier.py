@@ -47,7 +47,7 @@ def earlier_imports(workspace: Workspace, user: Person) -> None:
 @st.dialog("Withdraw this import?")
 def _confirm_withdrawal(workspace: Workspace, batch: BatchSummary) -> None:
     st.markdown(
-        f"The memes that **{plain(batch.name.strip())}** added leave every page, export and training run, and "
+        f"The memes that **{plain(batch.name.strip())}** added leave the queue, the lists and training, and "
         "its changes to other memes are undone. Decisions are kept, and return if you import the memes again."
     )
     if st.button("Withdraw the import", type="primary"):

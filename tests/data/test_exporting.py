@@ -202,7 +202,7 @@ def test_filters_and_who_may_use_them(workspace, owner, exported):
 
 
 @pytest.mark.parametrize("hidden", [{"quarantined": True}, {"removed": Removal.ERASED}, {"removed": Removal.WITHDRAWN}])
-def test_a_quarantined_or_removed_meme_is_in_no_export(workspace, owner, tmp_path, hidden):
+def test_hidden_memes_are_in_no_export_but_withdrawal_keeps_decisions(workspace, owner, tmp_path, hidden):
     kept = add_meme(workspace, "shared words", id="kept", label=0, picture=noise(1))
     gone = add_meme(workspace, "shared words", id="secret", label=0, picture=noise(2))
     scoring.score_all(workspace)
@@ -228,7 +228,7 @@ def test_a_quarantined_or_removed_meme_is_in_no_export(workspace, owner, tmp_pat
     with workspace.write() as db:
         for name, value in hidden.items():
             setattr(db.get_one(Meme, gone), name, value)
-    assert list(kinds_that_name(b"secret")) == []
+    assert list(kinds_that_name(b"secret")) == ["decisions"] * (hidden == {"removed": Removal.WITHDRAWN})
 
 
 def test_pairs_follow_the_labels_and_a_snapshot_freezes_both(workspace, owner, exported, run):

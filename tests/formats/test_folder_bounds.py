@@ -66,6 +66,13 @@ def test_a_zip_that_names_files_outside_itself_is_refused(tmp_path):
         read(tmp_path / "set.zip")
 
 
+def test_a_zip_made_on_a_mac_keeps_its_accents(tmp_path):
+    with zipfile.ZipFile(path := tmp_path / "set.zip", "w") as archive:
+        archive.writestr("cafXX.png", noise(1))
+    path.write_bytes(path.read_bytes().replace(b"cafXX", "café".encode()))
+    assert list(read(path)[0]) == ["café.png"]
+
+
 def png_claiming(width, height):
     small = noise(1)
     header = b"IHDR" + struct.pack(">II", width, height) + small[24:29]
@@ -123,7 +130,8 @@ def test_input_past_each_limit_is_refused_under_a_cap(tmp_path):
     os.truncate(tmp_path / "bytes.png", 2**31)
     os.truncate(tmp_path / "document.json", 2**31)
     zip_claiming(tmp_path / "unpacked.zip", limits.ZIP_BYTES + 1)
-    zip_claiming(tmp_path / "member.zip", 2**31)
+    zip_claiming(tmp_path / "member.zip", 2 * limits.PICTURE_BYTES)
+    zip_claiming(tmp_path / "ratio.zip", 2**31)
     zip_claiming(tmp_path / "unpacked.xlsx", 2**31)
     with xlsxwriter.Workbook(tmp_path / "corner.xlsx", {"constant_memory": True}) as workbook:
         sheet = workbook.add_worksheet()

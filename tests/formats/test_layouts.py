@@ -158,6 +158,13 @@ def test_folders_named_as_classes_give_labels_and_other_folders_do_not(tmp_path)
     }
 
 
+def test_a_table_that_only_resembles_a_layout_is_not_misread(tmp_path):
+    files = {"a.csv": "file_name,Text Transcription,label\n1.png,x,1\n", "1.png": 1}
+    assert read(write(tmp_path, files) / "a.csv")[0]["1.png"].label == 1
+    votes = lines({"id": "1", "image": "1.png", "text": "x", "labels": [1, 0, 0]})
+    assert "unknown" in read(write(tmp_path, {"b.jsonl": votes}) / "b.jsonl")[1][0][1]
+
+
 def test_ids_may_name_the_pictures(tmp_path):
     records, _ = read(write(tmp_path, {"labels.csv": "id,label\n17,1\n", "pictures/17.jpg": 1}))
     assert (records["17"].picture, records["17"].label) == (noise(1), 1)

@@ -78,7 +78,11 @@ def test_a_workbook_is_read_below_its_title_and_past_a_sheet_of_notes(tmp_path):
 
 def test_parquet_may_hold_its_pictures_and_number_its_classes(tmp_path):
     table = pa.table(
-        {"image": [{"bytes": noise(1), "path": "a.png"}, {"bytes": noise(2), "path": None}], "label": [0, 1]}
+        {
+            "image": [{"bytes": noise(1), "path": "a.png"}, {"bytes": noise(2), "path": None}],
+            "label": [0, 1],
+            "mask": [b"x", b"y"],
+        }
     )
     features = {"info": {"features": {"label": {"names": ["hateful", "not_hateful"], "_type": "ClassLabel"}}}}
     pq.write_table(table.replace_schema_metadata({"huggingface": json.dumps(features)}), tmp_path / "train-0.parquet")

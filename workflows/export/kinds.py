@@ -126,7 +126,7 @@ def export(
     *,
     on_progress: OnProgress = silent,
 ) -> Exported:
-    """Write one kind of export to `path`, whose ending names the format. It holds no quarantined or removed meme."""
+    """Write one kind of export to `path`, whose ending names the format. It holds no quarantined or erased meme."""
     selection = selection or Selection()
     kind = checked_kind(user, what, selection)
     write = kind.writers.get(path.suffix.lower())

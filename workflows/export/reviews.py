@@ -7,7 +7,7 @@ from sqlalchemy import and_, select, true
 from db import decisions
 from db.memes import visible
 from db.tables.activity import LogEntry
-from db.tables.memes import Meme
+from db.tables.memes import Meme, Removal
 from db.tables.pairs import Pair, PairStatus
 from db.tables.review import Decision
 from db.tables.tags import Tag
@@ -38,14 +38,16 @@ PAIR_COLUMNS: Columns = dict.fromkeys(
 
 def decision_table(scope: Scope) -> tuple[Columns, Iterator[Cells]]:
     columns = {"source": str, "id": str, "verdict": str, "label": int, "person": str, "time": str, **_DECISION_FIELDS}
-    columns |= {"served": str, "version": str, "policy": int, "decision": int}
+    columns |= {"served": str, "version": str, "policy": int, "decision": int, "withdrawn": bool}
     if scope.selection.with_undone:
         columns |= {"live": bool, "supersedes": int}
     query = (
-        select(Decision, Meme.source, Meme.id, Version.name, decisions.live())
+        select(Decision, Meme.source, Meme.id, Meme.removed, Version.name, decisions.live())
         .join(Meme, Meme.key == Decision.meme_key)
         .outerjoin(Version, Version.key == Decision.version_key)
-        .where(scope.about_memes, scope.within(Decision.created_at), scope.by(Decision.user_key))
+        # Withdrawing a meme loses no decision.
+        .where(~Meme.quarantined, Meme.removed.is_distinct_from(Removal.ERASED), scope.sources_and_splits)
+        .where(scope.within(Decision.created_at), scope.by(Decision.user_key))
         .where(true() if scope.selection.with_undone else decisions.live())
         .order_by(Decision.key)
     )
@@ -62,9 +64,10 @@ def decision_table(scope: Scope) -> tuple[Columns, Iterator[Cells]]:
             "version": version,
             "policy": decision.policy_key,
             "decision": decision.key,
+            "withdrawn": removed is not None,
             "live": bool(live),
         }
-        for decision, source, meme_id, version, live in scope.rows(query)
+        for decision, source, meme_id, removed, version, live in scope.rows(query)
     )
 
 

@@ -82,8 +82,11 @@ class Scope:
     @cached_property
     def about_memes(self) -> ColumnElement[bool]:
         """The memes that the export may speak of."""
-        chosen = MemeFilter(sources=tuple(self.selection.sources), splits=tuple(self.selection.splits))
-        return and_(visible(), chosen.condition(), self.view.includes)
+        return and_(visible(), self.sources_and_splits, self.view.includes)
+
+    @property
+    def sources_and_splits(self) -> ColumnElement[bool]:
+        return MemeFilter(sources=tuple(self.selection.sources), splits=tuple(self.selection.splits)).condition()
 
     @cached_property
     def memes(self) -> ColumnElement[bool]:

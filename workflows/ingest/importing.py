@@ -19,13 +19,13 @@ from formats.tables.writing import check_table_name
 from workflows.ingest.captions import read_missing_captions
 from workflows.ingest.pairs import store_pair
 from workflows.ingest.report import PROBLEMS_KEPT, ImportReport, Problem, ProblemRows
-from workflows.ingest.storing import Arrival, Outcome, Storer, add_source, source_name
+from workflows.ingest.storing import Arrival, Outcome, Storer, add_source, save_new_files, source_name
 from workflows.permissions import Permission, Person, require
 from workflows.progress import OnProgress, silent
 from workflows.workspace import Workspace
 
 # Each chunk is one transaction, short enough that moderators do not notice the lock.
-_CHUNK_ROWS = 500
+_CHUNK_ROWS = 2_000
 _CHUNK_BYTES = 32 * MEGABYTE
 
 Chunk = list[tuple[Entry, Arrival | None]]
@@ -177,6 +177,8 @@ class _Run:
     def _store(self, chunk: Chunk) -> set[str]:
         arrivals = [arrival for _, arrival in chunk if arrival]
         report = self.report
+        if not report.dry_run:
+            save_new_files(self.workspace, arrivals)
         with self.workspace.write() as db:
             if arrivals and report.batch is None:
                 report.source = arrivals[0].source

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sqlalchemy import insert, select
 
-from db.tables.memes import Meme
+from db.tables.memes import CaptionOrigin, Meme
 from db.tables.versions import Prediction, VersionKind
 from formats.folders import is_picture_name, stem_of
 from formats.predictions import Name, read_predictions
@@ -66,6 +66,8 @@ def import_predictions(
     threshold = read.threshold if threshold is None else threshold
     stored = select(Meme.source, Meme.id, Meme.key, Meme.revision).where(Meme.removed.is_(None))
     with workspace.read() as db:
+        # Reading a caption makes a new revision, to which the predictions would not belong.
+        unread = db.scalars(select(Meme.key).where(Meme.caption_origin == CaptionOrigin.PENDING)).all()
         rows = db.execute(stored.where(Meme.source == source) if source else stored).yield_per(5000)
         index = _Index(rows, wanted={_loose(meme_id) for _, meme_id in read.probas}, any_source=source is not None)
 
@@ -91,6 +93,9 @@ def import_predictions(
         raise Refusal(
             f"No id in {path.name}, such as {unmatched[0]}, is that of a stored meme. Import the memes first."
         )
+
+    if not {meme.key for meme in matched}.isdisjoint(unread):
+        raise Refusal("The captions of some of these memes are still being read. Try again once they are scored.")
 
     with workspace.write() as db:
         about = {"file": printable(path.name), "memes": len(matched)}

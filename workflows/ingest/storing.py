@@ -48,11 +48,20 @@ class Arrival:
     key: int | None = None
     outcome: Outcome = Outcome.NEW
     cause: str = ""
+    files_saved: bool = False
 
     @classmethod
     def of(cls, source: str, record: MemeRecord) -> "Arrival":
         """Decodes the picture, so call it outside a transaction. Raises InputError for a bad one."""
         return cls(source, record, None if record.picture is None else inspect_picture(record.picture))
+
+    def save_files(self, workspace: Workspace) -> None:
+        if self.files_saved:
+            return
+        for store, data in ((workspace.pictures, self.record.picture), (workspace.regions, self.regions)):
+            if data:
+                store.put(data)
+        self.files_saved = True
 
     def reject(self, cause: str) -> None:
         self.outcome, self.cause = Outcome.REJECTED, cause
@@ -81,6 +90,17 @@ def store_meme(workspace: Workspace, user: Person, source: str, record: MemeReco
         if arrival.outcome is Outcome.NEW:
             log.record(db, user.key, "meme.added", meme_key=arrival.key)
     return arrival
+
+
+def save_new_files(workspace: Workspace, arrivals: Sequence[Arrival]) -> None:
+    """Write the files of memes that are sure to be stored, ahead of the transaction, which then stays short."""
+    sure = [arrival for arrival in arrivals if not arrival.record.picture_sha256]
+    ids = [meme_id for arrival in sure for meme_id in arrival.record.id_spellings()]
+    with workspace.read() as db:
+        taken = {*db.execute(select(Meme.source, Meme.id).where(Meme.id.in_(ids)))}
+    for arrival in sure:
+        if taken.isdisjoint((arrival.source, meme_id) for meme_id in arrival.record.id_spellings()):
+            arrival.save_files(workspace)
 
 
 def add_source(db: Session, name: str, *, measure_only: bool = False) -> None:
@@ -188,15 +208,13 @@ class Storer:
     def _keep_files(self, arrivals: Sequence[Arrival]) -> None:
         pictures = []
         for arrival in arrivals:
-            info, data = arrival.picture, arrival.record.picture
-            if info and data and self._picture_of(arrival) == info.sha256:
-                if self.keep_files:
-                    self.workspace.pictures.put(data)
-                if info.sha256 not in self._known and info.sha256 not in self._added:
-                    self._added.add(info.sha256)
-                    pictures.append(vars(info))
-            if arrival.regions and self.keep_files:
-                self.workspace.regions.put(arrival.regions)
+            if (info := arrival.picture) and self._picture_of(arrival) != info.sha256:
+                arrival.record.picture = None
+            elif info and info.sha256 not in self._known and info.sha256 not in self._added:
+                self._added.add(info.sha256)
+                pictures.append(vars(info))
+            if self.keep_files:
+                arrival.save_files(self.workspace)
         if pictures:
             self.db.connection().execute(insert(Picture), pictures)
 
