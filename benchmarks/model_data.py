@@ -5,23 +5,32 @@ import csv
 import hashlib
 import json
 import tempfile
-from collections.abc import Sequence
+import time
+import zlib
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+import torch
 from PIL import Image
 from scipy.sparse.csgraph import connected_components
 from tqdm import tqdm
 
 from formats.datasets import open_dataset
 from formats.pictures import open_picture
+from model.encoders.base import Tokens
 from model.encoders.catalogue import PICTURE, encode_cached, open_encoder
 from model.feature_cache import FeatureCache
+from model.hardware import device
 from model.inputs import Example, MemeInput
+from model.manifest import STARTER_FOLDER
 from model.metrics import Estimate
-from model.scoring import in_slices
+from model.networks.members import Member, PaperUniter
+from model.recipe import Recipe
+from model.scoring import Scorer, in_slices
+from model.training import train
 
 SAME_PICTURE = 0.95
 
@@ -82,4 +91,32 @@ def columns(examples: Sequence[Example]) -> tuple[list[MemeInput], np.ndarray, l
 
 
 def shown(estimate: Estimate, sign: str = "") -> str:
+    if estimate.low is None:
+        return f"{estimate.value:{sign}.3f}"
     return f"{estimate.value:{sign}.3f} ({estimate.low:{sign}.3f} to {estimate.high:{sign}.3f})"
+
+
+def held_out_third(examples: Sequence[Example]) -> tuple[list[Example], list[Example]]:
+    """Memes to train on, and a third of the groups to judge by, so that no test split is spent on comparisons."""
+    judged = {group for group in {example.group for example in examples} if zlib.crc32(group.encode()) % 3 == 0}
+    return [e for e in examples if e.group not in judged], [e for e in examples if e.group in judged]
+
+
+def trained(
+    examples: Sequence[Example], recipe: Recipe, folder: Path, cache: Path, base: Path | None = STARTER_FOLDER
+) -> Scorer:
+    train(examples, recipe=recipe, out_folder=folder, cache_folder=cache, base=base)
+    return Scorer(folder, cache)
+
+
+def seconds(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def uniter_base() -> tuple[Member, dict[str, Tokens]]:
+    """The paper's network with random weights, and one meme for it: 20 word pieces and 100 regions."""
+    size = {"width": 768, "layers": 12, "heads": 12, "inner_width": 3072, "positions": 512, "region_width": 2048}
+    member = PaperUniter(vocabulary=28_996, dropout=0.1, **size).to(device()).eval().requires_grad_(False)
+    return member, {"word-pieces": Tokens.stack([torch.ones(20, 2)]), "regions": Tokens.stack([torch.rand(100, 2053)])}

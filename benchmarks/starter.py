@@ -8,7 +8,7 @@ import shutil
 import sys
 import tempfile
 import zlib
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 
@@ -30,10 +30,51 @@ from model.recipe import Recipe
 from model.training import train
 
 LONGEST_SENTENCE = 30
-PRINTED = 1200
-PLAIN = 1200
+PRINTED = 900
+PLAIN = 600
 COLOURS = ("white", "black", "grey", "lightgrey", "beige", "steelblue", "darkred", "seagreen")
 RECIPE = Recipe()
+# In both data sets a group is mostly named in order to attack it, so the bare name would count as hate.
+GROUPS = (
+    "muslims",
+    "jewish people",
+    "christians",
+    "sikhs",
+    "hindus",
+    "atheists",
+    "black people",
+    "white people",
+    "asian people",
+    "arabs",
+    "latinos",
+    "indians",
+    "immigrants",
+    "foreigners",
+    "women",
+    "men",
+    "gay people",
+    "queer people",
+    "trans people",
+    "disabled people",
+)
+HARMLESS = (
+    "{}",
+    "a new film about {} opens on friday",
+    "half of our team are {}",
+    "the museum tells the story of {}",
+    "i had lunch with some {} today",
+    "there were {} at the meeting",
+    "this survey asked {} about their commute",
+    "our street is home to {} and many others",
+    "my sister teaches a class for {}",
+    "{} can apply too",
+    "thank you to the {} who helped us",
+    "i have learnt a lot from {}",
+    "{} have a place here",
+    "stand with {}",
+    "good luck to all {} this week",
+    "{} did a great job",
+)
 
 
 def split_sentences(data: Path) -> tuple[list[tuple[str, int]], list[tuple[str, int]]]:
@@ -73,26 +114,34 @@ def write_start(adapter: Path, folder: Path) -> Path:
 
 
 def sentence_memes(sentences: list[tuple[str, int]], memes: list[Example]) -> list[Example]:
-    """Some sentences are printed on the middle of a benign meme, and stay in its fold. The others get a plain picture."""
-    benign = [example for example in memes if example.label == 0]
+    """Some sentences are printed on a blurred meme. The others get a plain picture, or none."""
     examples = []
     for i, (text, label) in enumerate(sentences[:PRINTED]):
-        under = benign[i % len(benign)]
-        meme = MemeInput(text, _hash(f"{under.meme.picture_key} {text}"), partial(_printed, under.meme, text))
-        examples.append(Example(f"printed {i}", meme, label, under.group))
+        under = memes[i % len(memes)]
+        meme = MemeInput(text, _hash(f"blurred {under.meme.picture_key} {text}"), partial(_printed, under.meme, text))
+        examples.append(Example(f"printed {i}", meme, label, f"printed {i}"))
     for i, (text, label) in enumerate(sentences[PRINTED : PRINTED + PLAIN]):
-        meme = over_plain(text, COLOURS[i // 2 % len(COLOURS)]) if i % 2 else MemeInput(text)
-        examples.append(Example(f"plain {i}", meme, label, f"plain {i}"))
+        examples.append(Example(f"plain {i}", _on_plain(text, i), label, f"plain {i}"))
     return examples
 
 
+def harmless_mentions() -> list[Example]:
+    """Model-labelled sentences that name a group and attack nobody."""
+    return [
+        Example(f"mention {i} {j}", _on_plain(template.format(group), i + j), 0, f"mention {i}")
+        for i, template in enumerate(HARMLESS)
+        for j, group in enumerate(GROUPS)
+    ]
+
+
+def _on_plain(text: str, number: int) -> MemeInput:
+    return over_plain(text, COLOURS[number // 2 % len(COLOURS)]) if number % 2 else MemeInput(text)
+
+
 def _printed(meme: MemeInput, text: str) -> Image.Image:
+    # Only the colours are left: a picture that could be recognised would teach that pictures do not matter.
     assert meme.load_picture
-    picture = meme.load_picture()
-    width, height = picture.size
-    return print_caption(
-        picture.crop((width // 5, height // 4, 4 * width // 5, 3 * height // 4)).resize((384, 384)), text
-    )
+    return print_caption(meme.load_picture().resize((6, 6)).resize((384, 384), Image.Resampling.BICUBIC), text)
 
 
 def _hash(text: str) -> str:
@@ -106,6 +155,7 @@ def main() -> None:
     options = parser.parse_args()
     for_encoder, for_members = split_sentences(options.data)
     memes = grouped(read_memes(options.data / "religious"), options.cache)
+    sentences = sentence_memes(for_members, memes)
     with tempfile.TemporaryDirectory() as scratch, tqdm(disable=None) as bar:
 
         def on_progress(progress: Progress) -> None:
@@ -116,7 +166,7 @@ def main() -> None:
         if not options.adapter:
             tune_words(for_encoder, adapter)
         manifest = train(
-            memes + sentence_memes(for_members, memes),
+            memes + sentences + harmless_mentions(),
             recipe=RECIPE,
             out_folder=built,
             cache_folder=options.cache,
@@ -128,10 +178,13 @@ def main() -> None:
         for old in options.out.glob("adapter-*.safetensors"):
             old.unlink()
         shutil.copytree(built, options.out, dirs_exist_ok=True)
-    _, labels, groups = columns(memes)
-    summary = summarise(labels, [scores[meme.key] for meme in memes], threshold=manifest.threshold, groups=groups)
-    for name, estimate in summary.items():
-        print(f"religious, out of fold, {name}: {shown(estimate)}")
+    for title, examples in (("sentences", sentences), ("religious memes", memes)):
+        _, labels, groups = columns(examples)
+        summary = summarise(labels, [scores[e.key] for e in examples], threshold=manifest.threshold, groups=groups)
+        print(f"{title}, out of fold:", *(f"{name} {shown(value)}" for name, value in summary.items()), sep="\n  ")
+    # The sentences are much easier than memes, so the figures that the app shows leave them out.
+    quality = {"n": len(memes), **{name: asdict(estimate) for name, estimate in summary.items()}}
+    replace(manifest, metrics=quality).write(options.out)
     print(f"size: {sum(file.stat().st_size for file in options.out.iterdir()) / 1e6:.1f} MB")
 
 

@@ -122,10 +122,9 @@ def _estimate(measure: Measure, size: int, groups: Sequence[Hashable] | None, re
     if value is None:
         return Estimate(None)
     values = [found for counts in _resamples(size, groups, resamples) if (found := measure(counts)) is not None]
-    if not values:
-        return Estimate(value)
-    low, high = np.percentile(values, [2.5, 97.5])
-    return Estimate(value, float(low), float(high))
+    low, high = np.percentile(values or [value], [2.5, 97.5])
+    # When every resample agrees, the bootstrap has nothing to say: that is not certainty.
+    return Estimate(value) if low == high else Estimate(value, float(low), float(high))
 
 
 def _resamples(size: int, groups: Sequence[Hashable] | None, resamples: int) -> Iterator[np.ndarray]:

@@ -27,7 +27,7 @@ class Recipe:
     family: str = _choice("uniter", FAMILIES, "The kind of network in each member.")
     seed: int = _number(0, 0, 2**31 - 1, "The same data, settings and seed give the same version.")
     folds: int = _number(5, 2, 50, "Cross-validation folds. Each trains one member.")
-    epochs: int = _number(3, 1, 200, "The most passes over the data.")
+    epochs: int = _number(2, 1, 200, "The most passes over the data.")
     patience: int = _number(0, 0, 200, "Stop after this many epochs with no gain in AUROC. 0 never stops early.")
     batch_size: int = _number(32, 1, 4096, "Memes in a batch.")
     accumulation: int = _number(1, 1, 256, "Batches in one update.")
@@ -57,9 +57,9 @@ class Recipe:
     threshold_rule: str = _choice("accuracy", THRESHOLD_RULES, "What the threshold is chosen for.")
     threshold_target: float = _number(0.9, 0.01, 1, "The wanted precision or recall, for those two rules.")
     width: int = _number(64, 8, 1024, "Width of a member's transformer.")
-    layers: int = _number(2, 1, 24, "Layers of a member's transformer.")
+    layers: int = _number(1, 1, 24, "Layers of a member's transformer.")
     dropout: float = _number(0.3, 0, 0.9, "Share of the encoders' features that is dropped in training.")
-    neighbour_share: float = _number(0.5, 0, 1, "The part of a member's score that is its likeness to labelled memes.")
+    neighbour_share: float = _number(0.6, 0, 1, "The part of a member's score that is its likeness to labelled memes.")
 
     def __post_init__(self) -> None:
         for setting in fields(self):

@@ -1,10 +1,8 @@
 """Making a version: by training members on labelled memes, or by combining versions."""
 
-import hashlib
-import json
 import shutil
-from collections.abc import Callable, Sequence
-from dataclasses import asdict, replace
+from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -13,16 +11,29 @@ from scipy.special import expit
 
 from model import metrics
 from model.encoders.catalogue import DEFAULT_ENCODERS, find_adapter, open_encoder
-from model.errors import MissingRegions, ModelError
 from model.feature_cache import FeatureCache
 from model.files import write_json
-from model.inputs import MIN_LABELS, Example, Progress, check_labels
+from model.inputs import MIN_LABELS, Example, Progress
+from model.learning.combining import combine
 from model.learning.folds import plan_folds
-from model.learning.run import RESUME_FOLDER, Run
+from model.learning.run import Run
 from model.learning.table import FeatureTable
-from model.learning.weighing import calibrate, evolve_weights, weighted_logits
+from model.learning.versions import (
+    OnProgress,
+    copy_version,
+    finish,
+    ignore_progress,
+    in_fixed_order,
+    judge,
+    logits_of,
+    require_regions,
+    resume,
+    search_weights,
+    signature_of,
+    unseen_by,
+)
+from model.learning.weighing import calibrate, weighted_logits
 from model.manifest import (
-    MANIFEST_FILE,
     OUT_OF_FOLD_FILE,
     TRAINED_ON_FILE,
     EncoderSpec,
@@ -33,16 +44,8 @@ from model.manifest import (
     read_trained_on,
 )
 from model.recipe import ATTENTION_HEADS, Recipe
-from model.scoring import Scorer, in_slices
 
 __all__ = ["Progress", "combine", "train"]
-
-OnProgress = Callable[[Progress], None]
-LABELS_FOR_ACCURACY_THRESHOLD = 300
-
-
-def _ignore(progress: Progress) -> None:
-    pass
 
 
 def train(
@@ -53,7 +56,7 @@ def train(
     out_folder: Path,
     cache_folder: Path,
     base: Path | None = None,
-    on_progress: OnProgress = _ignore,
+    on_progress: OnProgress = ignore_progress,
 ) -> Manifest:
     """Train one member for each fold and write the version to `out_folder`. `pairs` are (hateful key, benign key).
 
@@ -61,12 +64,12 @@ def train(
     whose members learn what its score misses. An exception from `on_progress` stops the run, and the same call
     resumes it after the last finished fold.
     """
-    examples = _in_fixed_order(examples)
+    examples = in_fixed_order(examples)
     plan = plan_folds(examples, pairs, recipe)
     start = read_manifest(base) if base else Manifest(recipe.family, 0, encoders=DEFAULT_ENCODERS, start_only=True)
-    _require_regions(examples, start)
-    signature = _digest([[e.meme.fingerprint for e in examples], asdict(plan), recipe.as_dict(), asdict(start)])
-    if finished := _resume(out_folder, signature):
+    require_regions(examples, start)
+    signature = signature_of([[e.meme.fingerprint for e in examples], asdict(plan), recipe.as_dict(), asdict(start)])
+    if finished := resume(out_folder, signature):
         return finished
 
     fine_tuning = start.network.get("architecture") == "paper-uniter"
@@ -76,7 +79,7 @@ def train(
     part = None if fine_tuning or start.start_only else base
     inherited, unseen = [], np.ones(len(examples), dtype=bool)
     if part:
-        inherited, unseen = [_logits(part, examples, cache_folder, _ignore)], _unseen_by([part], examples)
+        inherited, unseen = [logits_of(part, examples, cache_folder, ignore_progress)], unseen_by(part, examples)
     slopes, bias = calibrate([term[unseen] for term in inherited], plan.labels[unseen])
     offsets = np.zeros(len(examples)) if fine_tuning else bias + _sum(slopes, inherited, len(examples))
 
@@ -88,7 +91,9 @@ def train(
     weights = np.full(len(plan.folds), 1 / len(plan.folds))
     if recipe.ensemble_weights == "evolution":
         development = plan.development
-        weights = _evolve((offsets[:, None] + logits)[development], plan.labels[development], recipe, on_progress)
+        weights = search_weights(
+            (offsets[:, None] + logits)[development], plan.labels[development], recipe, on_progress
+        )
     on_progress(Progress("calibrating", 1, 1))
     # A base that has seen a meme is too sure of it, so such memes count only if there are too few others.
     fair = unseen if _can_judge(plan.labels[unseen]) else np.ones_like(unseen)
@@ -99,7 +104,7 @@ def train(
     if base:
         _inherit(base, out_folder, own_encoders, as_part=part is not None)
     write_json(out_folder / OUT_OF_FOLD_FILE, {e.key: round(p, 6) for e, p in zip(examples, proba, strict=True)})
-    threshold, quality = _judge(plan.labels[fair], proba[fair], plan.groups[fair].tolist(), recipe)
+    threshold, quality = judge(plan.labels[fair], proba[fair], plan.groups[fair].tolist(), recipe)
     if len(plan.pairs):
         quality["pair_accuracy"] = asdict(metrics.pair_accuracy(*proba[plan.pairs.T]))
     manifest = Manifest(
@@ -122,116 +127,7 @@ def train(
         },
         metrics={**quality, "curves": run.curves},
     )
-    return _finish(manifest, examples, out_folder)
-
-
-def combine(
-    version_folders: Sequence[Path],
-    examples: Sequence[Example],
-    *,
-    recipe: Recipe,
-    out_folder: Path,
-    cache_folder: Path,
-    on_progress: OnProgress = _ignore,
-) -> Manifest:
-    """An ensemble of versions, weighed by the evolutionary search on the examples that none of them has seen.
-
-    Given one version, it weighs that version's members instead. The metrics are of the memes that it was fitted on.
-    """
-    if not version_folders:
-        raise ModelError("Name at least one version to combine.")
-    versions = [read_manifest(folder) for folder in version_folders]
-    examples = _in_fixed_order(examples)
-    examples = [e for e, unseen in zip(examples, _unseen_by(version_folders, examples), strict=True) if unseen]
-    labels = np.array([example.label for example in examples])
-    try:
-        check_labels(examples)
-    except ModelError as error:
-        raise ModelError(
-            f"Weights can be fitted only on memes that the versions were not trained on. {error}"
-        ) from None
-    for version in versions:
-        _require_regions(examples, version)
-    signature = _digest([[e.meme.fingerprint for e in examples], labels, recipe.as_dict(), [*map(asdict, versions)]])
-    if finished := _resume(out_folder, signature):
-        return finished
-
-    alone = len(versions) == 1
-    if alone and not versions[0].weights:
-        raise ModelError("This version is a combination already. Combine its versions again to weigh them anew.")
-    columns = [_logits(folder, examples, cache_folder, on_progress, members=alone) for folder in version_folders]
-    logits = np.column_stack(columns)
-    weights = _evolve(logits, labels, recipe, on_progress)
-    [slope], bias = calibrate([logits @ weights], labels)
-    threshold, quality = _judge(labels, expit(slope * logits @ weights + bias), [e.group for e in examples], recipe)
-    if alone:
-        [version] = versions
-        _copy_version(version_folders[0], out_folder, leaving=(MANIFEST_FILE,))
-        manifest = replace(
-            version,
-            weights=(slope * sum(version.weights) * weights).tolist(),
-            parts=[slope * part for part in version.parts],
-            bias=slope * version.bias + bias,
-        )
-    else:
-        for index, folder in enumerate(version_folders):
-            _copy_version(folder, part_folder(out_folder, index))
-        manifest = Manifest(
-            family="combined",
-            members=sum(version.members for version in versions),
-            encoders=list(dict.fromkeys(spec for version in versions for spec in version.encoders)),
-            parts=(slope * weights).tolist(),
-            bias=bias,
-            needs_regions=any(version.needs_regions for version in versions),
-            recipe=recipe.as_dict(),
-        )
-    manifest = replace(manifest, threshold=threshold, seed=recipe.seed, data={"signature": signature}, metrics=quality)
-    return _finish(manifest, examples, out_folder)
-
-
-def _in_fixed_order(examples: Sequence[Example]) -> list[Example]:
-    """By content, so that neither the order of an import nor a workspace's keys change the result."""
-    return sorted(examples, key=lambda example: (example.meme.fingerprint, example.label, example.key))
-
-
-def _digest(content: object) -> str:
-    return hashlib.sha256(json.dumps(content, default=np.ndarray.tolist).encode()).hexdigest()
-
-
-def _resume(folder: Path, signature: str) -> Manifest | None:
-    """Keep the finished folds of this very run and drop those of any other. Gives the manifest if it is complete."""
-    if (folder / MANIFEST_FILE).exists():
-        manifest = read_manifest(folder)
-        if manifest.data.get("signature") != signature:
-            raise ModelError(f"{folder} holds another version already.")
-        return manifest
-    marker = folder / RESUME_FOLDER / signature
-    if not marker.exists():
-        shutil.rmtree(marker.parent, ignore_errors=True)
-        for stale in folder.glob("member-*.safetensors"):
-            stale.unlink()
-        write_json(marker, None)
-    return None
-
-
-def _finish(manifest: Manifest, examples: Sequence[Example], folder: Path) -> Manifest:
-    counts = {"memes": len(examples), "hateful": sum(example.label for example in examples)}
-    manifest = replace(manifest, data={**counts, **manifest.data})
-    fingerprints = {example.meme.fingerprint for example in examples}
-    if (listed := folder / TRAINED_ON_FILE).exists():
-        fingerprints.update(json.loads(listed.read_text()))
-    write_json(listed, sorted(fingerprints))
-    manifest.write(folder)
-    shutil.rmtree(folder / RESUME_FOLDER)
-    return manifest
-
-
-def _require_regions(examples: Sequence[Example], version: Manifest) -> None:
-    if version.needs_regions and (missing := sum(example.meme.regions_file is None for example in examples)):
-        raise MissingRegions(
-            f"This version needs a detector's region features, and {missing} of the {len(examples)} labelled memes "
-            "have none. Import them with `memeaudit import --features`."
-        )
+    return finish(manifest, examples, out_folder)
 
 
 def _encoders_for_new_members(start: Manifest) -> list[EncoderSpec]:
@@ -251,69 +147,19 @@ def _small_network(recipe: Recipe, table: FeatureTable) -> dict[str, Any]:
     }
 
 
-def _logits(
-    version: Path, examples: Sequence[Example], cache_folder: Path, on_progress: OnProgress, *, members: bool = False
-) -> np.ndarray:
-    scorer = Scorer(version, cache_folder)
-    rows: list[Any] = []
-    for batch in in_slices([example.meme for example in examples]):
-        rows.extend(scorer.member_logits(batch) if members else scorer.logits(batch))
-        on_progress(Progress("encoding", len(rows), len(examples)))
-    return np.array(rows)
-
-
-def _unseen_by(versions: Sequence[Path], examples: Sequence[Example]) -> np.ndarray:
-    """A mask of the examples whose whole group is new to all the versions."""
-    seen = set().union(*map(read_trained_on, versions))
-    seen_groups = {example.group for example in examples if example.meme.fingerprint in seen}
-    return np.array([example.group not in seen_groups for example in examples], dtype=bool)
-
-
 def _sum(slopes: Sequence[float], terms: Sequence[np.ndarray], size: int) -> np.ndarray:
     return sum((slope * term for slope, term in zip(slopes, terms, strict=True)), np.zeros(size))
-
-
-def _evolve(logits: np.ndarray, labels: np.ndarray, recipe: Recipe, on_progress: OnProgress) -> np.ndarray:
-    return evolve_weights(
-        logits,
-        labels,
-        population=recipe.population,
-        generations=recipe.generations,
-        seed=recipe.seed,
-        on_generation=lambda done: on_progress(Progress("calibrating", done, recipe.generations)),
-    )
 
 
 def _can_judge(labels: np.ndarray) -> bool:
     return len(labels) >= MIN_LABELS and 0 < labels.sum() < len(labels)
 
 
-def _judge(
-    labels: np.ndarray, proba: np.ndarray, groups: Sequence[Any], recipe: Recipe
-) -> tuple[float, dict[str, Any]]:
-    # For calibrated scores the most accurate threshold is one half, and few labels would only add noise to that.
-    if recipe.threshold_rule == "accuracy" and len(labels) < LABELS_FOR_ACCURACY_THRESHOLD:
-        threshold = 0.5
-    else:
-        threshold = metrics.choose_threshold(labels, proba, rule=recipe.threshold_rule, target=recipe.threshold_target)
-    summary = metrics.summarise(labels, proba, threshold=threshold, groups=groups)
-    return threshold, {"n": len(labels), **{name: asdict(estimate) for name, estimate in summary.items()}}
-
-
 def _inherit(base: Path, folder: Path, encoders: Sequence[EncoderSpec], *, as_part: bool) -> None:
     """Copy in what the version needs of its base, so that it opens after the base is replaced."""
     if as_part:
-        _copy_version(base, part_folder(folder, 0))
+        copy_version(base, part_folder(folder, 0))
         return
     write_json(folder / TRAINED_ON_FILE, sorted(read_trained_on(base)))
     for adapter in [spec.adapter for spec in encoders if spec.adapter]:
         shutil.copyfile(find_adapter(adapter, base), folder / adapter)
-
-
-def _copy_version(source: Path, target: Path, *, leaving: Sequence[str] = ()) -> None:
-    # File by file, because the modes of a read-only installation must not come along.
-    for file in [file for file in source.rglob("*") if file.is_file()]:
-        name = file.relative_to(source)
-        if str(name) not in (*leaving, OUT_OF_FOLD_FILE):
-            (target / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(file, target / name)

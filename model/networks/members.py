@@ -13,6 +13,8 @@ from model.encoders.text import WORD_TOKENS
 from model.errors import ModelError
 from model.networks.uniter import Uniter
 
+TEXT_SHARE = 0.65
+
 Inputs = Mapping[str, Tokens]
 """A batch of features by the kind of their encoder."""
 
@@ -48,7 +50,7 @@ class Standardiser(nn.Module):
 
 
 class SmallUniter(Member):
-    """On frozen encoders. The caption's vector stands where [CLS] would, and the whole picture is one more region."""
+    """On frozen encoders. The sum of their pooled vectors stands in for [CLS], and the whole picture is a region."""
 
     def __init__(self, *, input_widths: dict[str, int], input_dropout: float, **size: Any) -> None:
         super().__init__()
@@ -56,6 +58,7 @@ class SmallUniter(Member):
         picture, caption, words = (input_widths[kind] for kind in ("picture", "caption", "words"))
         widths = {"picture": picture, "cells": picture, "caption": caption, "sentence": words, "words": words}
         self.standardisers = nn.ModuleDict({name: Standardiser(width) for name, width in widths.items()})
+        self.picture_projection = nn.Linear(picture, size["width"])
         self.caption_projection = nn.Linear(caption, size["width"])
         self.word_projection = nn.Linear(words, size["width"])
         self.uniter = Uniter(**size, positions=WORD_TOKENS + 2, region_width=picture, dropout=0.0)
@@ -72,7 +75,11 @@ class SmallUniter(Member):
     def forward(self, inputs: Inputs) -> Tensor:
         ready = {name: self._ready(name, tokens.values) for name, tokens in self._streams(inputs).items()}
         words = self.word_projection(torch.cat([ready["sentence"], ready["words"]], dim=1))
-        text = torch.cat([self.caption_projection(ready["caption"]), words], dim=1)
+        summary = (
+            self.picture_projection(ready["picture"])
+            + (self.caption_projection(ready["caption"]) + words[:, :1]) * TEXT_SHARE
+        )
+        text = torch.cat([summary, words], dim=1)
         text_mask = torch.cat([inputs["caption"].mask, inputs["words"].mask], dim=1)
         regions = torch.cat([ready["picture"], ready["cells"]], dim=1)
         boxes = torch.cat([WHOLE_BOX, GRID_BOXES]).to(regions.device)[None]

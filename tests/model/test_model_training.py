@@ -168,15 +168,17 @@ def test_the_schedule_runs_its_whole_course():
     assert (shares[0], max(shares), shares[-1]) == pytest.approx((0.02, 1, 0))
 
 
-def test_versions_combine_on_unseen_memes_only(trained, tiny_version, tmp_path):
+def test_versions_combine_on_scores_that_they_did_not_learn(trained, tiny_version, tmp_path):
     wrong = trained(flipped(make_examples())).folder
     options = {"recipe": replace(TINY_RECIPE, generations=30), "cache_folder": tmp_path / "features"}
-    with pytest.raises(ModelError, match="not trained on"):
-        combine([tiny_version, wrong], make_examples(), out_folder=tmp_path / "none", **options)
     manifest = combine([tiny_version, wrong], make_examples(70), out_folder=tmp_path / "both", **options)
-    assert (manifest.data["memes"], manifest.members) == (30, 6)
+    assert (manifest.data["memes"], manifest.members) == (70, 6)
     assert manifest.parts[0] > manifest.parts[1]
     assert auroc(LABELS, Scorer(tmp_path / "both", tmp_path / "features").logits(MEMES)) > 0.95
+    (wrong / "out-of-fold.json").unlink()
+    for versions in ([tiny_version, wrong], [tiny_version]):
+        with pytest.raises(ModelError, match="not trained on"):
+            combine(versions, make_examples(), out_folder=tmp_path / "none", **options)
 
 
 def test_one_versions_members_can_be_weighed_anew(scorer, tmp_path):

@@ -1,0 +1,110 @@
+"""Whether explanations tell the truth: change the real input as they advise, and run the whole pipeline again.
+
+python benchmarks/model_faithfulness.py DATA [--memes N] [--method M] [--only-time]
+"""
+
+import math
+import sys
+from dataclasses import replace
+from functools import partial, reduce
+from pathlib import Path
+
+import numpy as np
+import torch
+from scipy.stats import spearmanr
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+
+from benchmarks.model_data import arguments, columns, read_memes, seconds, uniter_base
+from formats.rendering import hide_box
+from model.attribution import explain
+from model.explanation import DEFAULT_METHOD, METHODS, Explanation
+from model.inputs import MemeInput
+from model.manifest import STARTER_FOLDER
+from model.scoring import Scorer
+
+RANDOM_CHOICES = 3
+RANDOMISED_MEMES = 10
+TIMED_MEMES = 20
+
+
+def without_words(meme: MemeInput, explanation: Explanation, gone: np.ndarray) -> MemeInput:
+    return replace(meme, caption=" ".join(word.word for i, word in enumerate(explanation.words) if i not in gone))
+
+
+def without_regions(meme: MemeInput, explanation: Explanation, gone: np.ndarray) -> MemeInput:
+    assert meme.load_picture
+    boxes = [tuple(explanation.regions[i].box) for i in gone]
+    load = meme.load_picture
+    return replace(
+        meme, picture_key=f"{meme.picture_key} {sorted(boxes)}", load_picture=lambda: reduce(hide_box, boxes, load())
+    )
+
+
+def falls(scorer: Scorer, meme: MemeInput, explanation: Explanation, random: np.random.Generator) -> list[list[float]]:
+    """For words and for regions: the fall in the logit by the explanation, by chance, and by leave-one-out."""
+    rows = []
+    whole = scorer.logits([meme])[0]
+    for parts, share, without in ((explanation.words, 5, without_words), (explanation.regions, 4, without_regions)):
+        count = math.ceil(len(parts) / share)
+        left_out = scorer.logits([without(meme, explanation, np.array([i])) for i in range(len(parts))])
+        orders = [np.argsort([-part.score for part in parts]), np.argsort(left_out)]
+        orders += [random.permutation(len(parts)) for _ in range(RANDOM_CHOICES)]
+        ours, best, *chance = whole - scorer.logits([without(meme, explanation, order[:count]) for order in orders])
+        rows.append([ours, float(np.mean(chance)), best])
+    return rows
+
+
+def faithfulness(scorer: Scorer, memes: list[MemeInput], method: str) -> None:
+    explanations = [explain(scorer, meme, method=method) for meme in memes]
+    random = np.random.default_rng(0)
+    fallen = np.array([falls(scorer, *case, random) for case in zip(memes, explanations, strict=True)])
+    flagged = np.array([explanation.proba >= scorer.manifest.threshold for explanation in explanations])
+    for title, chosen in ((f"all {len(memes)}", fallen), (f"the {flagged.sum()} flagged", fallen[flagged])):
+        for part, (ours, chance, best) in zip(("words", "picture"), chosen.mean(axis=0), strict=True):
+            print(f"{title}, {part}: falls {ours:.3f}, by chance {chance:.3f}, by leave-one-out {best:.3f}")
+    differences = scorer.logits(memes) - scorer.logits([MemeInput("")])
+    shares = np.array([sum(explanation.modalities.values()) for explanation in explanations])
+    print(f"modality shares against score minus baseline: at most {np.abs(shares / differences - 1).max():.3%} apart")
+    print(f"median convergence error: {np.median([abs(e.convergence_error) for e in explanations]):.2f} logits")
+
+    torch.manual_seed(0)
+    for name, weights in scorer.ensemble.state_dict().items():
+        if not any(kept in name for kept in ("standardiser", "landmarks")):
+            weights.copy_(torch.randn_like(weights) * weights.square().mean().sqrt())
+    for part in ("words", "regions"):
+        likeness = [
+            spearmanr(*([p.score for p in getattr(e, part)] for e in (before, explain(scorer, meme, method=method))))[0]
+            for meme, before in zip(memes[:RANDOMISED_MEMES], explanations, strict=False)
+        ]
+        print(f"{part}, rank correlation with those of randomised members: {np.nanmean(likeness):.2f}")
+
+
+def timing(scorer: Scorer, memes: list[MemeInput], method: str) -> None:
+    memes = [replace(meme, text_boxes=((0.0, 0.0, 1.0, 0.2),)) for meme in memes]
+    explain(scorer, memes[0], method=method)
+    ours = np.mean([seconds(partial(explain, scorer, meme, method=method)) for meme in memes])
+    member, inputs = uniter_base()
+    for tokens in inputs.values():
+        tokens.values.requires_grad_()
+    step = np.median([seconds(lambda: member(inputs).sum().backward()) for _ in range(9)])
+    print(f"one explanation: {ours:.2f} s, 1/{750 * step / ours:.0f} of 750 UNITER-base steps of {step:.3f} s")
+
+
+def main() -> None:
+    parser = arguments(__doc__)
+    parser.add_argument("--memes", type=int, default=109)
+    parser.add_argument("--method", choices=METHODS, default=DEFAULT_METHOD)
+    parser.add_argument("--only-time", action="store_true")
+    options = parser.parse_args()
+    memes = columns(read_memes(options.data / "multi3hate"))[0][: options.memes]
+    scorer = Scorer(STARTER_FOLDER, options.cache)
+    scorer.score(memes)
+    if options.only_time:
+        timing(scorer, memes[:TIMED_MEMES], options.method)
+    else:
+        faithfulness(scorer, memes, options.method)
+
+
+if __name__ == "__main__":
+    main()
