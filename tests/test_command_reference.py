@@ -14,7 +14,7 @@ REFERENCE = CHECKOUT / "docs/commands.md"
 INTRODUCTION = """\
 # Commands
 
-Every command takes `--workspace DIR`, before or after its name. Results go to standard output, and progress and messages
+Every command takes `--workspace DIR`, before or after its name. Results go to standard output, progress and messages
 to standard error. The exit code is 0 for success, 1 for a refusal or for rejected rows, and 2 for wrong usage.
 """
 

@@ -24,12 +24,13 @@ STATUSES = {
 }
 # Orange and blue, which colour-blind readers can tell apart. assets/styles has the same two.
 HATEFUL_COLOUR, BENIGN_COLOUR = "#e06c1f", "#2b86c5"
+# Streamlit looks for links, emoji and icons after it has read the escapes. A word joiner inside them defeats that.
+_FOUND_AFTER_ESCAPES = re.compile(r":(?=//|[\w/+-]+:)|www(?=\.)|(?<=\S)@(?=\w)", re.IGNORECASE)
 
 
 def plain(text: str) -> str:
     """A user's text, fit for a label, toast or message, all of which render Markdown."""
-    # Streamlit looks for links, emoji and icons after it has read the escapes; a word joiner defeats that.
-    return re.sub(r"[!-/:-@\[-`{-~]", r"\\\g<0>", text).replace("\\:", "\\:\u2060").replace("\\@", "\\@\u2060")
+    return re.sub(r"[!-/:-@\[-`{-~]", r"\\\g<0>", _FOUND_AFTER_ESCAPES.sub("\\g<0>\u2060", text))
 
 
 def local(moment: datetime) -> datetime:

@@ -84,4 +84,4 @@ def test_an_admin_sets_up_a_team_and_follows_its_work(workspace, server, visit):
     assert [meme.removed for meme in rows(workspace, Meme)] == ["erased"]
 
     admin.goto(server.url + "/log")
-    expect(admin.get_by_role("gridcell", name="Meme erased")).to_be_attached()
+    expect(admin.locator("td", has_text="Meme erased")).to_be_attached()
