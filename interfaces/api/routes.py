@@ -17,8 +17,8 @@ _MEANINGS = {
     400: "The content cannot be used, such as a damaged picture or a meme with nothing in it.",
     401: "The token is missing, unknown or revoked.",
     403: "The token lacks the scope, or the meme is in quarantine.",
-    404: "The token's source has no such meme.",
-    409: "The meme was withdrawn or erased, is stored with other content, or cannot be explained.",
+    404: "The token's source has no such meme, or it was withdrawn or erased.",
+    409: "The id is stored with other content or was withdrawn, or the meme cannot be explained.",
     413: "The request is too large.",
     422: "The request does not follow this document.",
     429: "The token has used up this minute's requests. Wait for `Retry-After` seconds.",
@@ -96,7 +96,7 @@ def read_decisions(
 
 
 @router.post(
-    "/appeals", status_code=201, **_documented(Scope.APPEAL, 404, 409, 413, repeated="This appeal is already waiting.")
+    "/appeals", status_code=201, **_documented(Scope.APPEAL, 404, 413, repeated="This appeal is already waiting.")
 )
 def file_appeal(appeal: AppealRequest, workspace: Served, caller: Calling, response: Response) -> Receipt:
     """Send a meme to a lead. It keeps its label until the ruling, which comes as an event."""

@@ -158,8 +158,8 @@ def test_a_withdrawn_post_is_gone_and_a_late_retry_does_not_bring_it_back(forum,
     assert forum.delete("memes/p1%0A").is_client_error
     assert [forum.delete("memes/p1").status_code for _ in range(2)] == [204, 204]
     assert memes.count(workspace, owner, memes.MemeFilter()) == 0
-    assert forum.get("memes/p1").json().items() >= {"availability": "withdrawn", "caption": None}.items()
+    assert forum.get("memes/p1").json() == {"detail": "This meme was withdrawn."}
     assert forum.post("memes", json=MEME).status_code == 409
-    assert forum.post("appeals", json={"id": "p1", "reason": "why"}).status_code == 409
-    assert forum.get("explanations/p1").status_code == 409
+    assert forum.post("appeals", json={"id": "p1", "reason": "why"}).status_code == 404
+    assert forum.get("explanations/p1").status_code == 404
     assert len(rows(workspace, LogEntry, LogEntry.action == "meme.withdrawn")) == 1

@@ -38,7 +38,7 @@ class Conflict(Refusal):
 
 
 class MemeReport(Standing):
-    """The content and the score are null unless the meme is available."""
+    """The content and the score are null while the meme is in quarantine."""
 
     source: str
     id: str
@@ -75,7 +75,7 @@ def _own(db: Session, caller: Caller, meme_id: str) -> Meme:
 
 def _present(meme: Meme) -> Meme:
     if meme.removed:
-        raise Conflict(f"This meme was {meme.removed}.")
+        raise NotFound(f"This meme was {meme.removed}.")
     return meme
 
 
@@ -83,8 +83,8 @@ def submit(workspace: Workspace, caller: Caller, record: MemeRecord, *, update: 
     """Store a meme. Sending it again changes nothing, or adds what it lacked; only `update` replaces content."""
     caller.require(Scope.SUBMIT)
     with workspace.read() as db:
-        if known := _find(db, caller, record.id):
-            _present(known)
+        if (known := _find(db, caller, record.id)) and known.removed:
+            raise Conflict(f"This meme was {known.removed}, and is not stored again.")
     with _decoding:
         arrival = store_meme(workspace, caller.person, caller.source, record, update=update)
     if arrival.outcome is Outcome.CONFLICT:
@@ -95,7 +95,7 @@ def submit(workspace: Workspace, caller: Caller, record: MemeRecord, *, update: 
 def report(workspace: Workspace, caller: Caller, meme_id: str) -> MemeReport:
     caller.require(Scope.READ)
     with workspace.read() as db:
-        meme = _own(db, caller, meme_id)
+        meme = _present(_own(db, caller, meme_id))
         told = MemeReport(source=meme.source, id=meme.id, **dict(events.public_standing(db, meme.key)))
         if told.availability != "available":
             return told

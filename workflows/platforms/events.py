@@ -77,7 +77,7 @@ def public_standing(db: Session, meme_key: int) -> Standing:
     cutoff = now() - timedelta(seconds=_undo_seconds(db))
     meme, decision, last, unsettled = db.execute(_ONE_MEME, {"meme_key": meme_key, "cutoff": cutoff}).one()
     standing = standing_of(meme, decision)
-    if unsettled and not meme.removed:
+    if unsettled:
         return last_announced(last).model_copy(update=standing.model_dump(include={"availability", "flagged"}))
     return standing
 
