@@ -7,7 +7,7 @@ import streamlit as st
 from starlette.middleware import Middleware
 
 from interfaces import api
-from interfaces.web import files, login
+from interfaces.web import files, login, welcome
 from interfaces.web.guard import Guard
 from pages import navigation
 from pages.parts.session import show_error, site
@@ -19,6 +19,7 @@ from workflows.background.processes import supervised_worker
 @asynccontextmanager
 async def lifespan(_app: st.App) -> AsyncIterator[None]:
     with supervised_worker(site().workspace):
+        welcome.announce(site(), st.get_option("server.port"))
         yield
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import streamlit as st
 
 from pages.parts import html
-from pages.parts.session import current_user, show_confirmation, site
+from pages.parts.session import current_user, show_confirmation, shown_errors, site
 from workflows.permissions import Permission, Person, require
 
 
@@ -52,8 +52,9 @@ def page(path: str, *, hidden: bool = False) -> st.Page:
 
     def render() -> None:
         user = current_user()
-        require(user, entry.permission)
-        importlib.import_module(f"pages.{entry.module}").render(site().workspace, user)
+        with shown_errors():
+            require(user, entry.permission)
+            importlib.import_module(f"pages.{entry.module}").render(site().workspace, user)
 
     return st.Page(
         render,

@@ -9,6 +9,7 @@ import click
 
 from interfaces.cli import workspace_option
 from interfaces.cli.common import named_root, plain_errors, say, with_workspace
+from interfaces.web.welcome import OPEN_BROWSER
 from workflows.demo import fill_demo
 from workflows.site import HOSTS_VARIABLE, is_loopback
 from workflows.team import accounts
@@ -29,8 +30,8 @@ def _run(workspace: Workspace, host: str, port: int | None, *, open_browser: boo
     if not is_loopback(host) and not accounts.exist(workspace):
         say("Nobody can log in yet. Make the first admin with: memeaudit users add NAME --role admin")
     os.environ[ROOT_VARIABLE] = str(workspace.root)
-    options = [f"--server.address={host}", f"--server.headless={not open_browser}"]
-    streamlit.main(["run", str(_APP), *options, *([f"--server.port={port}"] if port else [])], prog_name="streamlit")
+    options = [f"--server.address={host}", *([f"--server.port={port}"] if port else [])]
+    streamlit.main(["run", str(_APP), *options, "--", *([OPEN_BROWSER] if open_browser else [])], prog_name="streamlit")
 
 
 @click.command()

@@ -85,3 +85,7 @@ def test_an_admin_sets_up_a_team_and_follows_its_work(workspace, server, visit):
 
     admin.goto(server.url + "/log")
     expect(admin.locator("td", has_text="Meme erased")).to_be_attached()
+    admin.get_by_test_id("stDataFrame").hover()
+    expect(admin.get_by_label("Fullscreen")).to_be_visible()
+    expect(admin.get_by_label("Download as CSV")).to_be_attached()
+    expect(admin.get_by_label("Download as CSV")).to_be_hidden()
