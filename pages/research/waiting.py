@@ -15,7 +15,7 @@ from workflows.permissions import Person
 from workflows.retrain import evaluation
 from workflows.workspace import Workspace
 
-_LOOK_EVERY_SECONDS = 0.005
+_LOOK_EVERY_SECONDS = 0.01
 
 
 def job_for(workspace: Workspace, need: Hashable, request: Callable[[], int], *, patience: float = 0) -> Job | None:
@@ -37,6 +37,10 @@ def job_for(workspace: Workspace, need: Hashable, request: Callable[[], int], *,
     if job is None and jobs.get(workspace, started[need]).state not in jobs.UNFINISHED:
         st.button("Try again", key=f"again-{started[need]}", on_click=started.pop, args=(need, None))
     return job
+
+
+def was_asked(need: Hashable) -> bool:
+    return need in st.session_state.get("research-jobs", {})
 
 
 def offer_scoring(workspace: Workspace, user: Person, unscored: dict[str, list[int]]) -> None:

@@ -1,15 +1,18 @@
 """The What if page: edit a meme's caption or picture, and see the new score and explanation beside the old."""
 
+from typing import Any
+
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from model.explanation import DEFAULT_METHOD
 from pages import navigation
 from pages.parts import html, layout
 from pages.parts.memes import key_in_url, show_caption, show_draft, show_modalities, show_picture, show_score
-from pages.parts.session import shown_errors
+from pages.parts.session import current_user, shown_errors
 from pages.parts.text import plain
 from pages.research.inspection import explanation_of
-from pages.research.waiting import job_for
+from pages.research.waiting import job_for, was_asked
 from workflows import memes
 from workflows.audit import what_if
 from workflows.audit.what_if import Edit
@@ -38,18 +41,25 @@ def render(workspace: Workspace, user: Person) -> None:
     if meme.blind:
         layout.empty(user, "Blind mode is on", "Decide this meme first, or turn blind mode off.", go_to="preferences")
         return
-    reads_pictures = what_if.reads_pictures(workspace, meme.version)
-    before, editor, after = st.columns(3, gap="medium")
-    edit = Edit()
+    before, bench = st.columns([1, 2], gap="medium")
+    with before:
+        _show_original(workspace, user, meme)
+    with bench:
+        _edit_and_score(workspace, meme, what_if.reads_pictures(workspace, meme.version))
+
+
+@st.fragment
+def _edit_and_score(workspace: Workspace, meme: MemeView, reads_pictures: bool) -> None:
+    user, edit = current_user(), Edit()
+    editor, after = st.columns(2, gap="medium")
     with editor, shown_errors():
         st.subheader("Your edit", anchor=False)
         edit = _ask_for_edit(workspace, meme, reads_pictures)
-    with before:
-        _show_original(workspace, user, meme)
     with after, shown_errors():
-        st.subheader("After", anchor=False)
+        heading = st.container(horizontal=True, vertical_alignment="center")
+        heading.subheader("After", anchor=False, width="content")
         if edit:
-            _show_edited(workspace, user, meme, edit)
+            _show_edited(workspace, user, meme, edit, heading)
         else:
             layout.empty(user, "No edit yet", "Change the caption, swap the picture or hide a region.")
 
@@ -120,7 +130,7 @@ def _show_original(workspace: Workspace, user: Person, meme: MemeView) -> None:
             show_modalities(explanation)
 
 
-def _show_edited(workspace: Workspace, user: Person, meme: MemeView, edit: Edit) -> None:
+def _show_edited(workspace: Workspace, user: Person, meme: MemeView, edit: Edit, heading: DeltaGenerator) -> None:
     scoring = job_for(
         workspace,
         ("what-if", meme.key, meme.revision, meme.version.key, hash(edit)),
@@ -130,27 +140,26 @@ def _show_edited(workspace: Workspace, user: Person, meme: MemeView, edit: Edit)
     if scoring is None:
         return
     outcome = what_if.outcome(workspace, user, scoring.key)
-    picture = st.empty()
-    with st.container(key="what-if-score"):
-        show_score(outcome.proba, meme.version.threshold, outcome.members)
-        if meme.prediction:
-            st.html(html.render("what_if_change.html", before=meme.prediction.proba, after=outcome.proba, meme=meme))
-    caption = st.empty()
-    explaining = job_for(
-        workspace,
-        ("what-if-explanation", scoring.key),
-        lambda: what_if.request_explanation(workspace, user, scoring.key),
-    )
-    explanation = explaining.result if explaining else None
-    with picture:
-        if outcome.picture:
-            show_draft(outcome.picture, explanation=explanation, height=PICTURE_HEIGHT)
-        else:
-            show_picture(meme, explanation=explanation, height=PICTURE_HEIGHT)
-    with caption:
-        show_caption(outcome.caption, explanation)
-    if explanation:
-        show_modalities(explanation)
+    if meme.prediction:
+        heading.html(html.render("what_if_change.html", before=meme.prediction.proba, after=outcome.proba, meme=meme))
+    scored = st.container(key="what-if-score").empty()
+
+    def show(explanation: dict[str, Any] | None) -> None:
+        with scored.container():
+            if outcome.picture:
+                show_draft(outcome.picture, explanation=explanation, height=PICTURE_HEIGHT)
+            else:
+                show_picture(meme, explanation=explanation, height=PICTURE_HEIGHT)
+            show_score(outcome.proba, meme.version.threshold, outcome.members)
+            show_caption(outcome.caption, explanation)
+            if explanation:
+                show_modalities(explanation)
+
+    need = ("what-if-explanation", scoring.key)
+    if not was_asked(need):
+        show(None)  # The score first: asking for the explanation takes a moment.
+    explaining = job_for(workspace, need, lambda: what_if.request_explanation(workspace, user, scoring.key))
+    show(explaining.result if explaining else None)
     if outcome.left_out:
         st.caption(plain(f"The font cannot print {outcome.left_out}. The model still reads it in the caption."))
     _offer_confounder(workspace, user, meme, edit)

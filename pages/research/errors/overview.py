@@ -62,7 +62,7 @@ def _show_matrix(study: Study, focus: Focus) -> None:
 
 
 def _show_curve(study: Study, name: str, focus: Focus) -> None:
-    curve, points, key = curves.CURVES[name], curves.points(study, name), f"errors-curve-{name}"
+    curve, points = curves.CURVES[name], curves.points(study, name)
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
         st.markdown(f"**{curve.title}**", width="stretch")
         download_link(study, f"{name}.csv")
@@ -71,6 +71,8 @@ def _show_curve(study: Study, name: str, focus: Focus) -> None:
         st.caption("This needs both hateful and not hateful memes.")
         return
     points = points.assign(place=range(len(points)), opened=points["From score"] == (focus.band or [None])[0])
+    # A new key forgets the last click once another gallery is open, so that the same point can be clicked again.
+    key = f"errors-curve-{name}-{points.opened.any()}"
 
     def open_band() -> None:
         if chosen := st.session_state[key].selection.get("point"):
@@ -84,7 +86,7 @@ def _show_curve(study: Study, name: str, focus: Focus) -> None:
 def _chart(curve: curves.Curve, *, with_intervals: bool) -> dict[str, Any]:
     axes = {
         axis: {"field": field, "type": "quantitative", "scale": {"domain": [0, 1]}, "title": field}
-        | {"axis": {"values": [0, 0.5, 1], "titlePadding": 4, "titleFontSize": 12}}
+        | {"axis": {"values": [0, 0.5, 1], "grid": True, "titlePadding": 4, "titleFontSize": 12}}
         for axis, field in (("x", curve.x), ("y", curve.y))
     }
     tooltip = [{"field": field, "format": ".3f"} for field in (curve.x, curve.y, "From score", "To score")]

@@ -25,7 +25,8 @@ from workflows.review import referrals
 
 TILES = 24
 CELL_TITLES = {ERRORS: "Errors", ALL: "All memes"} | {cell: title for cell, (title, _, _) in CELLS.items()}
-_ROW_HEIGHT, _ROWS_SHOWN = 30, 7
+# The half row shows that the table scrolls.
+_ROW_HEIGHT, _ROWS_SHOWN = 30, 6.5
 
 
 def download_link(study: Study, file: str, names: dict[str, Any] | None = None, *, label: str = "CSV") -> None:
@@ -44,7 +45,7 @@ def show_table(table: pd.DataFrame, name: str, *, on_pick: Callable[[Any], None]
         readable(table),
         hide_index=True,
         row_height=_ROW_HEIGHT,
-        height=35 + 3 + _ROW_HEIGHT * min(len(table), _ROWS_SHOWN if on_pick else len(table)),
+        height=round(_ROW_HEIGHT * (_ROWS_SHOWN + 1)) if on_pick and len(table) > _ROWS_SHOWN else "content",
         key=key,
         on_select=picked if on_pick else "ignore",
         selection_mode="single-cell",
@@ -56,7 +57,7 @@ def show_focus(study: Study, user: Person, focus: Focus, *, cells: Sequence[str]
     """The gallery of a focus. `cells` are offered to choose from."""
     about = [] if cells else [CELL_TITLES.get(focus.cell, CELL_TITLES[ALL])]
     about += [f"scored {focus.band[0]:.3f} to {focus.band[1]:.3f}"] if focus.band else []
-    about += [f"{focus.slice[0]}: {focus.slice[1]}"] if focus.slice else []
+    about += [" · ".join(focus.slice)] if focus.slice else []
     about += [f"With “{focus.word}”"] if focus.word else []
 
     def choose_cell() -> None:
