@@ -152,7 +152,7 @@ def compare(
 def combine(workspace: Workspace, names: tuple[str, ...], activate: bool, as_json: bool, **options: Any) -> None:
     """Make an ensemble of versions, or weigh the members of one, by evolutionary search.
 
-    The weights are fitted on labelled memes that training may use and that none of the versions was trained on.
+    The weights are fitted on memes that training may use, and only on scores from members that did not train on them.
     """
     settings = given({name: options.pop(name) for name in runs.COMBINING_SETTINGS})
     make_version(workspace, runs.Order(settings, combine=names, **options), activate=activate, as_json=as_json)

@@ -70,8 +70,10 @@ def _figures(report: dict[str, Any]) -> None:
         gain.metric("AUROC difference", wording.estimate(difference["value"], sign="+"), border=True)
         fixed.metric("Fixed", f"{report['fixes']:,}", border=True)
         broken.metric("Broken", f"{report['breaks']:,}", border=True)
-        if difference["low"] is not None:
-            st.text(f"Paired 95% interval of the difference: {difference['low']:+.3f} to {difference['high']:+.3f}")
+        interval = (
+            "these memes give none" if difference["low"] is None else "{low:+.3f} to {high:+.3f}".format(**difference)
+        )
+        st.text(f"Paired 95% interval of the difference: {interval}")
         st.caption(
             f"Measured on {counted(report['n'], 'meme')} that neither version was trained on. Left out, as training "
             f"memes or repeats of them: {report['left_out_as_trained_on']:,}. Brackets hold 95% intervals. Pair "

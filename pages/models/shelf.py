@@ -75,8 +75,8 @@ def _record(workspace: Workspace, user: Person, version: dict[str, Any]) -> None
 
 def _combine(workspace: Workspace, user: Person, names: list[str]) -> None:
     st.caption(
-        "An evolutionary search weighs the chosen versions, or the members of a single one. It uses labelled memes "
-        "that none of them was trained on, and never test or held-out memes."
+        "An evolutionary search weighs the chosen versions, or the members of a single one. It uses only scores from "
+        "members that did not train on the meme, and never test or held-out memes."
     )
     chosen = st.multiselect("Versions", names)
     changed = choose_settings(runs.Recipe(), runs.COMBINING_SETTINGS, key="combine", columns=3)

@@ -108,6 +108,8 @@ def test_a_comparison_lists_fixes_and_breaks_and_claims_no_more_than_it_sees(wor
     assert "good ranks these memes better" in report["verdict"]
     assert "poor ranks these memes worse" in run("models", "compare", "poor", "good").stdout
     assert "no clear difference" in run("models", "compare", "good", "near").stdout
+    outside_scores("same", **truth | {"n0": 1})
+    assert "no clear difference" in run("models", "compare", "good", "same").stdout
     assert "with itself" in run("models", "compare", "starter", exits=1).stderr
 
 

@@ -58,6 +58,14 @@ def test_combining_fits_weights_on_new_labels_but_never_on_test_memes(workspace,
     assert "only once" in run("models", "combine", "v1", "v1", exits=1).stderr
 
 
+def test_two_versions_of_the_same_labels_can_be_combined(workspace, run):
+    add_labelled(workspace, 12, splits=["train"])
+    for seed in (1, 2):
+        run("train", f"--seed={seed}", *TINY_OPTIONS)
+    combined = json.loads(run("models", "combine", "v1", "v2", "--generations=3", "--json").stdout)
+    assert (combined["members"], combined["trained_on"]) == (6, 12)
+
+
 def test_a_threshold_is_chosen_without_test_memes_and_reflags_the_queue(workspace, owner, run):
     usable = add_labelled(workspace, 12, splits=["train"])
     add_labelled(workspace, 12, start=20, splits=["test"])

@@ -124,10 +124,10 @@ def report(comparison: Comparison) -> dict[str, Any]:
 
 
 def _verdict(difference: metrics.Estimate, labels: list[int], candidate: str, reference: str) -> str:
-    if min(labels.count(0), labels.count(1)) < FEWEST_OF_A_CLASS or difference.low is None or difference.high is None:
+    if min(labels.count(0), labels.count(1)) < FEWEST_OF_A_CLASS:
         return f"Too few memes to tell which is better: that takes at least {FEWEST_OF_A_CLASS} of each class."
-    if difference.low > 0:
+    if difference.low is not None and difference.low > 0:
         return f"{candidate} ranks these memes better than {reference}."
-    if difference.high < 0:
+    if difference.high is not None and difference.high < 0:
         return f"{candidate} ranks these memes worse than {reference}."
     return f"These memes show no clear difference in AUROC between {candidate} and {reference}."
