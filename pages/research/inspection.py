@@ -31,10 +31,12 @@ def render(workspace: Workspace, user: Person, meme: MemeView) -> None:
         about = {"meme": str(meme.key), "version": meme.version.name}
         if meme.version.folder and not meme.blind and not meme.quarantined:
             st.page_link(navigation.page("what-if"), label="What if…", icon=":material/science:", query_params=about)
-    if not meme.quarantined:
-        _edit_tags(workspace, user, meme)
-    if meme.prediction and meme.version.folder:
-        _choose_method(workspace, user, meme)
+    with st.container(horizontal=True, gap="medium"):
+        method = _choose_method() if meme.prediction and meme.version.folder else None
+        if not meme.quarantined:
+            _edit_tags(workspace, user, meme)
+    if method:
+        _show_explanation(workspace, user, meme, method)
 
 
 def _edit_tags(workspace: Workspace, user: Person, meme: MemeView) -> None:
@@ -61,12 +63,15 @@ def _store_tags(workspace: Workspace, meme_key: int, before: list[str], after: l
             tags.add(workspace, user, [meme_key], name)
 
 
-def _choose_method(workspace: Workspace, user: Person, meme: MemeView) -> None:
+def _choose_method() -> str:
     by_title = {title: method for method, title in METHODS.items()}
     title = st.segmented_control(
         "Method", list(by_title), default=METHODS[DEFAULT_METHOD], required=True, key="method", bind="query-params"
     )
-    method = by_title[title]
+    return by_title[title]
+
+
+def _show_explanation(workspace: Workspace, user: Person, meme: MemeView, method: str) -> None:
     st.caption(HOW_IT_WORKS.get(method, ""))
     explanation = meme.explanation if method == DEFAULT_METHOD else explanation_of(workspace, user, meme, method)
     if explanation is None:

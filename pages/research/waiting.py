@@ -43,21 +43,20 @@ def was_asked(need: Hashable) -> bool:
     return need in st.session_state.get("research-jobs", {})
 
 
-def offer_scoring(workspace: Workspace, user: Person, unscored: dict[str, list[int]]) -> None:
-    """Say how many labelled memes each version has not scored, with a button that has them scored."""
-    if not (unscored := {name: keys for name, keys in unscored.items() if keys}):
+def offer_scoring(workspace: Workspace, user: Person, name: str, unscored: list[int]) -> None:
+    """Say how many labelled memes the version of this name has not scored, with a button that has them scored."""
+    if not unscored:
         return
-    names = " and ".join(unscored)
     started = st.session_state.setdefault("research-scoring", {})
     with suppress(NotFound):
-        if names in started and (job := follow_job(workspace, started[names])):
+        if name in started and (job := follow_job(workspace, started[name])):
             for cause, number in (job.result or {})["not_scored"].items():
                 st.caption(plain(f"{counted(number, 'meme')} could not be scored. {cause}"))
-        elif names in started and jobs.get(workspace, started[names]).state in jobs.UNFINISHED:
+        elif name in started and jobs.get(workspace, started[name]).state in jobs.UNFINISHED:
             return
     with st.container(horizontal=True, vertical_alignment="center"):
-        lacking = counted(len(set().union(*unscored.values())), "labelled meme")
-        st.caption(plain(f"Not counted, for lack of a score from {names}: {lacking}."), width="content")
-        if st.button("Score them", key=f"score-{names}"):
-            started[names] = evaluation.request_scores(workspace, user, unscored)
+        lacking = counted(len(unscored), "labelled meme")
+        st.caption(plain(f"Not counted, for lack of a score from {name}: {lacking}."), width="content")
+        if st.button("Score them", key=f"score-{name}"):
+            started[name] = evaluation.request_scores(workspace, user, {name: unscored})
             st.rerun()

@@ -53,15 +53,20 @@ def _edit_and_score(workspace: Workspace, meme: MemeView, reads_pictures: bool) 
     user, edit = current_user(), Edit()
     editor, after = st.columns(2, gap="medium")
     with editor, shown_errors():
-        st.subheader("Your edit", anchor=False)
+        _heading("Your edit")
         edit = _ask_for_edit(workspace, meme, reads_pictures)
     with after, shown_errors():
-        heading = st.container(horizontal=True, vertical_alignment="center")
-        heading.subheader("After", anchor=False, width="content")
+        heading = _heading("After")
         if edit:
             _show_edited(workspace, user, meme, edit, heading)
         else:
             layout.empty(user, "No edit yet", "Change the caption, swap the picture or hide a region.")
+
+
+def _heading(title: str) -> DeltaGenerator:
+    row = st.container(horizontal=True, vertical_alignment="center")
+    row.subheader(title, anchor=False, width="content")
+    return row
 
 
 def _pick_meme(workspace: Workspace, user: Person) -> None:
@@ -118,16 +123,16 @@ def _ask_for_edit(workspace: Workspace, meme: MemeView, reads_pictures: bool) ->
 
 
 def _show_original(workspace: Workspace, user: Person, meme: MemeView) -> None:
-    st.subheader("Before", anchor=False)
+    _heading("Before")
     shown = st.container()
     explanation = meme.explanation or explanation_of(workspace, user, meme, DEFAULT_METHOD)
     with shown:
         show_picture(meme, explanation=explanation, height=PICTURE_HEIGHT)
         if meme.prediction:
             show_score(meme.prediction.proba, meme.version.threshold, meme.prediction.members)
-        show_caption(meme.caption, explanation)
         if explanation:
             show_modalities(explanation)
+        show_caption(meme.caption, explanation)
 
 
 def _show_edited(workspace: Workspace, user: Person, meme: MemeView, edit: Edit, heading: DeltaGenerator) -> None:
@@ -151,9 +156,9 @@ def _show_edited(workspace: Workspace, user: Person, meme: MemeView, edit: Edit,
             else:
                 show_picture(meme, explanation=explanation, height=PICTURE_HEIGHT)
             show_score(outcome.proba, meme.version.threshold, outcome.members)
-            show_caption(outcome.caption, explanation)
             if explanation:
                 show_modalities(explanation)
+            show_caption(outcome.caption, explanation)
 
     need = ("what-if-explanation", scoring.key)
     if not was_asked(need):

@@ -32,7 +32,7 @@ def find(study: Study) -> pd.DataFrame:
     by_split = defaultdict(list)
     with study.cases.workspace.read() as db:
         for split, *values in db.execute(query.order_by(Meme.key)):
-            by_split[split].append(_Member(*values))
+            by_split[split].append(_Member._make(values))
 
     order, rows = sorted(by_split, key=lambda name: ("test" in name, not name.startswith("train"), name)), []
     for at, earlier in enumerate(order):

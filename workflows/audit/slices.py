@@ -50,7 +50,7 @@ def by_facet(study: Study, name: str) -> pd.DataFrame:
 @lru_cache(maxsize=2)
 def worst(study: Study) -> pd.DataFrame:
     """Tags are left out: people put them on errors, so they would always lead."""
-    candidates = {
+    candidates: dict[tuple[str, ...], np.ndarray] = {
         (name, value): places
         for name, facet in facets.facets(study.cases).items()
         if name != facets.TAG

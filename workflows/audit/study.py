@@ -19,6 +19,7 @@ from workflows.errors import Refusal
 from workflows.export.snapshots import CURRENT
 from workflows.permissions import Permission, Person, require
 from workflows.retrain import evaluation
+from workflows.retrain.catalogue import for_measuring
 from workflows.retrain.evaluation import Evaluated
 from workflows.workspace import Workspace
 
@@ -64,10 +65,12 @@ class Cases:
             replace(row, proba=folds[row.key], trained_on=False) if row.key in self.out_of_fold else row
             for row in stored.rows
         ]
+        # A test split keeps its repeats of training memes, so that its figures are the official ones.
+        official = _for_measuring(workspace) if training == Training.OUT_OF_FOLD else set()
         kept = {
             row.key
             for row in rows
-            if training == Training.AS_SCORED or (row.unseen if training == Training.LEFT_OUT else not row.trained_on)
+            if training == Training.AS_SCORED or row.unseen or (row.repeat and row.key in official)
         }
         self.left_out = len(rows) - len(kept)
         self.evaluated = replace(stored, rows=rows).only(kept.union(stored.unscored))
@@ -94,6 +97,11 @@ class Cases:
         for place, caption in self.columns(Meme.caption_key):
             first.setdefault((caption or place, self.hateful[place]), place)
         return np.isin(np.arange(len(self.keys)), list(first.values()))
+
+
+def _for_measuring(workspace: Workspace) -> set[int]:
+    with workspace.read() as db:
+        return set(db.scalars(select(Meme.key).where(for_measuring())))
 
 
 def _out_of_fold(workspace: Workspace, version: Version) -> dict[int, float]:

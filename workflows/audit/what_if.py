@@ -127,7 +127,7 @@ def explanation_job(
 
 def _apply(workspace: Workspace, meme_key: int, version_name: str, change: dict[str, Any]) -> tuple[MemeInput, str]:
     """The edited input, and what could not be printed. A picture that was drawn on has no `picture_key`."""
-    edit = Edit(**change | {"upload": change["upload"] and base64.b64decode(change["upload"])})
+    edit = replace(Edit(**change), upload=change["upload"] and base64.b64decode(change["upload"]))
     original = explaining.input_with_boxes(workspace, meme_key)[1]
     edited = replace(original, caption=original.caption if edit.caption is None else edit.caption)
     # Printing a caption that was not in the picture before would be a second change, which nobody asked for.

@@ -46,7 +46,7 @@ def render(workspace: Workspace, user: Person) -> None:
         st.caption(plain(" ".join([about, *study.caveats])), width="stretch")
         reporting.offer_report(workspace, user, question)
     with st.container():
-        offer_scoring(workspace, user, {study.version.name: study.cases.evaluated.unscored})
+        offer_scoring(workspace, user, study.version.name, study.cases.evaluated.unscored)
 
     tabs = st.tabs(list(TABS), key="tab", bind="query-params", on_change=look_at, args=({},))
     for tab, (name, show) in zip(tabs, TABS.items(), strict=True):
@@ -83,7 +83,8 @@ def _choose(workspace: Workspace, question: Question) -> None:
         list(Training),
         format_func=_TRAINING.__getitem__,
         help="A version's scores of the memes that it was trained on flatter it. Out of fold uses only the members "
-        "that did not see the meme, and leaves it out if there are none. Left out also drops their repeats.",
+        "that did not see the meme, and leaves it out if there are none. "
+        "Left out also drops the test memes that repeat them.",
         **in_url("training", question.training),
     )
     threshold = version.threshold if question.threshold is None else question.threshold

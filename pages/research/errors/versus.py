@@ -1,7 +1,5 @@
 """The tab that puts two versions side by side."""
 
-from typing import Any
-
 import streamlit as st
 
 from pages.parts import layout
@@ -11,7 +9,7 @@ from pages.research.errors.showing import download_link, show_memes, show_table
 from pages.research.waiting import offer_scoring
 from workflows import versions
 from workflows.audit import side_by_side
-from workflows.audit.study import Study
+from workflows.audit.study import Study, Training
 from workflows.permissions import Person
 from workflows.retrain.wording import estimate
 
@@ -29,22 +27,22 @@ def render(study: Study, user: Person) -> None:
     with choice:
         st.selectbox("Against", others, **in_url("against", other))
         compared = side_by_side.compare(study, user, other)
-        offer_scoring(workspace, user, compared.comparison.unscored)
+        offer_scoring(workspace, user, other, compared.comparison.unscored.get(other, []))
         if not compared.report["n"]:
             st.caption("No chosen meme is both scored by the two and new to them. Score them, or choose a test split.")
             return
         st.markdown(f"**{plain(compared.report['verdict'])}**")
         st.text(f"AUROC difference {estimate(**compared.report['auroc_difference'], sign='+')}")
         st.caption(f"Left out, as one of the two was trained on them or their like: {compared.comparison.seen:,}.")
-        download_link(study, "comparison.csv", {"against": other})
+        download_link(study, "comparison.csv", {"against": other, "training": Training.LEFT_OUT})
     with figures:
         show_table(compared.table, "Two versions")
 
     change = here().choice("change", list(CHANGES))
     rows = compared.changed(change)
 
-    def choose_change() -> Any:
-        return st.segmented_control(
+    def choose_change() -> None:
+        st.segmented_control(
             "Which memes",
             list(CHANGES),
             format_func=lambda each: f"{CHANGES[each]} {compared.report[each]:,}",
@@ -55,5 +53,5 @@ def render(study: Study, user: Person) -> None:
 
     title = f"Only {name if change == 'fixes' else other} is right"
     notes = {new.key: f"{other}: {old.proba:.2f}" for new, old in rows}
-    download = ("changed.csv", {"against": other, "change": change})
+    download = ("changed.csv", {"against": other, "change": change, "training": Training.LEFT_OUT})
     show_memes(study, user, title, list(notes), download, notes=notes, more=choose_change)
