@@ -44,7 +44,8 @@ def caveats(report: dict[str, Any]) -> list[str]:
     name, found = report["version"], []
     if report["trained_on"]:
         found.append(
-            f"{name} was trained on {report['trained_on']:,} of these {report['n']:,} memes, which flatters it. "
+            f"{name} was trained on {report['trained_on']:,} of these {report['n']:,} memes, or on exact copies, "
+            "which may flatter it. "
             f"Without them and their repeats the AUROC is {figure(report['without_repeats'], 'auroc')}."
         )
     if not report["training_data_known"]:
