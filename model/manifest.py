@@ -21,12 +21,16 @@ class EncoderSpec:
     """A frozen encoder. `name` is a Hugging Face repository or a local folder.
 
     `adapter` names the file in the version that tunes this encoder. The name holds a hash of its content.
+    `cleaned` gives a text encoder cleaned text. `vocabulary` holds the object tags, one on each line.
     """
 
     kind: str
     name: str = ""
     revision: str | None = None
     adapter: str | None = None
+    # These two reach the cache key through the encoder's `preprocessing`.
+    cleaned: bool = field(default=False, repr=False)
+    vocabulary: str = field(default="", repr=False)
 
 
 @dataclass(frozen=True)

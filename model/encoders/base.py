@@ -14,6 +14,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from model.encoders.download import fetch
 from model.errors import EncoderUnavailable
+from model.feature_cache import FeatureCache
 from model.hardware import device
 from model.inputs import MemeInput
 from model.manifest import EncoderSpec
@@ -51,7 +52,7 @@ class Encoder(ABC):
     """Turns memes into (tokens, width) tensors. The weights load on first use."""
 
     modality: ClassVar[str]
-    preprocessing: ClassVar[str | None] = None
+    preprocessing: str | None = None
     """Part of the cache key: change it whenever the output changes. None for an encoder too cheap to cache."""
 
     def __init__(self, spec: EncoderSpec, adapter_file: Path | None = None) -> None:
@@ -60,6 +61,10 @@ class Encoder(ABC):
 
     @abstractmethod
     def encode(self, memes: Sequence[MemeInput]) -> list[Tensor]: ...
+
+    def encode_missing(self, memes: Sequence[MemeInput], cache: FeatureCache) -> list[Tensor]:
+        """As `encode`. An encoder that builds on another takes that one's output from the cache."""
+        return self.encode(memes)
 
     @abstractmethod
     def encode_faded(self, meme: MemeInput, shown: Shown) -> list[Tensor]:

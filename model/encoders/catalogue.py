@@ -37,11 +37,19 @@ _opened: dict[EncoderSpec, Encoder] = {}
 def open_encoder(spec: EncoderSpec, version_folder: Path | None = None) -> Encoder:
     """The process's one encoder of this spec. Its adapter, if it has one, is somewhere in `version_folder`."""
     if spec not in _opened:
-        _opened[spec] = KINDS[spec.kind](spec)
+        _opened[spec] = _class_of(spec)(spec)
     if spec.adapter and version_folder:
         # Looked up each time, since the version that first opened the encoder may have been deleted.
         _opened[spec].adapter_file = find_adapter(spec.adapter, version_folder)
     return _opened[spec]
+
+
+def _class_of(spec: EncoderSpec) -> type[Encoder]:
+    if spec.kind in KINDS and not spec.cleaned:
+        return KINDS[spec.kind]
+    from model.language import encoders  # They build on the others, so they import this module.
+
+    return encoders.CleanedEncoder if spec.cleaned else encoders.KINDS[spec.kind]
 
 
 def find_adapter(name: str, version_folder: Path) -> Path:
@@ -61,7 +69,7 @@ def encode_cached(encoder: Encoder, memes: Sequence[MemeInput], cache: FeatureCa
         if rows[i] is None:
             missing[content_of(meme, encoder.modality) or i].append(i)
     if missing:
-        outputs = encoder.encode([memes[same[0]] for same in missing.values()])
+        outputs = encoder.encode_missing([memes[same[0]] for same in missing.values()], cache)
         for same, output in zip(missing.values(), outputs, strict=True):
             # Rounded as the cache rounds, so that a meme scores the same the first time and the next.
             rounded = output.half().cpu().numpy()

@@ -1,0 +1,1 @@
+"""Text cleaning, entities and object tags."""
