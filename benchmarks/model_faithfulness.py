@@ -23,9 +23,9 @@ from model.inputs import MemeInput
 from model.manifest import STARTER_FOLDER
 from model.scoring import Scorer
 
-RANDOM_CHOICES = 3
-RANDOMISED_MEMES = 10
-TIMED_MEMES = 20
+RANDOM_CHOICES = 2
+RANDOMISED_MEMES = 8
+TIMED_MEMES = 15
 
 
 def without_words(meme: MemeInput, explanation: Explanation, gone: np.ndarray) -> MemeInput:

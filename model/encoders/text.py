@@ -75,7 +75,11 @@ class CaptionEncoder(TextEncoder):
 
     @cached_property
     def network(self) -> Any:
-        return self._load_network(transformers.SiglipTextModel, fast_precision()).to(device())
+        network = self._load_network(transformers.SiglipTextModel, torch.float32)
+        # The vocabulary is 0.8 GB. Left as it is stored, it stays mapped from its file and only the used rows are read.
+        for part in (network.embeddings.position_embedding, network.encoder, network.final_layer_norm, network.head):
+            part.to(fast_precision())
+        return network.to(device())
 
     def _band(self, ids: list[int]) -> int:
         return 0
@@ -83,7 +87,7 @@ class CaptionEncoder(TextEncoder):
     def _run(self, ids: Tensor, mask: Tensor, gates: Tensor) -> list[Tensor]:
         # SigLIP was trained on text padded to full length, attends to the padding, and reads its last position.
         filler = (0, self.max_tokens - ids.shape[1])
-        pieces = self.network.embeddings.token_embedding(pad(ids, filler))
+        pieces = self.network.embeddings.token_embedding(pad(ids, filler)).to(fast_precision())
         pieces = pieces * pad(gates, filler, value=1)[..., None].to(pieces.dtype)
         states = self.network.encoder(inputs_embeds=self.network.embeddings(inputs_embeds=pieces)).last_hidden_state
         return list(self.network.head(self.network.final_layer_norm(states[:, -1:])).float())
