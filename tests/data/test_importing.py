@@ -163,16 +163,17 @@ def test_a_source_for_measuring_stays_so(workspace, bring):
     assert (rows(workspace, Source)[0].measure_only, splits(workspace, "2")) == (True, ["test"])
 
 
-def test_a_stopped_import_is_finished_by_running_it_again(workspace, owner, bring):
-    manifest = [{"id": str(number), "text": f"text {number}"} for number in range(2_200)]
+def test_a_stopped_import_is_finished_by_running_it_again(workspace, owner, bring, monkeypatch):
+    monkeypatch.setattr("workflows.ingest.importing._CHUNK_ROWS", 50)
+    manifest = [{"id": str(number), "text": f"text {number}"} for number in range(70)]
 
     def stop(stage, done, total):
-        if done > 2_100:
+        if done > 50:
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
         bring(*manifest, on_progress=stop)
-    assert bring(*manifest).summary() == "200 new, 2,000 unchanged, 0 changed, 0 rejected"
+    assert bring(*manifest).summary() == "20 new, 50 unchanged, 0 changed, 0 rejected"
     assert [batch.state for batch in list_batches(workspace, owner)] == ["done", "unfinished"]
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from sqlalchemy import func, select
 
 from db import log
+from db.bulk import widen_cache
 from db.tables.memes import Batch, Meme
 from formats.datasets import Dataset, Entry, TableOptions, open_dataset
 from formats.datasets.columns import parse_splits
@@ -24,8 +25,8 @@ from workflows.permissions import Permission, Person, require
 from workflows.progress import OnProgress, silent
 from workflows.workspace import Workspace
 
-# Each chunk is one transaction, short enough that moderators do not notice the lock.
-_CHUNK_ROWS = 2_000
+# Each chunk is one transaction, which holds the write lock for a fraction of a second.
+_CHUNK_ROWS = 5_000
 _CHUNK_BYTES = 32 * MEGABYTE
 
 Chunk = list[tuple[Entry, Arrival | None]]
@@ -180,6 +181,7 @@ class _Run:
         if not report.dry_run:
             save_new_files(self.workspace, arrivals)
         with self.workspace.write() as db:
+            widen_cache(db)
             if arrivals and report.batch is None:
                 report.source = arrivals[0].source
             if arrivals and report.batch is None and not report.dry_run:
