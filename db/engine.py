@@ -1,37 +1,30 @@
-"""Connecting to the database and bringing its tables up to date."""
+"""Connecting to either database, and bringing its tables up to date."""
 
-import sqlite3
+import importlib
 from pathlib import Path
 
-from sqlalchemy import URL, Connection, Engine, create_engine, event, inspect, text
+from sqlalchemy import URL, Connection, Engine, Table, func, inspect, select, text
 
 LATEST_MIGRATION = "0001"
-_PRAGMAS = ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON")
 
 
-def connect(file: Path) -> Engine:
-    """An engine whose transactions take the write lock at once if run with the option `writes`."""
-    engine = create_engine(
-        URL.create("sqlite", database=str(file)),
-        connect_args={"timeout": 60},
-        max_overflow=-1,
-        hide_parameters=True,  # Or a failed statement would put captions into the server's log.
-    )
+def sqlite_url(file: Path) -> URL:
+    return URL.create("sqlite", database=str(file))
 
-    @event.listens_for(engine, "connect")
-    def configure(connection: sqlite3.Connection, _record: object) -> None:
-        connection.isolation_level = None
-        # SQLite's own lower() knows only ASCII.
-        connection.create_function("lower", 1, lambda value: value and value.lower(), deterministic=True)
-        for pragma in _PRAGMAS:
-            connection.execute(f"PRAGMA {pragma}")
 
-    @event.listens_for(engine, "begin")
-    def begin(connection: Connection) -> None:
-        # A reader that turns into a writer fails without waiting, so writers announce themselves.
-        connection.exec_driver_sql("BEGIN IMMEDIATE" if connection.get_execution_options().get("writes") else "BEGIN")
+def connect(url: URL) -> Engine:
+    """Its errors leave out a statement's parameters, which may be captions."""
+    return importlib.import_module(f"db.{url.get_backend_name()}").connect(url)
 
-    return engine
+
+def writer(engine: Engine) -> Engine:
+    """The same engine, but each transaction first takes the database's one write lock."""
+    return engine.execution_options(writes=True)
+
+
+def knows_unicode(engine: Engine) -> bool:
+    with engine.connect() as connection:
+        return connection.scalar(select(func.lower("ÉЖ"))) == "éж"
 
 
 def applied_migration(engine: Engine) -> str | None:
@@ -41,17 +34,27 @@ def applied_migration(engine: Engine) -> str | None:
         return connection.scalar(text("SELECT version_num FROM alembic_version"))
 
 
-def migrate(engine: Engine) -> None:
+def migrate(connection: Connection, to: str = "head") -> None:
     from alembic import command, config  # Slow to import, and seldom needed.
 
     settings = config.Config()
     settings.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
-    with engine.execution_options(writes=True).begin() as connection:
-        settings.attributes["connection"] = connection
-        command.upgrade(settings, "head")
+    settings.attributes["connection"] = connection
+    command.upgrade(settings, to)
 
 
-def flush_journal(engine: Engine) -> None:
-    """Empty the write-ahead log, which still holds the old form of every changed row."""
+def continue_keys(connection: Connection, table: Table) -> None:
+    """After rows were stored with their keys given, have new ones numbered from there."""
+    if connection.dialect.name == "postgresql" and "key" in table.c and table.c.key.primary_key:
+        connection.execute(select(func.setval(func.pg_get_serial_sequence(table.name, "key"), func.max(table.c.key))))
+
+
+def drop_old_rows(engine: Engine) -> None:
+    """Both databases keep the old form of a changed row: in the write-ahead log, or as a dead row and in statistics."""
     with engine.connect() as connection:
-        connection.connection.cursor().execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        driver = connection.connection
+        if engine.dialect.name == "sqlite":
+            driver.cursor().execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        else:
+            connection.execution_options(isolation_level="AUTOCOMMIT")
+            driver.cursor().execute("VACUUM (ANALYZE)")

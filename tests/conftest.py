@@ -1,8 +1,12 @@
+import os
+
 import pytest
 from click.testing import CliRunner
 from hypothesis import settings
 
 from interfaces.cli import cli
+from tests.services import Postgres
+from workflows.locations import VARIABLES, store_settings
 from workflows.workspace import Workspace
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
@@ -16,9 +20,43 @@ def tiny_ensemble(tmp_path_factory):
     return make_tiny_ensemble(tmp_path_factory.mktemp("ensembles") / "tiny")
 
 
+def pytest_generate_tests(metafunc):
+    """A test with a workspace runs on both databases, unless it is marked `databases("sqlite")` or drives a browser."""
+    if "database" in metafunc.fixturenames:
+        marker = metafunc.definition.get_closest_marker("databases")
+        usual = ["sqlite"] if "browser" in metafunc.fixturenames else ["sqlite", "postgresql"]
+        metafunc.parametrize("database", marker.args if marker else usual, indirect=True)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _keep_away_from_real_deployments():
+    for name in list(os.environ):
+        if name in VARIABLES.values() or name.startswith(("AWS_", "FSSPEC_", "PG")):
+            del os.environ[name]
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """A cluster of the tests' own. It can `stop()`, `start()` and `restart()`."""
+    with Postgres() as cluster:
+        yield cluster
+
+
 @pytest.fixture
-def workspace(tmp_path, tiny_ensemble):
-    """An empty workspace on a real database, with the tiny ensemble as its starter."""
+def database(request):
+    """The URL of an empty PostgreSQL database, or None for SQLite."""
+    if request.param == "sqlite":
+        yield None
+    else:
+        with request.getfixturevalue("postgres").database() as url:
+            yield url
+
+
+@pytest.fixture
+def workspace(tmp_path, tiny_ensemble, database):
+    """An empty workspace on a real database, with the tiny ensemble as its starter. Other processes can open it."""
+    if database:
+        store_settings(tmp_path / "workspace", database=database)
     opened = Workspace(tmp_path / "workspace", starter=tiny_ensemble)
     yield opened
     opened.engine.dispose()

@@ -54,7 +54,7 @@ def stored(workspace, key):
 
 def rows(workspace, table, *conditions):
     with workspace.read() as db:
-        return db.scalars(select(table).where(*conditions)).all()
+        return db.scalars(select(table).where(*conditions).order_by(*table.__table__.primary_key)).all()
 
 
 def add_person(workspace, name, role=Role.MODERATOR):

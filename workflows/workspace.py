@@ -17,14 +17,20 @@ from db.tables import all_tables
 from db.tables.people import Role, User
 from db.tables.review import Policy
 from db.tables.versions import Activation, Version, VersionKind
+from formats.tables.writing import appearing_whole
 from model.manifest import STARTER_FOLDER, read_manifest
 from workflows.errors import Refusal
+from workflows.locations import Locations
 from workflows.permissions import Person
 from workflows.review import default_policy
 from workflows.store import ContentStore
 
 OWNER_KEY = 1
 ROOT_VARIABLE = "MEMEAUDIT_WORKSPACE"
+IDENTITY_FILE = "identity"
+NEEDS_UNICODE = (
+    "The database needs the encoding UTF8 and a Unicode locale, such as C.UTF-8, or searches would miss words."
+)
 
 
 def data_folder() -> Path:
@@ -35,22 +41,28 @@ def default_root() -> Path:
     return Path(os.environ.get(ROOT_VARIABLE) or data_folder() / "workspace")
 
 
+def opening_lock(root: Path) -> FileLock:
+    """While it is held, no other process opens the workspace."""
+    return FileLock(root / "open.lock", is_singleton=True)
+
+
 class Workspace:
     """Opening a workspace creates it if need be, with `starter` as its first ensemble."""
 
     def __init__(self, root: Path, *, starter: Path = STARTER_FOLDER) -> None:
         self.root = root.expanduser().resolve()
-        self.pictures = ContentStore(self.root / "pictures")
         self.regions = ContentStore(self.root / "regions")
         self.features = self.root / "features"
         self.ensembles = self.root / "ensembles"
         self.jobs = self.root / "jobs"
-        self.engine = engine.connect(self.root / "memeaudit.db")
-        self._writer = self.engine.execution_options(writes=True)
         all_tables()
         try:
             self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with FileLock(self.root / "open.lock"):
+            with opening_lock(self.root):
+                self.locations = Locations.of(self.root)
+                self.pictures = ContentStore(self.root / "pictures")
+                self.engine = engine.connect(self.locations.database)
+                self._writer = engine.writer(self.engine)
                 self._prepare(starter)
         except (OSError, DatabaseError) as error:
             raise Refusal(f"Cannot open the workspace {self.root}: {getattr(error, 'orig', error)}") from error
@@ -83,15 +95,26 @@ class Workspace:
         applied = engine.applied_migration(self.engine)
         if applied and applied > engine.LATEST_MIGRATION:
             raise Refusal(f"A newer release of memeaudit wrote the workspace {self.root}. Upgrade to open it.")
-        if applied != engine.LATEST_MIGRATION:
-            engine.migrate(self.engine)
-        with self.read() as db:
-            if db.get(User, OWNER_KEY):
-                return
+        if applied is None:
+            self._create(starter)
+        elif applied != engine.LATEST_MIGRATION:
+            with self._writer.begin() as connection:
+                engine.migrate(connection)
+        self._check_identity()
+
+    def _create(self, starter: Path) -> None:
+        if (self.root / IDENTITY_FILE).exists():
+            raise Refusal(
+                f"The workspace {self.root} has been used, but its database is empty. Check the setting for the "
+                "database, or restore a backup. To change from SQLite to PostgreSQL, use `memeaudit move`."
+            )
+        if not engine.knows_unicode(self.engine):
+            raise Refusal(NEEDS_UNICODE)
         # A copy, so that the workspace's scores outlive a release that ships another starter.
         shutil.copytree(starter, self.ensembles / "starter", dirs_exist_ok=True, copy_function=shutil.copyfile)
         threshold = read_manifest(starter).threshold
         with self.write() as db:
+            engine.migrate(db.connection())
             version = Version(name="starter", kind=VersionKind.STARTER, folder="starter", threshold=threshold)
             db.add_all([User(name="owner", role=Role.ADMIN), version])
             db.flush()
@@ -103,4 +126,16 @@ class Workspace:
                     attacks=default_policy.ATTACKS,
                     user_key=OWNER_KEY,
                 )
+            )
+
+    def _check_identity(self) -> None:
+        """A database and its folder only make sense together."""
+        file = self.root / IDENTITY_FILE
+        if not file.exists() and self.ensembles.exists():
+            with appearing_whole(file) as draft:
+                draft.write_text(self.identity)
+        if not file.exists() or file.read_text() != self.identity:
+            raise Refusal(
+                f"The database belongs to another workspace than {self.root}. Each workspace needs a database of its "
+                "own, and all machines that serve it need the same folder."
             )

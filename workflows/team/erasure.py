@@ -61,7 +61,7 @@ def erase(
         # Uploads, exports and what-ifs hold copies.
         forget_uploads(workspace)
         jobs.forget_finished(workspace, older_than=timedelta(0))
-        engine.flush_journal(workspace.engine)
+        engine.drop_old_rows(workspace.engine)
     return done
 
 
