@@ -12,6 +12,9 @@ from workflows.workspace import Workspace
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
 
+# They spend their time in a browser, in training or in building, and ask little of the database.
+ON_SQLITE_ONLY = ("browser/*", "model/*", "test_train_command.py", "test_family_commands.py", "test_wheel.py")
+
 
 @pytest.fixture(scope="session")
 def tiny_ensemble(tmp_path_factory):
@@ -21,10 +24,11 @@ def tiny_ensemble(tmp_path_factory):
 
 
 def pytest_generate_tests(metafunc):
-    """A test with a workspace runs on both databases, unless it is marked `databases("sqlite")` or drives a browser."""
+    """A test with a workspace runs on both databases, unless it is slow or its mark `databases` says otherwise."""
     if "database" in metafunc.fixturenames:
         marker = metafunc.definition.get_closest_marker("databases")
-        usual = ["sqlite"] if "browser" in metafunc.fixturenames else ["sqlite", "postgresql"]
+        slow = any(map(metafunc.definition.path.match, ON_SQLITE_ONLY))
+        usual = ["sqlite"] if slow else ["sqlite", "postgresql"]
         metafunc.parametrize("database", marker.args if marker else usual, indirect=True)
 
 
