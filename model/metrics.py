@@ -55,12 +55,7 @@ def auroc_difference(
     resamples: int = RESAMPLES,
 ) -> Estimate:
     """The AUROC of `scores` minus that of `reference_scores`, both on the same resamples."""
-    ours, theirs = _weighted_auroc(labels, scores), _weighted_auroc(labels, reference_scores)
-
-    def difference(counts: np.ndarray) -> float | None:
-        first, second = ours(counts), theirs(counts)
-        return None if first is None or second is None else first - second
-
+    difference = _difference(_weighted_auroc(labels, scores), _weighted_auroc(labels, reference_scores))
     return _estimate(difference, np.size(labels), groups, resamples)
 
 
@@ -69,6 +64,26 @@ def pair_accuracy(hateful_scores: ArrayLike, benign_scores: ArrayLike, *, thresh
     hateful, benign = np.asarray(hateful_scores), np.asarray(benign_scores)
     right = hateful > benign if threshold is None else (hateful >= threshold) & (benign < threshold)
     return _estimate(_weighted_ratio(right, np.ones(len(right))), len(right), None, RESAMPLES)
+
+
+def summarise_classes(
+    true: Sequence[str],
+    predicted: Sequence[str],
+    *,
+    groups: Sequence[Hashable] | None = None,
+    resamples: int = RESAMPLES,
+) -> dict[str, Estimate]:
+    """`accuracy`, and `precision`, `recall` and `f1` as means over the classes that are true of some meme."""
+    measures = {name: _macro(name, true, predicted) for name in ("precision", "recall", "f1")}
+    measures["accuracy"] = _weighted_ratio(np.asarray(true) == np.asarray(predicted), np.ones(len(true)))
+    return {name: _estimate(measure, len(true), groups, resamples) for name, measure in measures.items()}
+
+
+def macro_f1_difference(
+    true: Sequence[str], predicted: Sequence[str], reference: Sequence[str], *, groups: Sequence[Hashable] | None = None
+) -> Estimate:
+    difference = _difference(_macro("f1", true, predicted), _macro("f1", true, reference))
+    return _estimate(difference, len(true), groups, RESAMPLES)
 
 
 def choose_threshold(labels: ArrayLike, scores: ArrayLike, *, rule: str = "accuracy", target: float = 0.9) -> float:
@@ -113,6 +128,27 @@ def _weighted_ratio(numerator: np.ndarray, denominator: np.ndarray) -> Measure:
     def measure(counts: np.ndarray) -> float | None:
         total = (counts * denominator).sum()
         return float((counts * numerator).sum() / total) if total else None
+
+    return measure
+
+
+def _macro(name: str, true: Sequence[str], predicted: Sequence[str]) -> Measure:
+    classes = np.unique(np.asarray(true, dtype=str))[:, None]
+    is_true, is_predicted = (1.0 * (classes == np.asarray(names, dtype=str)) for names in (true, predicted))
+    right = is_true * is_predicted
+    possible = {"precision": is_predicted, "recall": is_true, "f1": (is_true + is_predicted) / 2}[name]
+
+    def measure(counts: np.ndarray) -> float | None:
+        shares = ((right @ counts) / (possible @ counts).clip(min=1e-9))[is_true @ counts > 0]
+        return float(shares.mean()) if len(shares) else None
+
+    return measure
+
+
+def _difference(ours: Measure, theirs: Measure) -> Measure:
+    def measure(counts: np.ndarray) -> float | None:
+        first, second = ours(counts), theirs(counts)
+        return None if first is None or second is None else first - second
 
     return measure
 
