@@ -137,11 +137,14 @@ class _Game:
         """`keep` (versions, players) runs from 0 to 1, and gradients reach it through the encoders."""
         keep = keep.float()
         text = self._fade(self.text_encoders, Shown(keep[:, self.phrase_of]))
-        return self._logits([text | self._fade(self.picture_encoders, Shown(keep[:, self.phrases :], self.boxes))])
+        logits = self._logits([text | self._fade(self.picture_encoders, Shown(keep[:, self.phrases :], self.boxes))])
+        # A baseline may not see the only modality that a meme has. Its gradient is then zero, and not missing.
+        return logits + 0 * keep.sum(dim=1)
 
     def _with_phrases(self, kept: tuple[int, ...]) -> MemeInput:
-        words = [word for word, phrase in zip(self.meme.words, self.phrase_of.tolist(), strict=True) if kept[phrase]]
-        return replace(self.meme, caption=" ".join(words), post="")
+        caption = zip(self.meme.caption.split(), self.phrase_of.tolist(), strict=False)
+        words = [word for word, phrase in caption if kept[phrase]]
+        return replace(self.meme, caption=" ".join(words), post=self.meme.post if kept[-1] else "")
 
     def _cached(self, encoders: list[Encoder], meme: MemeInput) -> Rows:
         return {encoder.spec: encode_cached(encoder, [meme], self.scorer.cache) for encoder in encoders}

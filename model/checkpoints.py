@@ -16,7 +16,7 @@ from model.encoders.text import WordPieceEncoder
 from model.errors import ModelError
 from model.files import write_atomically
 from model.manifest import MANIFEST_FILE, EncoderSpec, Manifest, member_file
-from model.networks.members import build_member
+from model.networks.architectures import build_member
 
 HEAD_WIDTH = 64
 VOCABULARY = 28_996

@@ -31,8 +31,9 @@ class FeatureCache:
 
     def forget(self, meme: MemeInput) -> None:
         """Delete what any encoder made of this meme's picture and text."""
-        for modality in ("picture", "text"):
-            if pattern := self._file(meme, modality, "*"):
+        texts = [(each, "text") for each in (meme, MemeInput(meme.caption), MemeInput(meme.post))]
+        for content, modality in [(meme, "picture"), *texts]:
+            if pattern := self._file(content, modality, "*"):
                 for file in pattern.parent.glob(pattern.name):
                     file.unlink(missing_ok=True)
 

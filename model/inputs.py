@@ -7,7 +7,7 @@ import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from model.errors import ModelError
 
@@ -51,10 +51,11 @@ class MemeInput:
 
 @dataclass(frozen=True)
 class Score:
-    """The calibrated probability of "hateful", and what each member alone would give."""
+    """The calibrated probability of "hateful", what each member alone would give, and the category if hateful."""
 
     proba: float
     members: list[float]
+    category: str | None = None
 
 
 @dataclass(frozen=True)
@@ -66,10 +67,18 @@ class Example:
     label: int
     group: str
     split: str | None = None
+    categories: tuple[str, ...] = ()
 
     @property
     def in_development_set(self) -> bool:
         return (self.split or "").lower().startswith(DEVELOPMENT_SPLITS)
+
+
+class LabelledText(NamedTuple):
+    """A row of an auxiliary task."""
+
+    text: str
+    classes: tuple[str, ...]
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ STARTER_FOLDER = Path(__file__).resolve().parent.parent / "assets" / "starter"
 MANIFEST_FILE = "manifest.json"
 TRAINED_ON_FILE = "trained-on.json"
 OUT_OF_FOLD_FILE = "out-of-fold.json"
+OUT_OF_FOLD_CATEGORIES_FILE = "out-of-fold-categories.json"
 NEIGHBOURS_FILE = "neighbours.safetensors"
 FORMAT = 1
 
@@ -52,11 +53,18 @@ class Manifest:
     needs_regions: bool = False
     start_only: bool = False
     """Pretrained weights with no classifier: they can start a training run, but cannot score."""
+    categories: list[str] = field(default_factory=list)
+    """What it can suggest for a hateful meme. The recipe's `categories` says where they came from."""
     recipe: dict[str, Any] = field(default_factory=dict)
     seed: int | None = None
     data: dict[str, Any] = field(default_factory=dict)
     metrics: dict[str, Any] = field(default_factory=dict)
     format: int = FORMAT
+
+    @property
+    def holds_checkpoints(self) -> bool:
+        """Its own members are the paper's UNITER, imported or fine-tuned."""
+        return self.network.get("architecture") == "paper-uniter"
 
     def write(self, folder: Path) -> None:
         """Written last, so a folder with a manifest is a whole version."""

@@ -7,7 +7,12 @@ from typing import Any
 
 from model.errors import ModelError
 
-FAMILIES = ("uniter",)
+TRANSFORMERS = ("uniter", "two-stream")
+UNIMODAL = ("text-only", "picture-only")
+FAMILIES = (*TRANSFORMERS, "concat", "auto-fusion", "gan-fusion", *UNIMODAL)
+SWITCHES = ("text_cleaning", "entities", "object_tags")
+ATTENTION_DROPOUTS = tuple(f"{asks}_to_{seen}_dropout" for asks in ("text", "picture") for seen in ("text", "picture"))
+NO_CATEGORIES = "none"
 THRESHOLD_RULES = ("accuracy", "f1", "precision", "recall")
 ATTENTION_HEADS = 4
 
@@ -20,9 +25,17 @@ def _choice(default: str, choices: tuple[str, ...], meaning: str) -> Any:
     return field(default=default, metadata={"choices": choices, "help": meaning})
 
 
+def _switch(meaning: str) -> Any:
+    return _choice("off", ("off", "on"), meaning)
+
+
+def _attention_dropout(block: str) -> Any:
+    return _number(0.0, 0, 0.9, f"Dropout of the attention from {block}, the same for all heads.")
+
+
 @dataclass(frozen=True)
 class Recipe:
-    """Each field's metadata has a `help` text and a `range` or `choices`, from which forms can be built."""
+    """Each field's metadata has a `help` text and, unless it is free text, a `range` or `choices`, for forms."""
 
     family: str = _choice("uniter", FAMILIES, "The kind of network in each member.")
     seed: int = _number(0, 0, 2**31 - 1, "The same data, settings and seed give the same version.")
@@ -60,6 +73,23 @@ class Recipe:
     layers: int = _number(1, 1, 24, "Layers of a member's transformer.")
     dropout: float = _number(0.3, 0, 0.9, "Share of the encoders' features that is dropped in training.")
     neighbour_share: float = _number(0.6, 0, 1, "The part of a member's score that is its likeness to labelled memes.")
+    latent_width: int = _number(256, 8, 1024, "Width of the text's and the picture's vector in the BiLSTM families.")
+    picture_encoder: str = _choice(
+        "shared", ("shared", "vgg"), "The BiLSTM families can see through VGG-16, which is a 550 MB download."
+    )
+    categories: str = field(
+        default=NO_CATEGORIES,
+        metadata={"help": "Also learn to suggest a category: groups, attacks, or the name of an imported column."},
+    )
+    text_cleaning: str = _switch("Undo hashtags, elongation and disguised spelling before the text is read.")
+    entities: str = _switch("Give members the text's subject, verb, object, modifier and sentiment.")
+    object_tags: str = _switch("Give members the names of the objects found in the picture.")
+    warm_up_epochs: int = _number(0, 0, 200, "Passes of masked words, masked regions and matching before the labels.")
+    auxiliary_weight: float = _number(0.5, 0.001, 100, "Weight of the auxiliary text task, if a table is given.")
+    text_to_text_dropout: float = _attention_dropout("words to words")
+    text_to_picture_dropout: float = _attention_dropout("words to regions")
+    picture_to_text_dropout: float = _attention_dropout("regions to words")
+    picture_to_picture_dropout: float = _attention_dropout("regions to regions")
 
     def __post_init__(self) -> None:
         for setting in fields(self):
@@ -68,16 +98,50 @@ class Recipe:
                 if value not in choices:
                     raise ModelError(f"{setting.name} must be one of {', '.join(choices)}, not {value!r}.")
                 continue
+            if setting.type is str:
+                if not (isinstance(value, str) and value):
+                    raise ModelError(f"{setting.name} must be a name, not {value!r}.")
+                continue
             low, high = setting.metadata["range"]
             allowed = (int,) if setting.type is int else (int, float)
             if type(value) not in allowed or not (math.isfinite(value) and low <= value <= high):
                 raise ModelError(f"{setting.name} must be {_noun(setting.type)} from {low} to {high}, not {value!r}.")
-        if self.width % ATTENTION_HEADS:
-            raise ModelError(f"width must be a multiple of {ATTENTION_HEADS}, not {self.width}.")
+        for name in ("width", "latent_width"):
+            if getattr(self, name) % ATTENTION_HEADS:
+                raise ModelError(f"{name} must be a multiple of {ATTENTION_HEADS}, not {getattr(self, name)}.")
+        self._check_family()
         if self.ensemble_weights == "evolution" and self.development == "folds":
             raise ModelError(
                 "The evolutionary search needs memes that several members did not train on. "
                 "Set development to held-out or half."
+            )
+
+    def _check_family(self) -> None:
+        if self.family not in TRANSFORMERS and (self.warm_up_epochs or any(self.attention_dropouts)):
+            raise ModelError(f"Warm-up and attention dropout are for {' and '.join(TRANSFORMERS)}, not {self.family}.")
+        if self.picture_encoder == "vgg" and self.family in (*TRANSFORMERS, "text-only"):
+            raise ModelError(f"VGG is for the fusion families and picture-only, not {self.family}.")
+        if self.family == "text-only" and self.object_tags == "on":
+            raise ModelError("text-only does not see the picture, so it takes no object tags.")
+        if self.family == "picture-only" and "on" in (self.text_cleaning, self.entities):
+            raise ModelError("picture-only does not read the text, so it takes no text cleaning and no entities.")
+
+    @property
+    def attention_dropouts(self) -> list[float]:
+        return [getattr(self, name) for name in ATTENTION_DROPOUTS]
+
+    def check_run(self, *, on_checkpoints: bool, auxiliary: bool) -> None:
+        """Refuse settings that do not go with the base or with an auxiliary table."""
+        if auxiliary and self.family == "picture-only":
+            raise ModelError("picture-only does not read text, so it cannot learn an auxiliary text task.")
+        # Only the summary, which is on the side of the words, leaves UNITER's last layer.
+        if self.family == "uniter" and self.layers == 1 and not on_checkpoints and any(self.attention_dropouts[2:]):
+            raise ModelError("With one layer, what the regions attend to cannot reach the score. Set layers to 2.")
+        new_inputs = any(getattr(self, name) == "on" for name in SWITCHES)
+        if on_checkpoints and self.family == "uniter" and (new_inputs or auxiliary or self.warm_up_epochs):
+            raise ModelError(
+                "Imported checkpoints are fine-tuned without text cleaning, entities, object tags, warm-up or an "
+                "auxiliary task. Turn those off, or build on the starter."
             )
 
     def as_dict(self) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from model.encoders.download import watch_downloads
 from model.feature_cache import FeatureCache
 from model.inputs import MemeInput, Score
 from model.manifest import read_manifest
-from model.networks.ensemble import Ensemble
+from model.networks.ensemble import Ensemble, Outputs
 
 __all__ = ["Scorer", "in_slices", "watch_downloads"]
 
@@ -43,8 +43,10 @@ class Scorer:
     def score(self, memes: Sequence[MemeInput]) -> list[Score]:
         scores: list[Score] = []
         for batch in in_slices(memes):
-            proba, members = (logits.cpu().double().sigmoid().tolist() for logits in self._run(batch))
-            scores.extend(map(Score, proba, members))
+            outputs, names = self._run(batch), self.manifest.categories
+            proba, members = (logits.cpu().double().sigmoid().tolist() for logits in outputs[:2])
+            categories = [names[shares.argmax()] if names else None for shares in outputs.categories]
+            scores.extend(map(Score, proba, members, categories))
         return scores
 
     def logits(self, memes: Sequence[MemeInput]) -> np.ndarray:
@@ -67,7 +69,7 @@ class Scorer:
         return normalize(torch.cat([QUERY_PICTURE_WEIGHT * direction, direction]), dim=0).numpy()
 
     @torch.no_grad()
-    def _run(self, memes: Sequence[MemeInput]) -> tuple[Tensor, Tensor]:
+    def _run(self, memes: Sequence[MemeInput]) -> Outputs:
         return self.ensemble({e.spec: Tokens.stack(encode_cached(e, memes, self.cache)) for e in self.encoders})
 
     def _directions(self, kind: str, memes: Sequence[MemeInput]) -> Tensor:

@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +10,15 @@ import numpy as np
 from scipy.special import expit
 
 from model import metrics
-from model.encoders.catalogue import DEFAULT_ENCODERS, find_adapter, open_encoder
+from model.categories import check_categories, classes_of, targets_of
+from model.encoders.base import Encoder
+from model.encoders.catalogue import DEFAULT_ENCODERS, VGG, find_adapter, open_encoder
+from model.encoders.parts import PARTS
 from model.feature_cache import FeatureCache
 from model.files import write_json
-from model.inputs import MIN_LABELS, Example, Progress
+from model.inputs import MIN_LABELS, Example, LabelledText, MemeInput, Progress
+from model.language.encoders import cleaned, entities_spec, tags_spec
+from model.language.vocabulary import DEFAULT_VOCABULARY
 from model.learning.combining import combine
 from model.learning.folds import plan_folds
 from model.learning.run import Run
@@ -34,6 +39,7 @@ from model.learning.versions import (
 )
 from model.learning.weighing import calibrate, weighted_logits
 from model.manifest import (
+    OUT_OF_FOLD_CATEGORIES_FILE,
     OUT_OF_FOLD_FILE,
     TRAINED_ON_FILE,
     EncoderSpec,
@@ -43,7 +49,8 @@ from model.manifest import (
     read_manifest,
     read_trained_on,
 )
-from model.recipe import ATTENTION_HEADS, Recipe
+from model.networks.architectures import describe_network, with_options
+from model.recipe import NO_CATEGORIES, TRANSFORMERS, UNIMODAL, Recipe
 
 __all__ = ["Progress", "combine", "train"]
 
@@ -52,6 +59,9 @@ def train(
     examples: Sequence[Example],
     *,
     pairs: Sequence[tuple[str, str]] = (),
+    unlabelled: Sequence[MemeInput] = (),
+    auxiliary: Sequence[LabelledText] = (),
+    vocabulary: Sequence[str] = DEFAULT_VOCABULARY,
     recipe: Recipe,
     out_folder: Path,
     cache_folder: Path,
@@ -60,33 +70,44 @@ def train(
 ) -> Manifest:
     """Train one member for each fold and write the version to `out_folder`. `pairs` are (hateful key, benign key).
 
-    If `base` holds the paper's checkpoints, they are fine-tuned. Any other base becomes a part of the new version,
-    whose members learn what its score misses. An exception from `on_progress` stops the run, and the same call
-    resumes it after the last finished fold.
+    If `base` holds the paper's checkpoints, the family `uniter` fine-tunes them. Any other base becomes a part of the
+    new version, whose members learn what its score misses; a family of one modality takes only its encoders.
+    `unlabelled` memes serve the warm-up, and `vocabulary` the object tags. An exception from `on_progress` stops the
+    run, and the same call resumes it after the last finished fold.
     """
     examples = in_fixed_order(examples)
     plan = plan_folds(examples, pairs, recipe)
     start = read_manifest(base) if base else Manifest(recipe.family, 0, encoders=DEFAULT_ENCODERS, start_only=True)
-    require_regions(examples, start)
-    signature = signature_of([[e.meme.fingerprint for e in examples], asdict(plan), recipe.as_dict(), asdict(start)])
+    recipe.check_run(on_checkpoints=start.holds_checkpoints, auxiliary=bool(auxiliary))
+    fine_tuning = start.holds_checkpoints and recipe.family == "uniter"
+    part = None if fine_tuning or start.start_only or recipe.family in UNIMODAL else base
+    if fine_tuning or part:
+        require_regions(examples, start)
+    named = [example.categories if example.label else () for example in examples]
+    categories = [] if recipe.categories == NO_CATEGORIES else check_categories(named, recipe.categories)
+    memes = [example.meme for example in examples]
+    memes += sorted(unlabelled, key=lambda meme: meme.fingerprint) if recipe.warm_up_epochs else []
+    own_encoders = start.encoders if fine_tuning else _encoders_for_new_members(start, recipe, vocabulary)
+    data = [[meme.fingerprint for meme in memes], named, list(auxiliary), asdict(plan)]
+    signature = signature_of([data, recipe.as_dict(), asdict(start), [*map(asdict, own_encoders)]])
     if finished := resume(out_folder, signature):
         return finished
 
-    fine_tuning = start.network.get("architecture") == "paper-uniter"
-    own_encoders = start.encoders if fine_tuning else _encoders_for_new_members(start)
     encoders = [open_encoder(spec, base) for spec in own_encoders]
-    table = FeatureTable(encoders, [example.meme for example in examples], FeatureCache(cache_folder), on_progress)
-    part = None if fine_tuning or start.start_only else base
+    table = FeatureTable(encoders, memes, FeatureCache(cache_folder), on_progress)
     inherited, unseen = [], np.ones(len(examples), dtype=bool)
     if part:
         inherited, unseen = [logits_of(part, examples, cache_folder, ignore_progress)], unseen_by(part, examples)
     slopes, bias = calibrate([term[unseen] for term in inherited], plan.labels[unseen])
     offsets = np.zeros(len(examples)) if fine_tuning else bias + _sum(slopes, inherited, len(examples))
 
-    network = start.network if fine_tuning else _small_network(recipe, table)
+    network = with_options(start.network if fine_tuning else describe_network(recipe, table.widths), recipe, categories)
     starts = [member_file(base, i) for i in range(start.members)] if base and fine_tuning else []
-    run = Run(table, plan, offsets, recipe, network, starts, out_folder, on_progress)
-    logits = run.train_members()
+    targets = targets_of(named, categories) if categories else None
+    text_task = _text_task(auxiliary, encoders, cache_folder, on_progress) if auxiliary else None
+    run = Run(table, plan, offsets, recipe, network, starts, out_folder, on_progress, targets, text_task)
+    outputs = run.train_members()
+    logits = outputs[..., 0]
 
     weights = np.full(len(plan.folds), 1 / len(plan.folds))
     if recipe.ensemble_weights == "evolution":
@@ -107,6 +128,12 @@ def train(
     threshold, quality = judge(plan.labels[fair], proba[fair], plan.groups[fair].tolist(), recipe)
     if len(plan.pairs):
         quality["pair_accuracy"] = asdict(metrics.pair_accuracy(*proba[plan.pairs.T]))
+    if categories:
+        suggested = [categories[best] for best in np.nanmean(outputs[..., 1:], axis=1).argmax(axis=1)]
+        write_json(
+            out_folder / OUT_OF_FOLD_CATEGORIES_FILE, dict(zip([e.key for e in examples], suggested, strict=True))
+        )
+        quality["categories"] = _judge_categories(examples, proba >= threshold, suggested, fair)
     manifest = Manifest(
         family=recipe.family,
         members=len(weights),
@@ -116,7 +143,8 @@ def train(
         weights=(slopes[-1] * weights).tolist(),
         parts=slopes[:-1],
         bias=bias,
-        needs_regions=start.needs_regions,
+        needs_regions=start.needs_regions and (fine_tuning or part is not None),
+        categories=categories,
         recipe=recipe.as_dict(),
         seed=recipe.seed,
         data={
@@ -124,27 +152,47 @@ def train(
             "pairs": len(plan.pairs),
             "development": int(plan.development.sum()),
             "seen_by_base": int((~unseen).sum()),
+            "unlabelled": len(memes) - len(examples),
+            "auxiliary_texts": len(text_task[1]) if text_task else 0,
         },
         metrics={**quality, "curves": run.curves},
     )
     return finish(manifest, examples, out_folder)
 
 
-def _encoders_for_new_members(start: Manifest) -> list[EncoderSpec]:
+def _encoders_for_new_members(start: Manifest, recipe: Recipe, vocabulary: Sequence[str]) -> list[EncoderSpec]:
     """The base's own where it has them, so that a meme is still encoded only once."""
-    return [next((spec for spec in start.encoders if spec.kind == d.kind), d) for d in DEFAULT_ENCODERS]
+    picture, caption, words, vgg = (
+        next((replace(spec, cleaned=False) for spec in start.encoders if spec.kind == default.kind), default)
+        for default in (*DEFAULT_ENCODERS, VGG)
+    )
+    extras = [entities_spec(words)] if recipe.entities == "on" else []
+    extras += [tags_spec(picture, vocabulary)] if recipe.object_tags == "on" else []
+    extras += [vgg] if recipe.picture_encoder == "vgg" else []
+    if recipe.text_cleaning == "on":
+        caption, words = cleaned(caption), cleaned(words)
+    if recipe.family not in (*TRANSFORMERS, "picture-only"):
+        extras += [replace(words, kind=f"words/{part}") for part in PARTS]
+    return [picture, caption, words, *extras]
 
 
-def _small_network(recipe: Recipe, table: FeatureTable) -> dict[str, Any]:
-    return {
-        "architecture": "small-uniter",
-        "input_widths": table.widths,
-        "input_dropout": recipe.dropout,
-        "width": recipe.width,
-        "layers": recipe.layers,
-        "heads": ATTENTION_HEADS,
-        "inner_width": 2 * recipe.width,
-    }
+def _text_task(
+    rows: Sequence[LabelledText], encoders: Sequence[Encoder], cache_folder: Path, on_progress: OnProgress
+) -> tuple[FeatureTable, np.ndarray]:
+    named = [row.classes for row in rows]
+    targets = targets_of(named, check_categories(named, "the auxiliary task", "texts"))
+    texts = [MemeInput(row.text) for row, shares in zip(rows, targets, strict=True) if shares.any()]
+    return FeatureTable(encoders, texts, FeatureCache(cache_folder), on_progress), targets[targets.any(axis=1)]
+
+
+def _judge_categories(
+    examples: Sequence[Example], flagged: np.ndarray, suggested: Sequence[str], fair: np.ndarray
+) -> dict[str, Any]:
+    rows = np.flatnonzero(fair)
+    labels, named = [examples[i].label for i in rows], [examples[i].categories for i in rows]
+    counted, true, predicted = classes_of(labels, named, flagged[rows].tolist(), [suggested[i] for i in rows])
+    summary = metrics.summarise_classes(true, predicted, groups=[examples[i].group for i in rows[counted]])
+    return {"n": len(counted), **{name: asdict(estimate) for name, estimate in summary.items()}}
 
 
 def _sum(slopes: Sequence[float], terms: Sequence[np.ndarray], size: int) -> np.ndarray:

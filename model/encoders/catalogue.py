@@ -2,14 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import torch
 from torch import Tensor
 
 from model.encoders.base import Encoder
+from model.encoders.parts import PartEncoder
 from model.encoders.picture import PictureEncoder, RegionFileEncoder
 from model.encoders.text import CaptionEncoder, WordEncoder, WordPieceEncoder
+from model.encoders.vgg import VggEncoder
 from model.errors import ModelError
 from model.feature_cache import FeatureCache, content_of
 from model.inputs import MemeInput
@@ -17,6 +20,7 @@ from model.manifest import EncoderSpec
 
 KINDS: dict[str, type[Encoder]] = {
     "picture": PictureEncoder,
+    "vgg": VggEncoder,
     "caption": CaptionEncoder,
     "words": WordEncoder,
     "word-pieces": WordPieceEncoder,
@@ -28,6 +32,7 @@ PICTURE = EncoderSpec("picture", *_SIGLIP)
 CAPTION = EncoderSpec("caption", *_SIGLIP)
 WORDS = EncoderSpec("words", "sentence-transformers/all-mpnet-base-v2", "e8c3b32edf5434bc2275fc9bab85f82640a19130")
 WORD_PIECES = EncoderSpec("word-pieces", "google-bert/bert-base-cased", "cd5ef92a9fb2f889e972770a36d4ed042daf221e")
+VGG = EncoderSpec("vgg", "timm/vgg16.tv_in1k", "b8d8aa2dd860af9233c8c67385a8097fd6c35d3f")
 REGIONS = EncoderSpec("regions")
 DEFAULT_ENCODERS = [PICTURE, CAPTION, WORDS]
 
@@ -36,6 +41,8 @@ _opened: dict[EncoderSpec, Encoder] = {}
 
 def open_encoder(spec: EncoderSpec, version_folder: Path | None = None) -> Encoder:
     """The process's one encoder of this spec. Its adapter, if it has one, is somewhere in `version_folder`."""
+    if "/" in spec.kind:
+        return PartEncoder(spec, open_encoder(replace(spec, kind=spec.kind.partition("/")[0]), version_folder))
     if spec not in _opened:
         _opened[spec] = _class_of(spec)(spec)
     if spec.adapter and version_folder:
@@ -60,6 +67,8 @@ def find_adapter(name: str, version_folder: Path) -> Path:
 
 @torch.no_grad()
 def encode_cached(encoder: Encoder, memes: Sequence[MemeInput], cache: FeatureCache) -> list[Tensor]:
+    if isinstance(encoder, PartEncoder):
+        return encode_cached(encoder.whole, [encoder.only_part(meme) for meme in memes], cache)
     if encoder.preprocessing is None:
         return encoder.encode(memes)
     key = f"{encoder.spec} {encoder.preprocessing}"

@@ -35,6 +35,10 @@ class PictureEncoder(Encoder):
     def network(self) -> Any:
         return self._load_network(transformers.SiglipVisionModel, fast_precision()).to(device())
 
+    @cached_property
+    def side(self) -> int:
+        return self.network.config.image_size
+
     def encode(self, memes: Sequence[MemeInput]) -> list[Tensor]:
         return self._run(torch.stack([self._pixels(meme) for meme in memes]))
 
@@ -50,10 +54,9 @@ class PictureEncoder(Encoder):
         return self._run(BLANK_GREY + opacity * (pixels - BLANK_GREY))
 
     def _pixels(self, meme: MemeInput) -> Tensor:
-        size = self.network.config.image_size
         if meme.load_picture is None:
-            return torch.full((3, size, size), float(BLANK_GREY))
-        square = meme.load_picture().convert("RGB").resize((size, size), Image.Resampling.BILINEAR)
+            return torch.full((3, self.side, self.side), float(BLANK_GREY))
+        square = meme.load_picture().convert("RGB").resize((self.side, self.side), Image.Resampling.BILINEAR)
         return torch.from_numpy(np.array(square)).permute(2, 0, 1).float()
 
     def _run(self, pixels: Tensor) -> list[Tensor]:

@@ -33,7 +33,7 @@ from model.manifest import (
     read_out_of_fold,
     read_trained_on,
 )
-from model.recipe import Recipe
+from model.recipe import NO_CATEGORIES, Recipe
 
 
 def combine(
@@ -94,6 +94,7 @@ def combine(
     else:
         for index, folder in enumerate(version_folders):
             copy_version(folder, part_folder(out_folder, index))
+        suggesting = next((version for version in versions if version.categories), Manifest("", 0))
         manifest = Manifest(
             family="combined",
             members=sum(version.members for version in versions),
@@ -101,7 +102,8 @@ def combine(
             parts=(slope * weights).tolist(),
             bias=bias,
             needs_regions=any(version.needs_regions for version in versions),
-            recipe=recipe.as_dict(),
+            categories=suggesting.categories,
+            recipe=recipe.as_dict() | {"categories": suggesting.recipe.get("categories", NO_CATEGORIES)},
         )
     manifest = replace(manifest, threshold=threshold, seed=recipe.seed, data={"signature": signature}, metrics=quality)
     return finish(manifest, examples, out_folder)

@@ -18,8 +18,9 @@ from model.learning.folds import Plan
 from model.learning.loop import Epoch, Lesson, fit_member, predict
 from model.learning.table import FeatureTable
 from model.manifest import NEIGHBOURS_FILE, member_file
-from model.networks.members import Member, build_member, restore_member
-from model.networks.neighbours import KINDS, NeighbourFitter
+from model.networks.architectures import add_category_head, build_member, restore_member
+from model.networks.members import Member
+from model.networks.neighbours import NeighbourFitter, compared_kinds
 from model.recipe import Recipe
 
 RESUME_FOLDER = "unfinished"
@@ -39,20 +40,25 @@ class Run:
     starts: list[Path]
     folder: Path
     on_progress: Callable[[Progress], None]
+    categories: np.ndarray | None = None
+    auxiliary: tuple[FeatureTable, np.ndarray] | None = None
     curves: list[list[dict[str, Any]]] = field(default_factory=list)
     reported_at: float = 0.0
 
     def train_members(self) -> np.ndarray:
-        """Writes the weights. Gives logits (examples, members), NaN where the member trained on the example."""
-        lessons = [Lesson(self.table, self.plan, fold, self.offsets, self.recipe) for fold in self.plan.folds]
-        logits = np.full((len(self.offsets), len(lessons)), np.nan)
+        """Writes the weights. Gives logits (examples, members, 1 + categories), NaN where the member trained on it."""
+        lessons = [
+            Lesson(self.table, self.plan, fold, self.offsets, self.recipe, self.categories, self.auxiliary)
+            for fold in self.plan.folds
+        ]
+        logits = np.full((len(self.offsets), len(lessons), 1 + self.network.get("categories", 0)), np.nan)
         for index, lesson in enumerate(lessons):
             logits[~lesson.fold.train, index] = self._member_logits(index, lesson)
         if not self.starts and (share := self.recipe.neighbour_share):
             logits = (1 - share) * logits + share * self._neighbour_logits(lessons)
         return logits
 
-    def _member_logits(self, index: int, lesson: Lesson) -> list[float]:
+    def _member_logits(self, index: int, lesson: Lesson) -> list[list[float]]:
         result_file = self.folder / RESUME_FOLDER / f"fold-{index}.json"
         self.curves.append([])
         if result_file.exists():
@@ -75,18 +81,25 @@ class Run:
     def _fresh_member(self, index: int, lesson: Lesson, random: np.random.Generator) -> Member:
         if self.starts:
             stored = load_file(self.starts[index % len(self.starts)])
-            return restore_member(self.network, {name: value.clone() for name, value in stored.items()}).to(device())
+            weights = {name: value.clone() for name, value in stored.items() if not name.startswith("category_head.")}
+            member = restore_member({**self.network, "categories": 0}, weights)
+            add_category_head(member, self.network)
+            return member.to(device())
         member = build_member(self.network).to(device())
         member.prepare(self.table.batch(random.permutation(np.flatnonzero(lesson.fold.train))[:STATISTICS_SAMPLE]))
         return member
 
     def _neighbour_logits(self, lessons: list[Lesson]) -> np.ndarray:
-        fitter = NeighbourFitter(self.table.pooled(KINDS), self.table.widths, len(lessons), self.recipe.seed)
+        vectors = self.table.pooled(compared_kinds(self.network), len(self.offsets))
+        fitter = NeighbourFitter(vectors, self.network, len(lessons), self.recipe.seed)
         labels, offsets = torch.tensor(self.plan.labels).float(), torch.tensor(self.offsets).float()
         class_weights = 1 + (self.recipe.hateful_weight - 1) * labels
         columns = []
         for index, lesson in enumerate(lessons):
-            columns.append(fitter.fit(index, labels, offsets, class_weights * torch.tensor(lesson.repeats)))
+            logits = [fitter.fit(index, labels, offsets, class_weights * torch.tensor(lesson.repeats))[:, None]]
+            if self.categories is not None:
+                logits.append(fitter.fit_categories(index, torch.tensor(lesson.category_targets).float()))
+            columns.append(torch.cat(logits, dim=1))
             self._report_alive()
         write_atomically(self.folder / NEIGHBOURS_FILE, save(fitter.neighbours.stored()))
         return torch.stack(columns, dim=1).numpy()

@@ -38,13 +38,14 @@ class FeatureTable:
     def widths(self) -> dict[str, int]:
         return {kind: rows[0].shape[1] for kind, rows in self.rows.items()}
 
-    def batch(self, positions: Iterable[int]) -> dict[str, Tokens]:
-        chosen = list(positions)
-        return {encoder.spec.kind: Tokens.stack(self._rows(encoder, chosen)) for encoder in self.encoders}
+    def batch(self, positions: Iterable[int], *, pictures_from: Iterable[int] | None = None) -> dict[str, Tokens]:
+        texts = list(positions)
+        chosen = {"text": texts, "picture": texts if pictures_from is None else list(pictures_from)}
+        return {e.spec.kind: Tokens.stack(self._rows(e, chosen[e.modality])) for e in self.encoders}
 
-    def pooled(self, kinds: Sequence[str]) -> Tensor:
-        """Each encoder's first token, side by side, for every example."""
-        return torch.cat([torch.stack([row[0] for row in self.rows[kind]]) for kind in kinds], dim=1).float()
+    def pooled(self, kinds: Sequence[str], count: int) -> Tensor:
+        """Each encoder's first token, side by side, for the first `count` memes."""
+        return torch.cat([torch.stack([row[0] for row in self.rows[kind][:count]]) for kind in kinds], dim=1).float()
 
     def _rows(self, encoder: Encoder, positions: list[int]) -> list[Tensor]:
         if rows := self.rows.get(encoder.spec.kind):

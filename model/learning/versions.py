@@ -18,6 +18,7 @@ from model.learning.run import RESUME_FOLDER
 from model.learning.weighing import evolve_weights
 from model.manifest import (
     MANIFEST_FILE,
+    OUT_OF_FOLD_CATEGORIES_FILE,
     OUT_OF_FOLD_FILE,
     TRAINED_ON_FILE,
     Manifest,
@@ -119,7 +120,7 @@ def copy_version(source: Path, target: Path, *, leaving: Sequence[str] = ()) -> 
     # File by file, because the modes of a read-only installation must not come along.
     for file in [file for file in source.rglob("*") if file.is_file()]:
         name = file.relative_to(source)
-        if str(name) not in (*leaving, OUT_OF_FOLD_FILE):
+        if str(name) not in (*leaving, OUT_OF_FOLD_FILE, OUT_OF_FOLD_CATEGORIES_FILE):
             (target / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(file, target / name)
 

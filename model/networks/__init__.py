@@ -1,1 +1,1 @@
-"""The trained networks: UNITER, the members built on it, and their ensemble."""
+"""The trained networks: the members of each family, and their ensemble."""

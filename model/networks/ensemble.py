@@ -1,6 +1,7 @@
 """A version folder as one network."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 import torch
 from safetensors import SafetensorError
@@ -11,8 +12,16 @@ from model.encoders.base import Features
 from model.errors import ModelError
 from model.hardware import device
 from model.manifest import NEIGHBOURS_FILE, member_file, part_folder, read_manifest
-from model.networks.members import restore_member
+from model.networks.architectures import restore_member
 from model.networks.neighbours import Neighbours
+
+
+class Outputs(NamedTuple):
+    """Calibrated logits (memes), those of each member alone (memes, members), and shares (memes, categories)."""
+
+    logits: Tensor
+    members: Tensor
+    categories: Tensor
 
 
 class Ensemble(nn.Module):
@@ -28,24 +37,33 @@ class Ensemble(nn.Module):
             self.members = nn.ModuleList(restore_member(manifest.network, load_file(file)) for file in files)
             if manifest.recipe.get("neighbour_share") and "input_widths" in manifest.network:
                 stored = load_file(folder / NEIGHBOURS_FILE)
-                self.neighbours = Neighbours(manifest.network["input_widths"], len(stored["landmarks"]), len(files))
+                self.neighbours = Neighbours(manifest.network, len(stored["landmarks"]), len(files))
                 self.neighbours.load_state_dict(stored)
         except (OSError, KeyError, RuntimeError, SafetensorError) as error:
             raise ModelError(f"The version in {folder} is damaged: its weights cannot be read.") from error
         self.to(device()).eval().requires_grad_(False)
 
-    def forward(self, features: Features) -> tuple[Tensor, Tensor]:
-        """The calibrated logits (memes), and those that each member would give alone (memes, members)."""
+    def forward(self, features: Features) -> Outputs:
         manifest = self.manifest
-        parts = [part(features) for part in self.parts]
-        terms = (weight * logits for weight, (logits, _) in zip(manifest.parts, parts, strict=True))
+        parts: list[Outputs] = [part(features) for part in self.parts]
+        terms = (weight * part.logits for weight, part in zip(manifest.parts, parts, strict=True))
         inherited = sum(terms, torch.tensor(manifest.bias, device=device()))
         if not self.members:
-            return inherited, torch.cat([members for _, members in parts], dim=1)
+            return Outputs(inherited, torch.cat([part.members for part in parts], dim=1), self._categories_of(parts))
         # The members' own encoders are listed first, before those that only a part needs.
         inputs = {spec.kind: features[spec] for spec in reversed(manifest.encoders)}
-        logits = torch.stack([member(inputs) for member in self.members], dim=1)
+        outputs = torch.stack([member.outputs(inputs) for member in self.members], dim=1)  # type: ignore[operator]
         if self.neighbours:
-            logits = torch.lerp(logits, self.neighbours(inputs), float(manifest.recipe["neighbour_share"]))
-        weights = logits.new_tensor(manifest.weights)
-        return inherited + logits @ weights, (inherited + weights.sum() * logits.T).T
+            outputs = torch.lerp(outputs, self.neighbours(inputs), float(manifest.recipe["neighbour_share"]))
+        logits, weights = outputs[..., 0].contiguous(), outputs.new_tensor(manifest.weights)
+        alone = (inherited + weights.sum() * logits.T).T
+        return Outputs(inherited + logits @ weights, alone, outputs[..., 1:].mean(dim=1).softmax(dim=1))
+
+    def _categories_of(self, parts: list[Outputs]) -> Tensor:
+        """The mean over the parts that know the same categories as the whole."""
+        known = [
+            outputs.categories
+            for part, outputs in zip(self.parts, parts, strict=True)
+            if isinstance(part, Ensemble) and part.manifest.categories == self.manifest.categories
+        ]
+        return torch.stack(known).mean(dim=0)

@@ -1,7 +1,7 @@
-"""The members of an ensemble: the interface, and the two sizes of UNITER behind it."""
+"""The members of an ensemble: the interface, and the transformers behind it."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -11,16 +11,51 @@ from model.encoders.base import Tokens
 from model.encoders.picture import GRID_BOXES, WHOLE_BOX
 from model.encoders.text import WORD_TOKENS
 from model.errors import ModelError
+from model.networks.two_stream import TwoStream
 from model.networks.uniter import Uniter
 
 TEXT_SHARE = 0.65
+EXTRA_INPUTS = ("entities", "tags")
+EXTRA_TOKENS = 8
 
 Inputs = Mapping[str, Tokens]
 """A batch of features by the kind of their encoder."""
 
 
+class Adversary(NamedTuple):
+    """A part of a member that is trained against the rest, on `loss()` of the last forward pass."""
+
+    network: nn.Module
+    loss: Callable[[], Tensor]
+
+
 class Member(nn.Module):
-    """`forward(inputs)` gives one logit for each meme. The constructor's arguments are the manifest's `network`."""
+    """The constructor's arguments are the manifest's `network`. Every head reads the summary of a meme."""
+
+    summary_width: int
+    text_width: int
+    category_head: nn.Linear | None
+
+    def forward(self, inputs: Inputs) -> Tensor:
+        """One logit for each meme."""
+        return self.judge(self.summarise(inputs))
+
+    def outputs(self, inputs: Inputs) -> Tensor:
+        """(memes, 1 + categories): the logit of "hateful", then those of the categories."""
+        summary = self.summarise(inputs)
+        logits = self.judge(summary)[:, None]
+        return torch.cat([logits, self.category_head(summary)], dim=1) if self.category_head else logits
+
+    def summarise(self, inputs: Inputs) -> Tensor:
+        """(memes, summary_width)"""
+        raise NotImplementedError
+
+    def summarise_text(self, inputs: Inputs) -> Tensor:
+        """(memes, text_width), for memes that have no picture."""
+        return self.summarise(inputs)
+
+    def judge(self, summary: Tensor) -> Tensor:
+        raise NotImplementedError
 
     def prepare(self, sample: Inputs) -> None:
         """Before training from scratch: take any statistics from a sample of the memes."""
@@ -28,6 +63,20 @@ class Member(nn.Module):
     def auxiliary_loss(self) -> Tensor | float:
         """Added to the training loss after each forward pass."""
         return 0.0
+
+    def adversary(self) -> Adversary | None:
+        return None
+
+
+def silent_head(width: int, outputs: int) -> nn.Linear:
+    return silenced(nn.Linear(width, outputs))
+
+
+def silenced(head: nn.Linear) -> nn.Linear:
+    """It starts from "no opinion", so that a few labels move the score of the version it builds on only a little."""
+    nn.init.zeros_(head.weight)
+    nn.init.zeros_(head.bias)
+    return head
 
 
 class Standardiser(nn.Module):
@@ -49,22 +98,13 @@ class Standardiser(nn.Module):
         return (vectors - self.mean) / self.spread
 
 
-class SmallUniter(Member):
-    """On frozen encoders. The sum of their pooled vectors stands in for [CLS], and the whole picture is a region."""
+class OnEncoders(Member):
+    """A member on frozen encoders. It cuts their output into named streams, and standardises each."""
 
-    def __init__(self, *, input_widths: dict[str, int], input_dropout: float, **size: Any) -> None:
+    def __init__(self, stream_widths: Mapping[str, int], input_dropout: float) -> None:
         super().__init__()
         self.input_dropout = input_dropout
-        picture, caption, words = (input_widths[kind] for kind in ("picture", "caption", "words"))
-        widths = {"picture": picture, "cells": picture, "caption": caption, "sentence": words, "words": words}
-        self.standardisers = nn.ModuleDict({name: Standardiser(width) for name, width in widths.items()})
-        self.picture_projection = nn.Linear(picture, size["width"])
-        self.caption_projection = nn.Linear(caption, size["width"])
-        self.word_projection = nn.Linear(words, size["width"])
-        self.uniter = Uniter(**size, positions=WORD_TOKENS + 2, region_width=picture, dropout=0.0)
-        # It starts from "no opinion", so that a few labels move the score of the version it builds on only a little.
-        nn.init.zeros_(self.uniter.head.weight)
-        nn.init.zeros_(self.uniter.head.bias)
+        self.standardisers = nn.ModuleDict({name: Standardiser(width) for name, width in stream_widths.items()})
 
     def prepare(self, sample: Inputs) -> None:
         for name, tokens in self._streams(sample).items():
@@ -72,31 +112,85 @@ class SmallUniter(Member):
             assert isinstance(standardiser, Standardiser)
             standardiser.fit(tokens.values[tokens.mask])
 
-    def forward(self, inputs: Inputs) -> Tensor:
-        ready = {name: self._ready(name, tokens.values) for name, tokens in self._streams(inputs).items()}
-        words = self.word_projection(torch.cat([ready["sentence"], ready["words"]], dim=1))
-        summary = (
-            self.picture_projection(ready["picture"])
-            + (self.caption_projection(ready["caption"]) + words[:, :1]) * TEXT_SHARE
-        )
-        text = torch.cat([summary, words], dim=1)
-        text_mask = torch.cat([inputs["caption"].mask, inputs["words"].mask], dim=1)
-        regions = torch.cat([ready["picture"], ready["cells"]], dim=1)
-        boxes = torch.cat([WHOLE_BOX, GRID_BOXES]).to(regions.device)[None]
-        return self.uniter(Tokens(text, text_mask), Tokens(regions, inputs["picture"].mask), boxes)
+    def ready_streams(self, inputs: Inputs, *, dropping: bool = True) -> dict[str, Tokens]:
+        return {name: self._ready(name, tokens, dropping=dropping) for name, tokens in self._streams(inputs).items()}
 
-    def _ready(self, name: str, values: Tensor) -> Tensor:
+    def _ready(self, name: str, tokens: Tokens, *, dropping: bool = True) -> Tokens:
         # One dropout mask for all of a meme's tokens: drawing one for each would take longer than the network.
-        kept = dropout(torch.ones_like(values[:, :1]), self.input_dropout, self.training)
-        return self.standardisers[name](values) * kept
+        kept = dropout(torch.ones_like(tokens.values[:, :1]), self.input_dropout, self.training and dropping)
+        return Tokens(self.standardisers[name](tokens.values) * kept, tokens.mask)
 
-    @staticmethod
-    def _streams(inputs: Inputs) -> dict[str, Tokens]:
+    def _streams(self, inputs: Inputs) -> dict[str, Tokens]:
+        raise NotImplementedError
+
+
+class SmallUniter(OnEncoders):
+    """The sum of the encoders' pooled vectors stands in for [CLS], and the whole picture is a region.
+
+    Entities and object tags join the words, as tags do in Oscar.
+    """
+
+    transformer: ClassVar[type[Uniter]] = Uniter
+    fuses_early: ClassVar[bool] = True
+
+    def __init__(self, *, input_widths: dict[str, int], input_dropout: float, **size: Any) -> None:
+        picture, caption, words = (input_widths[kind] for kind in ("picture", "caption", "words"))
+        extras = {kind: input_widths[kind] for kind in EXTRA_INPUTS if kind in input_widths}
+        widths = {"picture": picture, "cells": picture, "caption": caption, "sentence": words, "words": words}
+        super().__init__(widths | extras, input_dropout)
+        self.summary_width = self.text_width = width = size["width"]
+        self.picture_projection = nn.Linear(picture, width) if self.fuses_early else None
+        self.caption_projection = nn.Linear(caption, width)
+        self.word_projection = nn.Linear(words, width)
+        self.extra_projections = nn.ModuleDict({kind: nn.Linear(extras[kind], width) for kind in extras})
+        positions = WORD_TOKENS + 2 + EXTRA_TOKENS * len(extras)
+        self.uniter = self.transformer(**size, positions=positions, region_width=picture, dropout=0.0)
+        silenced(self.uniter.head)
+
+    def summarise(self, inputs: Inputs) -> Tensor:
+        return self.uniter.summarise(self.uniter(*self._embedded(self.ready_streams(inputs))))
+
+    def judge(self, summary: Tensor) -> Tensor:
+        return self.uniter.head(summary)[:, 0]
+
+    def token_states(self, ready: Inputs) -> tuple[Tensor, dict[str, Tensor]]:
+        """From `ready_streams`: the summary, and the last states of the streams `words` and `cells`."""
+        states = self.uniter(*self._embedded(ready), every_token=True)
+        words, cells = (ready[name].mask.shape[1] for name in ("words", "cells"))
+        text, picture = states.tensor_split([-1 - cells], dim=1)
+        return self.uniter.summarise(states), {"words": text[:, -words:], "cells": picture[:, 1:]}
+
+    def _embedded(self, ready: Inputs) -> tuple[Tokens, Tokens, Tensor]:
+        sentence, regions = (_joined([ready[name] for name in names]) for names in _SEQUENCES)
+        words = self.word_projection(sentence.values)
+        seen = self.picture_projection(ready["picture"].values) if self.picture_projection else 0.0
+        summary = seen + (self.caption_projection(ready["caption"].values) + words[:, :1]) * TEXT_SHARE
+        extras = [
+            Tokens(projection(ready[kind].values), ready[kind].mask)
+            for kind, projection in self.extra_projections.items()
+        ]
+        # The words vary in number, so they come last: nothing's position then depends on the rest of the batch.
+        text = [Tokens(summary, ready["caption"].mask), *extras, Tokens(words, sentence.mask)]
+        return _joined(text), regions, torch.cat([WHOLE_BOX, GRID_BOXES]).to(words.device)[None]
+
+    def _streams(self, inputs: Inputs) -> dict[str, Tokens]:
         streams = {"caption": inputs["caption"]}
         for kind, first, rest in (("picture", "picture", "cells"), ("words", "sentence", "words")):
             values, mask = inputs[kind]
             streams[first], streams[rest] = Tokens(values[:, :1], mask[:, :1]), Tokens(values[:, 1:], mask[:, 1:])
-        return streams
+        return streams | {kind: inputs[kind] for kind in self.extra_projections}
+
+
+class SmallTwoStream(SmallUniter):
+    transformer = TwoStream
+    fuses_early = False
+
+
+_SEQUENCES = (("sentence", "words"), ("picture", "cells"))
+
+
+def _joined(streams: Sequence[Tokens]) -> Tokens:
+    return Tokens(*(torch.cat(parts, dim=1) for parts in zip(*streams, strict=True)))
 
 
 class PaperUniter(Member):
@@ -106,29 +200,19 @@ class PaperUniter(Member):
         super().__init__()
         self.word_pieces = nn.Embedding(vocabulary, size["width"])
         self.uniter = Uniter(**size)
+        self.summary_width = size["width"]
 
-    def forward(self, inputs: Inputs) -> Tensor:
+    def judge(self, summary: Tensor) -> Tensor:
+        return self.uniter.head(summary)[:, 0]
+
+    def summarise(self, inputs: Inputs) -> Tensor:
         pieces, regions = inputs["word-pieces"], inputs["regions"]
         features, boxes, gates = regions.values.tensor_split([-5, -1], dim=-1)
         if features.shape[-1] != (wanted := self.uniter.feature_projection.in_features):
             raise ModelError(f"This version takes region features of width {wanted}, not {features.shape[-1]}.")
         words = self.word_pieces(pieces.values[..., 0].long()) * pieces.values[..., 1:]
-        return self.uniter(Tokens(words, pieces.mask), Tokens(features, regions.mask), boxes, gates)
-
-
-ARCHITECTURES: dict[str, type[Member]] = {"small-uniter": SmallUniter, "paper-uniter": PaperUniter}
-
-
-def build_member(network: Mapping[str, Any]) -> Member:
-    return ARCHITECTURES[network["architecture"]](**{k: v for k, v in network.items() if k != "architecture"})
-
-
-def restore_member(network: Mapping[str, Any], weights: Mapping[str, Tensor]) -> Member:
-    """Uses the tensors as they are, so that a large member stays mapped from its file."""
-    with torch.device("meta"):
-        member = build_member(network)
-    member.load_state_dict(weights, assign=True)
-    return member
+        states = self.uniter(Tokens(words, pieces.mask), Tokens(features, regions.mask), boxes, gates)
+        return self.uniter.summarise(states)
 
 
 def pooled_vectors(inputs: Inputs, kinds: Sequence[str]) -> Tensor:

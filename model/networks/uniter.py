@@ -1,5 +1,7 @@
 """UNITER (Chen et al. 2020): words and picture regions in one self-attention stream, at any size."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import gelu, scaled_dot_product_attention
@@ -22,14 +24,22 @@ class Layer(nn.Module):
         self.attention_norm, self.output_norm = _norm(width), _norm(width)
         self.dropout = nn.Dropout(dropout)
 
-    def forward(self, asking: Tensor, states: Tensor, mask: Tensor) -> Tensor:
-        """The next states of `asking`, which is `states` (memes, tokens, width) or its first tokens."""
+    def forward(self, asking: Tensor, states: Tensor, mask: Tensor, rates: Tensor | None = None) -> Tensor:
+        """The next states of `asking`, which attends to `states` (memes, tokens, width).
+
+        `rates` (asking tokens, tokens) replace the dropout of the attention, with one draw for all heads.
+        """
         query, key, value = (
             projected.unflatten(-1, (self.heads, -1)).transpose(1, 2)
             for projected in (self.query(asking), self.key(states), self.value(states))
         )
-        dropout = self.dropout.p if self.training else 0.0
-        context = scaled_dot_product_attention(query, key, value, mask[:, None, None], dropout_p=dropout)
+        if rates is None:
+            dropout = self.dropout.p if self.training else 0.0
+            context = scaled_dot_product_attention(query, key, value, mask[:, None, None], dropout_p=dropout)
+        else:
+            likeness = (query @ key.mT / key.shape[-1] ** 0.5).masked_fill(~mask[:, None, None], -torch.inf)
+            kept = (torch.rand_like(likeness[:, :1]) >= rates) / (1 - rates)
+            context = (likeness.softmax(dim=-1) * kept) @ value
         asking = self.attention_norm(asking + self.dropout(self.attended(context.transpose(1, 2).flatten(2))))
         return self.output_norm(asking + self.dropout(self.contract(gelu(self.expand(asking)))))
 
@@ -45,8 +55,11 @@ class Uniter(nn.Module):
         positions: int,
         region_width: int,
         dropout: float,
+        attention_dropouts: Sequence[float] | None = None,
     ) -> None:
+        """`attention_dropouts` are for text to text, text to picture, picture to text and picture to picture."""
         super().__init__()
+        self.attention_dropouts = attention_dropouts
         self.positions, self.token_types = nn.Embedding(positions, width), nn.Embedding(2, width)
         self.feature_projection, self.box_projection = nn.Linear(region_width, width), nn.Linear(7, width)
         self.text_norm, self.feature_norm, self.box_norm, self.region_norm = (_norm(width) for _ in range(4))
@@ -56,9 +69,12 @@ class Uniter(nn.Module):
         for embedding in (self.positions, self.token_types):
             nn.init.normal_(embedding.weight, std=0.02)
 
-    def forward(self, words: Tokens, regions: Tokens, boxes: Tensor, gates: Tensor | float = 1.0) -> Tensor:
-        """Logits (memes), read from the first word. `words` are embedded already; `boxes` is (memes, regions, 4).
+    def forward(
+        self, words: Tokens, regions: Tokens, boxes: Tensor, gates: Tensor | float = 1.0, *, every_token: bool = False
+    ) -> Tensor:
+        """The last states of the words and then the regions, of which only the first is there unless `every_token`.
 
+        `words` are embedded already; `boxes` is (memes, regions, 4).
         `gates` fade the regions' features after their norm, which would undo any fading of the input.
         """
         text_type, region_type = self.token_types.weight
@@ -67,9 +83,24 @@ class Uniter(nn.Module):
         places = self.box_norm(self.box_projection(torch.cat([boxes, sides, sides[..., :1] * sides[..., 1:]], dim=-1)))
         features = gates * self.feature_norm(self.feature_projection(regions.values))
         picture = self.region_norm(features + places + region_type)
-        states = self.dropout(torch.cat([text, picture], dim=1))
+        return self.attend(Tokens(text, words.mask), Tokens(picture, regions.mask), every_token=every_token)
+
+    def attend(self, words: Tokens, regions: Tokens, *, every_token: bool) -> Tensor:
+        states = self.dropout(torch.cat([words.values, regions.values], dim=1))
         mask = torch.cat([words.mask, regions.mask], dim=1)
+        if (rates := self._attention_dropouts(states)) is not None:
+            is_region = (torch.arange(mask.shape[1], device=mask.device) >= words.mask.shape[1]).long()
+            rates = rates[is_region][:, is_region]
         for layer in self.layers:
-            # Only the first token is read out, so the last layer computes no other.
-            states = layer(states[:, :1] if layer is self.layers[-1] else states, states, mask)
-        return self.head(torch.tanh(self.pooler(states[:, 0])))[:, 0]
+            asking = slice(1 if layer is self.layers[-1] and not every_token else None)
+            states = layer(states[:, asking], states, mask, None if rates is None else rates[asking])
+        return states
+
+    def summarise(self, states: Tensor) -> Tensor:
+        return torch.tanh(self.pooler(states[:, 0]))
+
+    def _attention_dropouts(self, like: Tensor) -> Tensor | None:
+        """(2, 2): who asks and who is attended to, text first."""
+        return (
+            like.new_tensor(self.attention_dropouts).view(2, 2) if self.training and self.attention_dropouts else None
+        )
