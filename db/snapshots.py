@@ -13,7 +13,7 @@ class LabelView:
     """Columns and conditions to use in a query on `Meme`, in place of `Meme.label`."""
 
     def __init__(self, *, imported: bool = False, snapshot_key: int | None = None) -> None:
-        self.snapshot_key = snapshot_key
+        self.imported, self.snapshot_key = imported, snapshot_key
         self.label: ColumnElement[int | None] = Meme.label.expression
         self.origin: ColumnElement[Any] = Meme.label_origin.expression
         self.includes: ColumnElement[bool] = true()

@@ -138,7 +138,7 @@ def _compute(
     keys = [meme.key for meme in memes]
     with workspace.read() as db:
         known = db.scalars(select(Prediction).join(Meme, current(Prediction, version.key)).where(Meme.key.in_(keys)))
-        scores = {each.meme_key: Score(each.proba, each.members) for each in known}
+        scores = {each.meme_key: Score(each.proba, each.members, each.category) for each in known}
     new = {meme.key: model_input(workspace, meme) for meme in memes if meme.key not in scores}
     if not new or version.folder is None:
         return scores, {}
@@ -166,7 +166,7 @@ def _store(
                 continue  # Changed while the model ran.
             if score := scores.get(meme.key):
                 about = {"meme_key": meme.key, "revision": meme.revision, "version_key": version.key}
-                db.merge(Prediction(**about, proba=score.proba, members=list(score.members)))
+                db.merge(Prediction(**about, proba=score.proba, members=list(score.members), category=score.category))
             if meme.key in vectors:
                 db.merge(Embedding(meme_key=meme.key, vector=vectors[meme.key]))
             if is_active:

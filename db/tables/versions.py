@@ -54,6 +54,8 @@ class Prediction(AboutInput, Base):
 
     proba: Mapped[float]
     members: Mapped[list[Any]] = mapped_column(default=list)
+    # The likeliest category if the meme is hateful. None unless the version has learnt categories.
+    category: Mapped[str | None]
 
 
 class Explanation(AboutInput, Base):

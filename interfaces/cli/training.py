@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import fields
+from pathlib import Path
 from typing import Any
 
 import click
@@ -9,6 +10,7 @@ import click
 from interfaces.cli.common import json_option, print_json, print_table, progress_bar, say, with_workspace
 from workflows.memes import MemeFilter
 from workflows.retrain import evaluation, runs, shelf, wording
+from workflows.retrain.auxiliary import read_auxiliary
 from workflows.retrain.runs import PRESETS, Order, Recipe
 from workflows.workspace import Workspace
 
@@ -68,6 +70,12 @@ def given(settings: dict[str, Any]) -> dict[str, Any]:
 @click.option("--dry-run", is_flag=True, help="Only say what the run would use.")
 @click.option("--preset", type=click.Choice(list(PRESETS)), default="default", help="The settings to start from.")
 @recipe_options()
+@click.option(
+    "--auxiliary-table",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="A table of labelled texts, to be learnt as a second task.",
+)
+@click.option("--auxiliary-label", metavar="COLUMN", default="label", show_default=True, help="Its column of classes.")
 @json_option
 @with_workspace
 def train(workspace: Workspace, activate: bool, dry_run: bool, as_json: bool, **options: Any) -> None:
@@ -77,7 +85,8 @@ def train(workspace: Workspace, activate: bool, dry_run: bool, as_json: bool, **
     it after its last finished fold.
     """
     settings = given({setting.name: options.pop(setting.name) for setting in fields(Recipe)})
-    order = Order(settings, **options)
+    table, column = options.pop("auxiliary_table"), options.pop("auxiliary_label")
+    order = Order(settings, auxiliary=read_auxiliary(table, column) if table else (), **options)
     if not dry_run:
         make_version(workspace, order, activate=activate, as_json=as_json)
         return
@@ -126,6 +135,8 @@ def _print_data(summary: dict[str, Any]) -> None:
     parts = [(p["source"], p["split"] or "-", p["hateful"], p["not_hateful"]) for p in summary["parts"]]
     print_table([("source", "split", "hateful", "not hateful"), *parts])
     click.echo(f"Confirmed pairs: {summary['pairs']:,}")
+    if categories := summary.get("categories"):
+        click.echo(f"Categories: {', '.join(f'{name} ({count:,})' for name, count in categories.items())}")
     for why, count in summary["left_out"].items():
         click.echo(f"Left out: {count:,} {why}")
 

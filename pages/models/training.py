@@ -1,21 +1,34 @@
 """What a run will use, and its settings."""
 
+from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any
 
 import streamlit as st
 
+from model.recipe import ATTENTION_DROPOUTS, NO_CATEGORIES, PRESETS, SWITCHES, UNIMODAL, Recipe
 from pages.models import running
 from pages.models.choices import choose_labels, choose_settings, show_table
 from pages.parts.layout import empty
 from pages.parts.text import counted, plain
 from workflows import memes, versions
 from workflows.permissions import Person
-from workflows.retrain import runs
-from workflows.retrain.runs import PRESETS, Order, Recipe
+from workflows.retrain import auxiliary, runs
+from workflows.retrain.categories import category_columns
+from workflows.retrain.runs import Order
 from workflows.workspace import Workspace
 
 _AUTOMATIC, _NOTHING = 0, -1
+_FAMILIES = {
+    "uniter": "Words and picture regions in one stream of attention.",
+    "two-stream": "Words and picture regions in separate streams that attend to each other.",
+    "concat": "A BiLSTM's text vector beside the picture's vector.",
+    "auto-fusion": "A BiLSTM's text vector and the picture's, fused by an autoencoder.",
+    "gan-fusion": "A BiLSTM's text vector and the picture's, fused adversarially.",
+    "text-only": "A baseline that sees no picture.",
+    "picture-only": "A baseline that reads no text, other than what is printed in the picture.",
+}
+_VARIANTS = (*SWITCHES, "picture_encoder", "warm_up_epochs", "auxiliary_weight", *ATTENTION_DROPOUTS)
 
 
 def render(workspace: Workspace, user: Person) -> None:
@@ -33,7 +46,7 @@ def render(workspace: Workspace, user: Person) -> None:
         show_data(plan.selection.summary())
         if obstacle := plan.obstacle:
             st.info(plain(obstacle), icon=":material/info:")
-        elif plan.parents:
+        elif plan.parents and plan.recipe.family not in UNIMODAL:
             st.caption(
                 plain(f"The new version builds on {plan.parents[0].name}. Nothing changes until you activate it.")
             )
@@ -50,11 +63,38 @@ def _order(workspace: Workspace, user: Person) -> Order:
     with right:
         changed = choose_settings(PRESETS[preset], ["family"], key=preset)
         base = _choose_base(workspace)
-    name = st.text_input("Name", placeholder="v1, v2 and so on").strip()
+    st.caption(_FAMILIES[changed.get("family", PRESETS[preset].family)])
+    left, right = st.columns(2)
+    name = left.text_input("Name", placeholder="v1, v2 and so on").strip()
+    meaning = "Also learn to suggest one: the groups or attacks that moderators tick, or an imported column."
+    changed["categories"] = right.selectbox(
+        "Categories", [NO_CATEGORIES, *category_columns(workspace, user)], help=meaning
+    )
+    with (variants := st.expander("The papers' variants")):
+        changed |= choose_settings(PRESETS[preset], _VARIANTS, key=preset, columns=3)
     with st.expander("All settings"):
-        others = [setting.name for setting in fields(Recipe) if setting.name != "family"]
+        others = [
+            setting.name for setting in fields(Recipe) if setting.name not in ("family", "categories", *_VARIANTS)
+        ]
         changed |= choose_settings(PRESETS[preset], others, key=preset, columns=3)
-    return Order(changed, preset, name or None, **labels, **base)
+    # Last, since a refused table ends the page's run, and controls that are not drawn forget their values.
+    with variants:
+        texts = _auxiliary_texts()
+    return Order(changed, preset, name or None, **labels, **base, auxiliary=texts)
+
+
+def _auxiliary_texts() -> Sequence[Sequence[Any]]:
+    meaning = "A table with a column of texts and a column of classes, such as target groups or emotions."
+    file = st.file_uploader("Auxiliary text task", list(auxiliary.TABLE_SUFFIXES), help=meaning)
+    if not file:
+        return ()
+    column = st.text_input("Its column of classes", "label")
+    # A large table is read once, and not whenever another setting changes.
+    if st.session_state.get("auxiliary-of") != (file.file_id, column):
+        st.session_state["auxiliary"] = auxiliary.read_uploaded(file.name, file.getvalue(), column)
+        st.session_state["auxiliary-of"] = (file.file_id, column)
+    st.caption(f"{counted(len(st.session_state['auxiliary']), 'text')} will be used.")
+    return st.session_state["auxiliary"]
 
 
 def _choose_base(workspace: Workspace) -> dict[str, Any]:
@@ -80,5 +120,7 @@ def show_data(summary: dict[str, Any]) -> None:
             for part in summary["parts"]
         ]
         show_table(rows, ("Source", "Split", "Hateful", "Not hateful"))
+    if categories := summary.get("categories"):
+        show_table([(name, counted(count, "meme")) for name, count in categories.items()], ("Category", ""))
     if summary["left_out"]:
         show_table([(why, counted(count, "meme")) for why, count in summary["left_out"].items()], ("Left out", ""))

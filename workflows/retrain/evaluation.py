@@ -15,8 +15,9 @@ from db.tables.memes import Meme, Revision
 from db.tables.pairs import PairKind
 from db.tables.versions import Prediction, Version
 from model import metrics
+from model.categories import classes_of
 from model.inputs import MemeInput
-from model.manifest import read_trained_on
+from model.manifest import read_manifest, read_trained_on
 from workflows import memes, scoring, versions
 from workflows.background import jobs
 from workflows.errors import NotFound, Refusal
@@ -25,6 +26,7 @@ from workflows.pairs.index import index_all
 from workflows.permissions import Permission, Person, require
 from workflows.progress import OnProgress, silent
 from workflows.retrain.catalogue import Catalogue, in_catalogue, marks_of
+from workflows.retrain.categories import categories_by_meme
 from workflows.workspace import Workspace
 
 ALL_MEMES = MemeFilter()
@@ -40,6 +42,8 @@ class Row:
     group: int
     trained_on: bool
     repeat: bool
+    suggested: str | None = None
+    categories: tuple[str, ...] = ()
 
     @property
     def unseen(self) -> bool:
@@ -84,17 +88,26 @@ def evaluated(
         version, view = versions.named(db, version_name), label_view(db, labels, snapshot)
         catalogue = Catalogue(db, view)
         trained_on = _trained_on(workspace, db, version, view)
-        scores = select(Meme.key, view.label, Prediction.proba).outerjoin(Prediction, current(Prediction, version.key))
+        column = category_column(workspace, version)
+        named = categories_by_meme(db, view, column) if column else {}
+        scores = select(Meme.key, view.label, Prediction.proba, Prediction.category)
+        scores = scores.outerjoin(Prediction, current(Prediction, version.key))
         found = db.execute(scores.where(_counted(db, user, view, chosen)).order_by(Meme.key)).all()
     marks = marks_of(catalogue.entries[key] for key in trained_on)
     seen = frozenset(key for key, entry in catalogue.entries.items() if entry.marks & marks)
     rows = [
-        Row(key, label, proba, catalogue.entries[key].group, key in trained_on, key in seen and key not in trained_on)
-        for key, label, proba in found
+        Row(
+            *(key, label, proba, catalogue.entries[key].group),
+            trained_on=key in trained_on,
+            repeat=key in seen and key not in trained_on,
+            suggested=suggested,
+            categories=named.get(key, ()),
+        )
+        for key, label, proba, suggested in found
         if label is not None and proba is not None
     ]
     pairs = catalogue.pairs({row.key: row.label for row in rows})
-    unscored = [key for key, _, proba in found if proba is None]
+    unscored = [key for key, _, proba, _ in found if proba is None]
     return Evaluated(version, labels, snapshot, chosen, rows, pairs, unscored, seen)
 
 
@@ -159,6 +172,7 @@ def report(result: Evaluated, *, threshold: float | None = None) -> dict[str, An
         "threshold": threshold,
         **overall,
         "pair_accuracy": pair_figures(result, threshold),
+        "categories": category_figures(result.rows, threshold),
         "trained_on": sum(row.trained_on for row in result.rows),
         "repeats": sum(row.repeat for row in result.rows),
         "training_data_known": knows_training_data(result.version),
@@ -176,6 +190,27 @@ def figures(rows: Sequence[Row], threshold: float) -> dict[str, Any]:
         **{name: estimate.value for name, estimate in estimates.items()},
         "intervals": {name: [estimate.low, estimate.high] for name, estimate in estimates.items()},
     }
+
+
+def category_figures(rows: Sequence[Row], threshold: float) -> dict[str, Any] | None:
+    """Macro figures over "not hateful" and the categories. None unless some meme has one, and the version suggests."""
+    if not any(row.categories and row.suggested for row in rows):
+        return None
+    labels, named = [row.label for row in rows], [row.categories for row in rows]
+    flagged, suggested = [row.proba >= threshold for row in rows], [row.suggested or "" for row in rows]
+    counted, true, predicted = classes_of(labels, named, flagged, suggested)
+    estimates = metrics.summarise_classes(true, predicted, groups=resampling_groups([rows[i] for i in counted]))
+    return {
+        "n": len(counted),
+        "classes": dict(Counter(true).most_common()),
+        **{name: estimate.value for name, estimate in estimates.items()},
+        "intervals": {name: [estimate.low, estimate.high] for name, estimate in estimates.items()},
+    }
+
+
+def category_column(workspace: Workspace, version: Version) -> str | None:
+    manifest = read_manifest(versions.folder_of(workspace, version)) if version.folder else None
+    return manifest.recipe["categories"] if manifest and manifest.categories else None
 
 
 def pair_figures(result: Evaluated, threshold: float) -> dict[str, dict[str, Any]]:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from filelock import FileLock, Timeout
 from sqlalchemy import select
@@ -15,12 +15,13 @@ from sqlalchemy.orm import Session
 
 from db.tables.memes import CaptionOrigin, Meme
 from db.tables.versions import Version, VersionKind
+from model.categories import check_categories, learnable
 from model.errors import ModelError
 from model.files import write_json
-from model.inputs import Example, MemeInput, Progress, check_labels
+from model.inputs import Example, LabelledText, MemeInput, Progress, check_labels
 from model.manifest import read_manifest
-from model.recipe import PRESETS, Recipe
-from workflows import scoring, versions
+from model.recipe import NO_CATEGORIES, PRESETS, Recipe
+from workflows import entities, scoring, versions
 from workflows.background import jobs
 from workflows.errors import Refusal
 from workflows.export.snapshots import CURRENT, label_view
@@ -28,8 +29,9 @@ from workflows.pairs.index import index_all
 from workflows.permissions import Permission, Person, require
 from workflows.progress import OnProgress, silent
 from workflows.retrain import comparison, shelf
+from workflows.retrain.categories import categories_by_meme
 from workflows.retrain.evaluation import knows_training_data
-from workflows.retrain.selection import Chosen, Selection, keep_draws, select_for_training
+from workflows.retrain.selection import Chosen, Selection, keep_draws, select_for_training, select_unlabelled
 from workflows.workspace import Workspace
 
 __all__ = ["PRESETS", "Recipe"]
@@ -47,7 +49,7 @@ class Order:
     """What a person asks of a run. It is plain data, so that a job can hold it.
 
     With `combine`, those versions are weighed and no member is trained. `base` is the version to build on; without
-    one, `default_base` chooses, unless `from_scratch`.
+    one, `default_base` chooses, unless `from_scratch`. `auxiliary` holds texts, each with its classes.
     """
 
     settings: dict[str, Any] = field(default_factory=dict)
@@ -58,6 +60,7 @@ class Order:
     base: str | None = None
     from_scratch: bool = False
     combine: Sequence[str] = ()
+    auxiliary: Sequence[Sequence[Any]] = ()
 
     @property
     def recipe(self) -> Recipe:
@@ -80,7 +83,20 @@ class Plan:
         except ModelError as error:
             left_out = "; ".join(f"{count:,} {why}" for why, count in self.selection.summary()["left_out"].items())
             return f"{error} Left out: {left_out}." if left_out else str(error)
+        try:
+            if self.recipe.categories != NO_CATEGORIES:
+                check_categories((meme.categories for meme in self.selection.memes), self.recipe.categories)
+        except ModelError as error:
+            return f"{error} Tick categories while reviewing, or name a column that was imported."
         return None
+
+
+class _Side(NamedTuple):
+    """What training takes besides labelled memes. Combining takes none of it."""
+
+    unlabelled: list[MemeInput]
+    auxiliary: list[LabelledText]
+    vocabulary: Sequence[str]
 
 
 def default_base(db: Session, family: str = Recipe.family) -> Version:
@@ -116,9 +132,21 @@ def _plan(workspace: Workspace, db: Session, order: Order) -> Plan:
         parents = []
     else:
         parents = [versions.named(db, order.base) if order.base else default_base(db, recipe.family)]
-    needs_regions = any(read_manifest(versions.folder_of(workspace, parent)).needs_regions for parent in parents)
+    manifests = [read_manifest(versions.folder_of(workspace, parent)) for parent in parents]
+    recipe.check_run(on_checkpoints=any(each.holds_checkpoints for each in manifests), auxiliary=bool(order.auxiliary))
+    if order.auxiliary:
+        check_categories((classes for _, classes in order.auxiliary), "the auxiliary task", "texts")
     view = label_view(db, order.labels, order.snapshot)
-    return Plan(recipe, parents, select_for_training(db, view, needs_regions=needs_regions))
+    selection = select_for_training(db, view, needs_regions=any(each.needs_regions for each in manifests))
+    if recipe.categories != NO_CATEGORIES:
+        selection = _with_categories(selection, categories_by_meme(db, view, recipe.categories, for_training=True))
+    return Plan(recipe, parents, selection)
+
+
+def _with_categories(selection: Selection, named: dict[int, tuple[str, ...]]) -> Selection:
+    known = learnable(named.get(meme.key, ()) for meme in selection.memes)
+    kept = {key: tuple(name for name in names if name in known) for key, names in named.items()}
+    return replace(selection, memes=[replace(meme, categories=kept.get(meme.key, ())) for meme in selection.memes])
 
 
 def _ready(plan: Plan) -> Plan:
@@ -145,8 +173,9 @@ def train(
             plan = _ready(_as_first_planned(plan, job.folder / DATA_FILE) if job else plan)
             keep_draws(db, plan.selection)
         examples, record = _examples(workspace, plan.selection)
-        folder = _unfinished_folder(workspace, plan, examples, combining=bool(order.combine))
-        _fit(workspace, plan, examples, folder, bool(order.combine), on_progress, on_epoch)
+        side = None if order.combine else _side_inputs(workspace, order)
+        folder = _unfinished_folder(workspace, plan, examples, side)
+        _fit(workspace, plan, examples, side, folder, on_progress, on_epoch)
         write_json(folder / DATA_FILE, record)
         names = [parent.name for parent in plan.parents]
         about = {
@@ -236,15 +265,18 @@ def _examples(workspace: Workspace, selection: Selection) -> tuple[list[Example]
             chunk = {each.key: each for each in selection.memes[start : start + _MEMES_PER_QUERY]}
             for meme in db.scalars(select(Meme).where(Meme.key.in_(chunk)).order_by(Meme.key)):
                 chosen, content = chunk[meme.key], scoring.model_input(workspace, meme)
-                examples.append(Example(str(meme.key), content, chosen.label, str(chosen.group), chosen.split))
+                about = (chosen.label, str(chosen.group), chosen.split, tuple(chosen.categories))
+                examples.append(Example(str(meme.key), content, *about))
                 listed.append(asdict(chosen) | {"id": meme.id, "revision": meme.revision})
     return examples, {"memes": listed, "pairs": selection.pairs}
 
 
-def _unfinished_folder(workspace: Workspace, plan: Plan, examples: Sequence[Example], *, combining: bool) -> Path:
+def _unfinished_folder(workspace: Workspace, plan: Plan, examples: Sequence[Example], side: _Side | None) -> Path:
     """Named after all that decides the result. What any other run left behind is dropped."""
     memes = [(e.key, e.meme.fingerprint, e.meme.regions_file, e.label, e.group, e.split) for e in examples]
-    run = [memes, plan.selection.pairs, plan.recipe.as_dict(), [parent.key for parent in plan.parents], combining]
+    run = [memes, plan.selection.pairs, plan.recipe.as_dict(), [parent.key for parent in plan.parents]]
+    if side:
+        run += [[e.categories for e in examples], [meme.fingerprint for meme in side.unlabelled], *side[1:]]
     folder = workspace.ensembles / "unfinished" / hashlib.sha256(json.dumps(run, default=str).encode()).hexdigest()
     for other in set(folder.parent.glob("*")) - {folder}:
         shutil.rmtree(other)
@@ -255,8 +287,8 @@ def _fit(
     workspace: Workspace,
     plan: Plan,
     examples: Sequence[Example],
+    side: _Side | None,
     folder: Path,
-    combining: bool,
     on_progress: OnProgress,
     on_epoch: OnEpoch,
 ) -> None:
@@ -271,8 +303,20 @@ def _fit(
     parents = [versions.folder_of(workspace, parent) for parent in plan.parents]
     common: dict[str, Any] = {"recipe": plan.recipe, "out_folder": folder, "cache_folder": workspace.features}
     with watch_downloads(lambda name, done, total: on_progress("Downloading an encoder", done, total)):
-        if combining:
+        if side is None:
             training.combine(parents, examples, on_progress=report, **common)
         else:
             pairs = [(str(hateful), str(benign)) for hateful, benign in plan.selection.pairs]
+            common |= side._asdict()
             training.train(examples, pairs=pairs, base=next(iter(parents), None), on_progress=report, **common)
+
+
+def _side_inputs(workspace: Workspace, order: Order) -> _Side:
+    with workspace.read() as db:
+        view = label_view(db, order.labels, order.snapshot)
+        unlabelled = select_unlabelled(db, view) if order.recipe.warm_up_epochs else []
+    return _Side(
+        unlabelled=[scoring.model_input(workspace, meme) for meme in unlabelled],
+        auxiliary=[LabelledText(text, tuple(classes)) for text, classes in order.auxiliary],
+        vocabulary=entities.vocabulary(workspace),
+    )

@@ -2,20 +2,23 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from itertools import islice
 from typing import Any
 
-from sqlalchemy import update
+from sqlalchemy import func, select, update
 from sqlalchemy.orm import Session
 
+from db.memes import visible
 from db.snapshots import LabelView
-from db.tables.memes import Meme
+from db.tables.memes import CaptionOrigin, Meme, Picture
 from model.inputs import DEVELOPMENT_SPLITS, MIN_LABELS
 from workflows.retrain.catalogue import Catalogue, Entry, grouped, marks_of
 
 HELD_OUT_SHARE = 0.2
+MOST_UNLABELLED = 5000
 
 
 class LeftOut(StrEnum):
@@ -36,6 +39,7 @@ class Chosen:
     group: int
     source: str
     split: str | None
+    categories: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -53,6 +57,7 @@ class Selection:
             "memes": len(self.memes),
             "hateful": sum(meme.label for meme in self.memes),
             "pairs": len(self.pairs),
+            "categories": dict(Counter(name for meme in self.memes for name in meme.categories).most_common()),
             "parts": [
                 {"source": source, "split": split or None, "hateful": counts[source, split, 1]}
                 | {"not_hateful": counts[source, split, 0]}
@@ -107,6 +112,21 @@ def select_for_training(db: Session, view: LabelView, *, needs_regions: bool = F
         left_out={key: why for key, why in left_out.items() if _labelled(catalogue.entries[key])},
         draws=draws,
     )
+
+
+def select_unlabelled(db: Session, view: LabelView) -> list[Meme]:
+    """For the warm-up: the oldest memes with no label that match none that is for measuring or held out."""
+    catalogue = Catalogue(db, view)
+    kept_out = [entry for entry in catalogue.entries.values() if entry.for_measuring or entry.held_out]
+    marks, copies = marks_of(kept_out), _with_copies(catalogue, kept_out)
+    query = select(Meme, func.coalesce(Picture.copy_of, Picture.sha256)).outerjoin(Picture).order_by(Meme.key)
+    query = query.where(visible(), view.includes, view.label.is_(None), Meme.caption_origin != CaptionOrigin.PENDING)
+    allowed = (
+        meme
+        for meme, picture in db.execute(query.execution_options(yield_per=500))
+        if meme.key not in copies and marks.isdisjoint((meme.repost_key, meme.caption_key, picture))
+    )
+    return list(islice(allowed, MOST_UNLABELLED))
 
 
 def keep_draws(db: Session, selection: Selection) -> None:

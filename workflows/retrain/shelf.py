@@ -13,7 +13,7 @@ from db import log
 from db.tables.memes import Meme
 from db.tables.versions import Activation, Version, VersionKind
 from model.errors import ModelError
-from model.manifest import MANIFEST_FILE, OUT_OF_FOLD_FILE, read_manifest
+from model.manifest import MANIFEST_FILE, OUT_OF_FOLD_CATEGORIES_FILE, OUT_OF_FOLD_FILE, read_manifest
 from workflows import versions
 from workflows.background import jobs
 from workflows.errors import Refusal
@@ -70,7 +70,7 @@ def _copy_version(source: Path, target: Path) -> None:
     read_manifest(source)
     # The out-of-fold scores are listed by another workspace's keys.
     for file in [*source.rglob("*.json"), *source.rglob("*.safetensors")]:
-        if file.name != OUT_OF_FOLD_FILE:
+        if file.name not in (OUT_OF_FOLD_FILE, OUT_OF_FOLD_CATEGORIES_FILE):
             copy = target / file.relative_to(source)
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(file, copy)
@@ -124,6 +124,8 @@ def _described(workspace: Workspace, version: Version, active: bool) -> dict[str
         "members": manifest and manifest.members,
         "start_only": bool(manifest and manifest.start_only),
         "needs_regions": bool(manifest and manifest.needs_regions),
+        "categories": manifest.categories if manifest else [],
+        "auxiliary_texts": manifest.data.get("auxiliary_texts", 0) if manifest else 0,
         "seed": manifest and manifest.seed,
         "settings": manifest.recipe if manifest else {},
         "trained_on": manifest and manifest.data.get("memes"),

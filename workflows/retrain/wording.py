@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from model.recipe import ATTENTION_DROPOUTS, SWITCHES
+
 MEASURES = {"auroc": "AUROC", "accuracy": "accuracy", "f1": "F1", "precision": "precision", "recall": "recall"}
 KINDS = {
     "starter": "starter",
@@ -37,6 +39,9 @@ def measures(report: dict[str, Any]) -> list[tuple[str, str]]:
         if kind == "all" or pairs["n"]:
             title = "pair accuracy" if kind == "all" else f"pair accuracy, {kind}"
             lines.append((title, f"{estimate(**pairs['ranked'])}, n = {pairs['n']:,}" if pairs["n"] else "no pairs"))
+    if classes := report["categories"]:
+        lines.append(("categories", f"{len(classes['classes'])} classes on {classes['n']:,} memes"))
+        lines += [(f"macro {MEASURES[name]}", figure(classes, name)) for name in ("precision", "recall", "f1")]
     return lines
 
 
@@ -61,12 +66,31 @@ def own_auroc(version: dict[str, Any]) -> str:
     return estimate(**version["metrics"]["auroc"]) if "auroc" in version["metrics"] else ""
 
 
+def own_macro_f1(version: dict[str, Any]) -> str:
+    return estimate(**version["metrics"]["categories"]["f1"]) if "categories" in version["metrics"] else ""
+
+
+def variants(version: dict[str, Any]) -> str:
+    """Which of the papers' variants a version was trained with."""
+    settings = version["settings"]
+    used = {
+        "VGG": settings.get("picture_encoder") == "vgg",
+        **{name.replace("_", " "): settings.get(name) == "on" for name in SWITCHES},
+        "warm-up": settings.get("warm_up_epochs"),
+        "auxiliary task": version["auxiliary_texts"],
+        "attention dropouts": any(settings.get(name) for name in ATTENTION_DROPOUTS),
+        "ranking loss": settings.get("ranking_weight"),
+    }
+    return ", ".join(name for name, on in used.items() if on)
+
+
 def facts(version: dict[str, Any]) -> list[tuple[str, str]]:
     """What is known of a version from `shelf.describe`."""
     fitted = version["kind"] == "combined"
     found = {
         "kind": KINDS[version["kind"]],
         "family": version["family"],
+        "variants": variants(version),
         "members": version["members"],
         "built on": version["base"] or ", ".join(version["combined"] or ()),
         "labels": labels(version),
@@ -74,7 +98,9 @@ def facts(version: dict[str, Any]) -> list[tuple[str, str]]:
         "preset": version["preset"],
         "seed": version["seed"],
         "threshold": f"{version['threshold']:.3f}",
+        "categories": ", ".join(version["categories"]),
         "AUROC on those memes" if fitted else "cross-validated AUROC": own_auroc(version),
+        "cross-validated macro F1": own_macro_f1(version),
     }
     return [(name, str(value)) for name, value in found.items() if value not in (None, "")]
 

@@ -447,6 +447,7 @@ def upgrade() -> None:
         "predictions",
         sa.Column("proba", sa.Double(), nullable=False),
         sa.Column("members", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("category", sa.Text(), nullable=True),
         sa.Column("meme_key", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("revision", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("version_key", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),

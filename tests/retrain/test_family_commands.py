@@ -1,0 +1,83 @@
+import json
+
+import pytest
+
+from db.tables.review import Verdict
+from db.tables.versions import Prediction
+from tests.retrain.labelled import TINY_OPTIONS, add_labelled, speckled
+from tests.support import RED, add_meme, add_person, rows
+from workflows.export.snapshots import label_view
+from workflows.retrain.auxiliary import read_auxiliary, read_uploaded
+from workflows.retrain.categories import categories_by_meme, category_columns
+from workflows.retrain.selection import select_unlabelled
+from workflows.review.deciding import Details, decide
+
+pytestmark = pytest.mark.databases("sqlite")
+
+
+def add_graded(workspace, count, *, start, split):
+    """Hateful memes whose column `harm` follows their word."""
+    for number in range(start, start + count):
+        word, harm = (("vermin", "very"), ("deport", "somewhat"))[number % 2]
+        picture, extras = speckled(number, RED), {"harm": harm, "row": number}
+        add_meme(workspace, f"{word} {word} {number}", label=1, picture=picture, splits=[split], extras=extras)
+
+
+def test_a_family_learns_an_imported_column_and_is_measured_on_it(workspace, owner, run, tmp_path):
+    add_labelled(workspace, 16, splits=["train"])
+    add_graded(workspace, 16, start=100, split="train")
+    add_labelled(workspace, 4, start=200, splits=["test"])
+    add_graded(workspace, 4, start=300, split="test")
+    assert category_columns(workspace, owner) == ["groups", "attacks", "harm"]
+    assert "needs two categories" in run("train", "--categories=groups", exits=1).output
+
+    table = tmp_path / "feelings.csv"
+    table.write_text("post,Emotion\n" + "love you,joy\nhate you,anger\n" * 3)
+    options = ["--family=gan-fusion", "--latent-width=8", "--categories=harm", "--activate", "--json"]
+    auxiliary = ["--auxiliary-table", table, "--auxiliary-label=emotion"]
+    made = json.loads(run("train", *TINY_OPTIONS, *options, *auxiliary).stdout)
+    assert (made["family"], made["data"]["categories"]) == ("gan-fusion", {"very": 8, "somewhat": 8})
+    classes = json.loads(run("evaluate", "--split=test", "--json").stdout)["categories"]
+    assert classes["classes"] == {"not hateful": 2, "very": 2, "somewhat": 2}
+    assert classes["f1"] > 0.6
+    assert "macro F1" in run("evaluate", "--split=test").stdout
+    assert {each.category for each in rows(workspace, Prediction)} == {"very", "somewhat"}
+
+
+def test_ticked_categories_overrule_imported_ones_but_never_reach_training_from_a_test_meme(workspace, owner):
+    imported = {"label": 1, "extras": {"groups": ["race"]}}
+    ticked, ruled, untouched = (add_meme(workspace, **imported) for _ in range(3))
+    tested, repost = (add_meme(workspace, "twice", splits=[split], **imported) for split in ("test", "train"))
+    moderator = add_person(workspace, "ana")
+    for key in (ticked, ruled, tested):
+        decide(workspace, moderator, key, Verdict.HATEFUL, details=Details(groups=["sex", "religion"]))
+    decide(workspace, owner, ruled, Verdict.HATEFUL, ruling=True, details=Details(groups=["disability"]))
+    with workspace.read() as db:
+        found = categories_by_meme(db, label_view(db), "groups", for_training=True)
+        as_imported = categories_by_meme(db, label_view(db, "imported"), "groups")
+        measured = categories_by_meme(db, label_view(db), "groups")
+    expected = [("sex", "religion"), ("disability",), ("race",), ("race",)]
+    assert [found[key] for key in (ticked, ruled, untouched, repost)] == expected
+    assert (set(as_imported.values()), measured[tested]) == ({("race",)}, ("sex", "religion"))
+
+
+def test_the_warm_up_sees_no_meme_that_touches_a_test_meme(workspace):
+    add_meme(workspace, "kept for the test", picture=speckled(1), splits=["test"])
+    add_meme(workspace, "Kept for the test", picture=speckled(2))
+    add_meme(workspace, "its picture", picture=speckled(1))
+    add_meme(workspace, "labelled", picture=speckled(3), label=0)
+    free = add_meme(workspace, "free", picture=speckled(4))
+    with workspace.read() as db:
+        assert [meme.key for meme in select_unlabelled(db, label_view(db))] == [free]
+
+
+@pytest.mark.parametrize("cell", ["a,b", "['a', 'b']", ["a", "b"]])
+def test_an_auxiliary_row_may_have_several_classes(cell):
+    content = "\n".join(json.dumps(row) for row in ({"text": "one", "target": cell}, {"text": "", "target": "a"}))
+    assert read_uploaded("task.jsonl", content.encode(), "target") == [("one", ("a", "b"))]
+
+
+def test_a_long_auxiliary_table_is_sampled_and_a_wrong_column_is_named(run, tmp_path):
+    (table := tmp_path / "task.csv").write_text("text,kind\n" + "".join(f"row {n},{n % 2}\n" for n in range(30)))
+    assert len(set(read_auxiliary(table, "kind", most=5) + read_auxiliary(table, "kind", most=5))) == 5
+    assert "Its columns are: text, kind." in run("train", "--auxiliary-table", table, exits=1).output

@@ -1,0 +1,51 @@
+"""The texts and classes of an auxiliary task, from any labelled table."""
+
+import random
+import re
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from formats import limits
+from formats.datasets.columns import is_known_column, match_columns
+from formats.folders import Directory
+from formats.tables.reading import TABLE_SUFFIXES, read_table
+from formats.tables.rows import as_text, plain_name
+from model.inputs import LabelledText
+from workflows.errors import Refusal
+
+__all__ = ["TABLE_SUFFIXES"]
+
+MOST_TEXTS = 5000
+
+
+def read_auxiliary(path: Path, label_column: str, *, most: int = MOST_TEXTS) -> list[LabelledText]:
+    """The rows that have a text and a class. Of a longer table, the same random `most` each time."""
+    wanted, found = plain_name(label_column), []
+    columns: dict[str, None] = {}
+    for row in read_table(Directory(path.parent), path.name, lambda name: name == wanted or is_known_column(name)):
+        if row.problem:
+            raise Refusal(f"{path.name}, {row.place}: {row.problem}")
+        columns |= dict.fromkeys(row.cells)
+        roles = match_columns(row.cells)
+        text = as_text(row.cells.get(roles.get("text") or roles.get("post") or "")).strip()
+        classes = [name for column, cell in row.cells.items() if plain_name(column) == wanted for name in _names(cell)]
+        if text and classes:
+            found.append(LabelledText(text[: limits.CAPTION_CHARACTERS], tuple(classes)))
+    if not found:
+        raise Refusal(
+            f"No row of {path.name} has both a text, in a column such as text or post, and a class in the column "
+            f"{label_column!r}. Its columns are: {', '.join(columns) or 'none'}."
+        )
+    return random.Random(0).sample(found, most) if len(found) > most else found
+
+
+def read_uploaded(file_name: str, content: bytes, label_column: str) -> list[LabelledText]:
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder) / Path(file_name).name).write_bytes(content)
+        return read_auxiliary(path, label_column)
+
+
+def _names(cell: Any) -> list[str]:
+    """Tables write several classes as `1,5`, as `['women', 'trans']` or as a real list."""
+    return [name for part in re.split(r"[,;|]", as_text(cell)) if (name := part.strip("[]'\" "))]
