@@ -188,10 +188,10 @@ def _text_task(
 def _judge_categories(
     examples: Sequence[Example], flagged: np.ndarray, suggested: Sequence[str], fair: np.ndarray
 ) -> dict[str, Any]:
-    rows = np.flatnonzero(fair)
+    rows = np.flatnonzero(fair).tolist()
     labels, named = [examples[i].label for i in rows], [examples[i].categories for i in rows]
     counted, true, predicted = classes_of(labels, named, flagged[rows].tolist(), [suggested[i] for i in rows])
-    summary = metrics.summarise_classes(true, predicted, groups=[examples[i].group for i in rows[counted]])
+    summary = metrics.summarise_classes(true, predicted, groups=[examples[rows[i]].group for i in counted])
     return {"n": len(counted), **{name: asdict(estimate) for name, estimate in summary.items()}}
 
 
