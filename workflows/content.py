@@ -4,10 +4,10 @@ import hashlib
 import json
 import unicodedata
 import uuid
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, delete, or_, select, update
+from sqlalchemy import ColumnElement, delete, func, or_, select, update
 from sqlalchemy.orm import Session
 
 from db import log
@@ -65,6 +65,14 @@ def inherit(db: Session, repost_keys: Sequence[str]) -> None:
         quarantined = select(Meme.repost_key).where(Meme.repost_key.in_(keys), Meme.quarantined)
         db.execute(update(Meme).where(Meme.repost_key.in_(db.scalars(quarantined).all())).values(quarantined=True))
         labels.relabel(db, keys)
+        _note_groups(db, keys, "repost.found", at_least=2)
+
+
+def _note_groups(db: Session, repost_keys: Collection[str], action: str, *, at_least: int) -> None:
+    """A verdict without a label, a quarantine or an appeal changes no label, and platforms hear only of the log."""
+    newest = select(func.max(Meme.key)).where(Meme.repost_key.in_(repost_keys)).group_by(Meme.repost_key)
+    for meme_key in db.scalars(newest.having(func.count() >= at_least)).all():
+        log.record(db, None, action, meme_key=meme_key)
 
 
 def revise(db: Session, meme: Meme, user_key: int | None, *, batch_key: int | None = None, **changes: Any) -> None:
@@ -93,7 +101,8 @@ def mark_copy(db: Session, sha256: str, *, of: str) -> None:
 
 def regroup(db: Session, memes: Sequence[Meme]) -> None:
     """Move memes to the group of reposts that their content now puts them in."""
-    touched = {meme.repost_key for meme in memes}
+    before = [meme.repost_key for meme in memes]
+    reviewed = {meme.repost_key for meme in memes if meme.wanted is not None}
     for meme in memes:
         picture = db.get(Picture, meme.picture_sha256) if meme.picture_sha256 else None
         meme.caption_key = caption_key(meme.caption)
@@ -104,6 +113,8 @@ def regroup(db: Session, memes: Sequence[Meme]) -> None:
             caption_pending=meme.caption_origin == CaptionOrigin.PENDING,
         )
         db.execute(update(Lease).where(Lease.meme_key == meme.key).values(repost_key=meme.repost_key))
-    joined = [meme.repost_key for meme in memes]
-    inherit(db, joined)
-    labels.relabel(db, touched.union(joined))
+    after = [meme.repost_key for meme in memes]
+    inherit(db, [new for old, new in zip(before, after, strict=True) if new != old])
+    labels.relabel(db, {*before, *after})
+    if left := reviewed.difference(after):
+        _note_groups(db, left, "repost.parted", at_least=1)

@@ -7,8 +7,10 @@ from hypothesis import strategies as st
 from db.tables.activity import LogEntry
 from db.tables.base import now
 from tests.api.receiver import pass_undo_time
-from tests.support import RED, add_meme, rows, stored
-from workflows import scoring
+from tests.support import BLUE, RED, add_meme, rows, stored
+from workflows import content, memes, scoring
+from workflows.ingest import import_path
+from workflows.ingest.batches import withdraw_batch
 from workflows.platforms import events
 from workflows.review import referrals
 from workflows.review.deciding import Details, Verdict, decide, undo
@@ -100,6 +102,32 @@ def test_reposts_are_announced_too_even_late_ones(forum, workspace, owner, told,
     assert told("id", "label_origin") == [("meme.labelled", "a", "decisions"), ("meme.labelled", "b", "inherited")]
     forum.post("memes", json={"id": "c", "caption": "same"})
     assert told("id", "verdict") == [("meme.labelled", "c", verdict)]
+
+
+@pytest.mark.parametrize("decided", ["first", "copy"])
+def test_a_copy_that_is_recognised_later_shares_a_verdict_that_gives_no_label(workspace, owner, told, decided):
+    pictures = {"first": RED, "copy": BLUE}
+    keys = {name: add_meme(workspace, "same", picture=pictures[name], source="forum", id=name) for name in pictures}
+    [other] = keys.keys() - {decided}
+    decide(workspace, owner, keys[decided], Verdict.OTHER_VIOLATION)
+    assert told("id") == [("meme.labelled", decided)]
+    first, copy = (stored(workspace, key).picture_sha256 for key in keys.values())
+    with workspace.write() as db:
+        content.mark_copy(db, copy, of=first)
+    assert told("id", "verdict") == [("meme.labelled", other, "other_violation")]
+    memes.fix_caption(workspace, owner, keys[decided], "another caption")
+    assert told("id", "verdict") == [("meme.unlabelled", other, None)]
+
+
+def test_withdrawing_an_import_and_running_it_again_are_announced(workspace, owner, told, tmp_path):
+    (table := tmp_path / "posts.csv").write_text("id,text\nheard,one\nunheard,two\n")
+    batch = import_path(workspace, owner, table, source="forum").batch
+    decide(workspace, owner, memes.resolve(workspace, "heard"), Verdict.HATEFUL)
+    assert told("id") == [("meme.labelled", "heard")]
+    withdraw_batch(workspace, owner, batch)
+    assert told("id", "availability") == [("meme.removed", "heard", "withdrawn")]
+    import_path(workspace, owner, table, source="forum")
+    assert told("id", "label") == [("meme.released", "heard", 1)]
 
 
 def test_the_cursor_gives_each_event_once(forum, workspace):

@@ -16,6 +16,7 @@ from db.tables.review import Lease
 from workflows import content, scoring, versions
 from workflows.errors import NotFound, Refusal
 from workflows.permissions import Permission, Person, require
+from workflows.platforms.events import log_if_announced
 from workflows.workspace import Workspace
 
 _REVISED = (*content.MODEL_INPUTS, "imported_label")
@@ -83,6 +84,7 @@ def withdraw_batch(workspace: Workspace, user: Person, key: int) -> Withdrawal:
         )
         kept = _update(db, *its_memes, heir.is_not(None), batch_key=heir)
         db.execute(delete(Lease).where(Lease.meme_key.in_(select(Meme.key).where(*its_memes))))
+        log_if_announced(db, user, "meme.withdrawn", *its_memes)
         removed = _update(db, *its_memes, removed=Removal.WITHDRAWN)
         log.record(db, user.key, "batch.withdrawn", batch=key, memes=removed)
     return Withdrawal(removed, kept, restored)

@@ -22,6 +22,7 @@ from formats.pictures import COMMON_FORMATS, PictureInfo, inspect_picture
 from formats.tables.rows import as_text, is_text
 from workflows import content, scoring, versions
 from workflows.permissions import Person
+from workflows.platforms.events import log_if_announced
 from workflows.workspace import Workspace
 
 _IN_WORDS = {"picture_sha256": "picture", "regions_sha256": "region features", "imported_label": "label"}
@@ -289,6 +290,7 @@ class Storer:
             return
         self._keep_files([arrival])
         meme.removed, meme.batch_key = None, self.batch_key
+        log_if_announced(self.db, self.user, "meme.restored", Meme.key == meme.key)
         for name, value in _context(arrival.record).items():
             setattr(meme, name, value)
         scoring.reflag(self.db, meme, versions.active(self.db))

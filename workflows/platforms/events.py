@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 from itertools import takewhile
 from uuid import uuid4
 
-from sqlalchemy import ColumnElement, Select, bindparam, delete, func, insert, or_, select
+from sqlalchemy import ColumnElement, Select, bindparam, delete, exists, func, insert, or_, select
 from sqlalchemy.orm import Session, aliased
 
 from db import log, settings
@@ -29,7 +29,7 @@ MOST_UNDO_SECONDS = 3600
 _ENTRIES_AT_ONCE = 200
 _SETTINGS, _PROGRESS = "platforms", "announced"
 # These are logged for one meme, and change all of its reposts.
-_GROUP_ACTIONS = ("decision.made", "decision.undone", "meme.appealed")
+_GROUP_ACTIONS = ("decision.made", "decision.undone", "meme.appealed", "repost.found", "repost.parted")
 
 _Other = aliased(Meme)
 _Earlier = aliased(Event)
@@ -80,6 +80,12 @@ def public_standing(db: Session, meme_key: int) -> Standing:
     if unsettled:
         return last_announced(last).model_copy(update=standing.model_dump(include={"availability", "flagged"}))
     return standing
+
+
+def log_if_announced(db: Session, user: Person, action: str, *chosen: ColumnElement[bool]) -> None:
+    """An import is logged as a whole. Those of its memes that platforms have heard of need entries of their own."""
+    for key in db.scalars(select(Meme.key).where(*chosen, exists().where(Event.meme_key == Meme.key))).all():
+        log.record(db, user.key, action, meme_key=key)
 
 
 def _ripe_entries(db: Session, at: datetime) -> tuple[Sequence[LogEntry], datetime]:
