@@ -8,6 +8,7 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import fmean
+from unicodedata import normalize
 
 from formats.datasets.columns import is_known_column, label_word, match_columns
 from formats.errors import InputError
@@ -83,7 +84,7 @@ def _scores(folder: Folder, file: str, result: Predictions) -> Iterator[_Score]:
         if row.problem or not id_column or not score_column:
             result.problems.append(f"{place}: {row.problem or 'A prediction needs the columns id and proba.'}")
             continue
-        meme_id, text = printable(cells[id_column]).strip(), printable(cells[score_column]).strip()
+        meme_id, text = printable(cells[id_column]).strip(), normalize("NFKC", printable(cells[score_column])).strip()
         if meme_id == _NO_ID:
             result.without_id += 1
         elif (proba := _probability(text)) is None:

@@ -75,6 +75,11 @@ def match_columns(columns: Iterable[str], *chosen: Mapping[str, str]) -> dict[st
     return {role: column for role in ROLES if (column := found.get(role))}
 
 
+def as_whole_number(text: str) -> str:
+    """Without the ".0" that a data frame gives to a column of whole numbers once one is missing."""
+    return re.sub(r"^(\d+)[.,]0+$", r"\1", text)
+
+
 def label_word(value: Any) -> str:
     """A label cell as one spelling of itself."""
     if isinstance(value, list) and len(value) <= 1:

@@ -6,6 +6,7 @@ import zipfile
 from datetime import UTC, datetime, timedelta
 
 import openpyxl
+import pandas as pd
 import pytest
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
@@ -20,6 +21,7 @@ from formats.tables.rows import as_text
 from tests.data.files import captioned, encoded, lines, noise, write
 from tests.support import add_meme, add_person, rows
 from workflows import explaining, scoring
+from workflows.audit import tags
 from workflows.errors import Forbidden, NotFound, Refusal
 from workflows.export.kinds import KINDS, export
 from workflows.export.scope import Selection
@@ -325,6 +327,27 @@ def test_a_failed_training_set_leaves_nothing_and_a_full_folder_is_not_replaced(
     with pytest.raises(NotFound, match="missing"):
         export(workspace, owner, "training", tmp_path / "out" / "set")
     assert list((tmp_path / "out").iterdir()) == []
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".xlsx", ".parquet"])
+def test_tags_and_explanations_are_written_in_every_format(workspace, owner, run, tmp_path, suffix):
+    key, _ = add_meme(workspace, "they hate", id="007"), add_meme(workspace)
+    tags.add(workspace, owner, [key], "sarcasm")
+    explaining.explain(workspace, owner, key)
+    run("export", "tags", "-o", tmp_path / f"tags{suffix}")
+    assert "not been explained: 1" in run("export", "explanations", "-o", tmp_path / f"why{suffix}").stderr
+    read = {".csv": pd.read_csv, ".xlsx": pd.read_excel}.get(suffix)
+    tagged, why = (
+        read(path, dtype=str) if read else pd.read_parquet(path) for path in sorted(tmp_path.glob(f"*{suffix}"))
+    )
+    assert (list(tagged["id"]), list(tagged["tag"]), list(why["id"])) == (["007"], ["sarcasm"], ["007"])
+    assert [each["word"] for each in json.loads(why["words"][0])] == ["they", "hate"]
+
+
+def test_pairs_find_their_memes_after_a_data_frame_made_the_ids_numbers(workspace, owner, tmp_path):
+    add_meme(workspace, "same", id="1", label=1), add_meme(workspace, "same", id="2", label=0, picture=noise(1))
+    path = write(tmp_path, {"pairs.csv": "hateful_id,benign_id\n1.0,2.0\n"}) / "pairs.csv"
+    assert import_path(workspace, owner, path, source="test").pairs == 1
 
 
 def test_a_submission_is_complete_or_refused(workspace, run, tmp_path):

@@ -19,7 +19,7 @@ def probas(workspace):
 def test_rows_are_joined_by_id_and_the_rest_reported(workspace, run, tmp_path):
     for id in ("01235", "007", "07", "cat.png", "8", "08"):
         add_meme(workspace, id=id)
-    table = "Scores of our model\nID;Probability\ncat;0,3\n1235;0,9\n7;0,5\n08;25%\nabsent;0,1\n8;1,7\n"
+    table = "Scores of our model\nID;Probability\ncat;0,3\n1235,0;０，９\n7;0,5\n08;25%\nabsent;0,1\n8;1,7\n"
     result = run("import-predictions", write(tmp_path, {"p.csv": table}) / "p.csv", "--json", exits=1)
     report = json.loads(result.stdout)
     assert probas(workspace) == {"cat.png": 0.3, "01235": 0.9, "08": 0.25}

@@ -7,6 +7,7 @@ from db import log
 from db.memes import visible
 from db.tables.memes import Meme
 from db.tables.pairs import Pair, PairKind, PairStatus
+from formats.datasets.columns import as_whole_number
 from formats.errors import InputError
 from formats.tables.rows import Cells, check_storable
 from workflows.pairs.relations import Comparer, Relation
@@ -47,6 +48,7 @@ def store_pair(
 
 
 def _meme(db: Session, source: str, meme_id: str) -> Meme:
-    if meme := db.scalar(select(Meme).where(Meme.source == source, Meme.id == meme_id.strip(), visible())):
-        return meme
+    for spelling in (meme_id.strip(), as_whole_number(meme_id.strip())):
+        if meme := db.scalar(select(Meme).where(Meme.source == source, Meme.id == spelling, visible())):
+            return meme
     raise InputError(f"There is no meme {meme_id} in the source {source}.")

@@ -9,6 +9,7 @@ from sqlalchemy import insert, select
 
 from db.tables.memes import CaptionOrigin, Meme
 from db.tables.versions import Prediction, VersionKind
+from formats.datasets.columns import as_whole_number
 from formats.folders import is_picture_name, stem_of
 from formats.predictions import Name, read_predictions
 from formats.tables.rows import printable
@@ -145,7 +146,7 @@ class _Index:
 
 
 def _loose(meme_id: str) -> str:
-    """An id without what other programs drop or add: leading zeros, and a picture's folder and ending."""
-    meme_id = unescape_formula(meme_id)
+    """An id without what other programs drop or add: leading zeros, ".0", and a picture's folder and ending."""
+    meme_id = as_whole_number(unescape_formula(meme_id))
     meme_id = stem_of(meme_id) if is_picture_name(meme_id) else meme_id
     return meme_id.lstrip("0") or "0" if meme_id.isdecimal() else meme_id
