@@ -1,4 +1,7 @@
-"""Showing the worker's progress."""
+"""Asking the worker for something, and showing its progress."""
+
+import time
+from collections.abc import Callable, Hashable
 
 import streamlit as st
 
@@ -6,7 +9,10 @@ from pages.parts.session import current_user, shown_errors
 from pages.parts.text import plain
 from workflows.background import jobs
 from workflows.background.jobs import Job, JobState
+from workflows.errors import NotFound
 from workflows.workspace import Workspace
+
+_LOOK_EVERY_SECONDS = 0.01
 
 
 def follow_job(workspace: Workspace, key: int, *, cancellable: bool = True, every: float = 0.5) -> Job | None:
@@ -31,6 +37,31 @@ def _show_progress(workspace: Workspace, key: int, cancellable: bool) -> None:
         if cancellable and st.button("Cancel", key=f"cancel-job-{key}"):
             with shown_errors():
                 jobs.cancel(workspace, user, key)
+
+
+def job_for(workspace: Workspace, need: Hashable, request: Callable[[], int], *, patience: float = 0) -> Job | None:
+    """The finished job for `need`, or None while its progress or failure shows. `request` starts it.
+
+    A quick job is awaited for up to `patience` seconds, which saves drawing the page twice.
+    """
+    started = st.session_state.setdefault("asked-jobs", {})
+    if need not in started:
+        started[need] = request()
+        deadline = time.monotonic() + patience
+        while time.monotonic() < deadline and jobs.get(workspace, started[need]).state in jobs.UNFINISHED:
+            time.sleep(_LOOK_EVERY_SECONDS)
+    try:
+        job = follow_job(workspace, started[need], cancellable=False, every=0.3)
+    except NotFound:
+        del started[need]
+        return job_for(workspace, need, request, patience=patience)
+    if job is None and jobs.get(workspace, started[need]).state not in jobs.UNFINISHED:
+        st.button("Try again", key=f"again-{started[need]}", on_click=started.pop, args=(need, None))
+    return job
+
+
+def was_asked(need: Hashable) -> bool:
+    return need in st.session_state.get("asked-jobs", {})
 
 
 def download_button(job: Job, label: str) -> None:

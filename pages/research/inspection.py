@@ -9,8 +9,8 @@ from model.explanation import DEFAULT_METHOD, METHODS
 from pages import navigation
 from pages.parts import html
 from pages.parts.memes import show_caption, show_picture
+from pages.parts.progress import job_for
 from pages.parts.session import current_user, shown_errors
-from pages.research.waiting import job_for
 from workflows import explaining
 from workflows.audit import tags
 from workflows.memes import MemeView

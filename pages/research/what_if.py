@@ -9,10 +9,10 @@ from model.explanation import DEFAULT_METHOD
 from pages import navigation
 from pages.parts import html, layout
 from pages.parts.memes import key_in_url, show_caption, show_draft, show_modalities, show_picture, show_score
+from pages.parts.progress import job_for, was_asked
 from pages.parts.session import current_user, shown_errors
 from pages.parts.text import plain
 from pages.research.inspection import explanation_of
-from pages.research.waiting import job_for, was_asked
 from workflows import memes
 from workflows.audit import what_if
 from workflows.audit.what_if import Edit

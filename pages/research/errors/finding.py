@@ -5,9 +5,9 @@ from dataclasses import replace
 import streamlit as st
 
 from pages.parts import layout
+from pages.parts.progress import job_for
 from pages.research.errors.address import here, in_url
 from pages.research.errors.showing import show_memes
-from pages.research.waiting import job_for
 from workflows.audit import search
 from workflows.audit.study import Study
 from workflows.permissions import Person
