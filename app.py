@@ -1,7 +1,8 @@
 """The Streamlit entry: `streamlit run app.py`, which is also what `memeaudit serve` does."""
 
+import os
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 
 import streamlit as st
 from starlette.middleware import Middleware
@@ -13,12 +14,14 @@ from pages import navigation
 from pages.parts.session import show_error, site
 from pages.research import routes as research
 from pages.review import sync
-from workflows.background.processes import supervised_worker
+from workflows import logs
+from workflows.background.processes import NO_WORKER_VARIABLE, supervised_worker
 
 
 @asynccontextmanager
 async def lifespan(_app: st.App) -> AsyncIterator[None]:
-    with supervised_worker(site().workspace):
+    logs.configure()
+    with nullcontext() if os.environ.get(NO_WORKER_VARIABLE) else supervised_worker(site().workspace):
         welcome.announce(site(), st.get_option("server.port"))
         yield
 

@@ -12,7 +12,7 @@ from db.tables.versions import Explanation, Version
 from model.explanation import DEFAULT_METHOD
 from model.inputs import MemeInput
 from workflows import memes, scoring, versions
-from workflows.background import jobs
+from workflows.background import claims, jobs
 from workflows.errors import Refusal
 from workflows.permissions import Person
 from workflows.review import queue
@@ -67,7 +67,7 @@ def request(
     return jobs.submit(workspace, user, explain_job, title="Explaining", **asked)
 
 
-def explain_next(workspace: Workspace, *, ahead: int) -> bool:
+def explain_next(workspace: Workspace, *, ahead: int, worker: str | None = None) -> bool:
     """Explain one meme that a person holds, or else one of the first `ahead` in the queue. False if none needs it."""
     waiting = select(Meme.key).where(Meme.status == Status.OPEN, visible())
     head = waiting.order_by(*queue.ORDER_BY[queue.Order.LIKELY_HATEFUL]).limit(ahead)
@@ -82,11 +82,14 @@ def explain_next(workspace: Workspace, *, ahead: int) -> bool:
             Meme.score_error.is_(None),
             visible(),
             ~exists().where(current(Explanation, version.key)),
+            claims.free_for(worker, claims.Work.EXPLAIN),
         )
         meme = min(db.scalars(unexplained), key=lambda each: keys.index(each.key), default=None)
     if meme is None or version.folder is None:
         return False
-    _compute(workspace, version, meme)
+    with claims.taken(workspace, worker, claims.Work.EXPLAIN, unexplained.where(Meme.key == meme.key)) as still_free:
+        if still_free:
+            _compute(workspace, version, meme)
     return True
 
 

@@ -20,6 +20,7 @@ from formats.pictures import open_picture
 from model.errors import MissingRegions
 from model.inputs import MemeInput, Score
 from workflows import content, versions
+from workflows.background import claims
 from workflows.errors import NotFound
 from workflows.progress import OnProgress, silent
 from workflows.review import settings
@@ -77,14 +78,14 @@ def read_print(workspace: Workspace, meme_key: int) -> Meme:
         return meme
 
 
-def score_slice(workspace: Workspace, *, limit: int = BATCH) -> int:
+def score_slice(workspace: Workspace, *, limit: int = BATCH, worker: str | None = None) -> int:
     """Score a few memes with the active version, undecided ones first. Returns how many were dealt with."""
     waiting = select(Meme).where(~Meme.scored, visible()).limit(limit)
-    with workspace.read() as db:
-        version = versions.active(db)
-        memes = db.scalars(waiting.where(Meme.status == Status.OPEN)).all() or db.scalars(waiting).all()
-    if memes:
-        score_memes(workspace, version, memes)
+    with claims.taken(
+        workspace, worker, claims.Work.SCORE, waiting.where(Meme.status == Status.OPEN), waiting
+    ) as memes:
+        if memes:
+            score_memes(workspace, versions.find(workspace), memes)
     return len(memes)
 
 

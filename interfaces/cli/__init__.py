@@ -9,6 +9,7 @@ import click
 COMMANDS = {
     "demo": ("serving:demo", "Serve a separate workspace that holds the demo memes."),
     "serve": ("serving:serve", "Serve the app, with its worker."),
+    "worker": ("serving:worker", "Run a further worker, on this machine or another."),
     "import": ("ingest:import_", "Store a table, data set folder, picture folder or zip."),
     "import-predictions": ("ingest:predictions", "Make a version of another model's scores."),
     "imports": ("ingest:imports", "List or withdraw earlier imports."),

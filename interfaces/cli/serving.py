@@ -1,7 +1,8 @@
-"""`serve` and `demo`."""
+"""`serve`, `worker` and `demo`."""
 
 import os
 import sys
+import threading
 from collections.abc import Callable
 from pathlib import Path
 
@@ -10,7 +11,9 @@ import click
 from interfaces.cli import workspace_option
 from interfaces.cli.common import named_root, plain_errors, say, with_workspace
 from interfaces.web.welcome import OPEN_BROWSER
+from workflows.background.processes import NO_WORKER_VARIABLE, supervised_worker
 from workflows.demo import fill_demo
+from workflows.locations import VARIABLES
 from workflows.site import HOSTS_VARIABLE, is_loopback
 from workflows.team import accounts
 from workflows.workspace import ROOT_VARIABLE, Workspace, data_folder
@@ -37,18 +40,32 @@ def _run(workspace: Workspace, host: str, port: int | None, *, open_browser: boo
 @click.command()
 @_server_options
 @click.option("--allow-host", "names", multiple=True, metavar="NAME", help="A name that people reach the server by.")
+@click.option("--no-worker", is_flag=True, help="Leave scoring and jobs to `memeaudit worker`.")
 @with_workspace
-def serve(workspace: Workspace, host: str, port: int | None, names: tuple[str, ...]) -> None:
+def serve(workspace: Workspace, host: str, port: int | None, names: tuple[str, ...], no_worker: bool) -> None:
     """Serve the app, with its worker."""
+    if no_worker:
+        os.environ[NO_WORKER_VARIABLE] = "1"
     os.environ[HOSTS_VARIABLE] = ",".join([*names, os.environ.get(HOSTS_VARIABLE, "")])
     _run(workspace, host, port, open_browser=False)
+
+
+@click.command()
+@with_workspace
+def worker(workspace: Workspace) -> None:
+    """Score, explain and run jobs until stopped. Any number of workers share the work."""
+    say(f"A worker is running on the workspace {workspace.root}. Ctrl+C stops it.")
+    with supervised_worker(workspace):
+        threading.Event().wait()
 
 
 @click.command()
 @_server_options
 @workspace_option
 def demo(workspace: Path | None, host: str, port: int | None) -> None:
-    """Serve a separate workspace that holds the demo memes. It ignores MEMEAUDIT_WORKSPACE."""
+    """Serve a separate workspace that holds the demo memes. It ignores MEMEAUDIT_WORKSPACE and the storage URLs."""
+    for variable in VARIABLES.values():
+        os.environ.pop(variable, None)
     with plain_errors():
         opened = Workspace(named_root(workspace) or data_folder() / "demo")
         fill_demo(opened)

@@ -79,7 +79,10 @@ def submit(
     with workspace.write() as db:
         job = Job(handler=_name(handler), title=title, arguments=arguments, own_process=own_process, user_key=user.key)
         db.add(job)
-    tasks.of(workspace.root).start_job(str(workspace.root), job.key)
+    try:
+        tasks.enqueue(workspace, job.key)
+    except Exception:
+        logger.exception("Job %s is stored but not queued. A worker will find it within seconds", job.key)
     return job.key
 
 

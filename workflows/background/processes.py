@@ -9,6 +9,8 @@ from pathlib import Path
 
 from workflows.workspace import Workspace
 
+NO_WORKER_VARIABLE = "MEMEAUDIT_NO_WORKER"
+
 Child = subprocess.Popen[bytes]
 
 _SOURCE = Path(__file__).resolve().parents[2]

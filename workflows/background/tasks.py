@@ -1,31 +1,40 @@
-"""The worker's Huey queue. A task only says where to look, so losing or repeating one does no harm."""
+"""The workers' Huey queue. A task only names a job, so losing or repeating one does no harm."""
 
 import pkgutil
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from huey import SqliteHuey
+from huey import Huey, PostgresHuey, SqliteHuey
 from huey.api import TaskWrapper
+from sqlalchemy import URL
+
+from workflows.workspace import Workspace, opening_lock
 
 
-@dataclass(frozen=True)
-class Tasks:
-    huey: SqliteHuey
-    start_job: TaskWrapper
-    catch_up: TaskWrapper
-
-
-# Looked up by name, so that a process that only enqueues never imports the worker.
-def start_job(root: str, key: int) -> None:
-    pkgutil.resolve_name("workflows.background.worker:at")(root).start_job(key)
-
-
-def catch_up(root: str) -> None:
-    pkgutil.resolve_name("workflows.background.worker:at")(root).catch_up()
+def _huey(root: Path, database: URL) -> Huey:
+    if database.get_backend_name() == "sqlite":
+        return SqliteHuey(filename=str(root / "tasks.db"), results=False, fsync=False, timeout=60)
+    with opening_lock(root):  # Two processes must not create its tables at once.
+        dsn = database.render_as_string(hide_password=False)
+        return PostgresHuey(dsn=dsn, results=False, blocking=False, connect_timeout=10)
 
 
 @cache
-def of(root: Path) -> Tasks:
-    huey = SqliteHuey(filename=str(root / "tasks.db"), results=False, fsync=False, timeout=60)
-    return Tasks(huey, start_job=huey.task(priority=1)(start_job), catch_up=huey.task(priority=0)(catch_up))
+def _starter(root: Path, database: URL) -> TaskWrapper:
+    def start_job(key: int) -> None:
+        # Looked up by name, so that a process that only enqueues never imports the worker.
+        pkgutil.resolve_name("workflows.background.worker:at")(str(root)).start_job(key)
+
+    return _huey(root, database).task()(start_job)
+
+
+def enqueue(workspace: Workspace, job_key: int) -> None:
+    _starter(workspace.root, workspace.locations.database)(job_key)
+
+
+def run_next(workspace: Workspace) -> bool:
+    """Take one task, which no other worker then gets. False if there is none."""
+    huey = _starter(workspace.root, workspace.locations.database).huey
+    if task := huey.dequeue():
+        huey.execute(task)
+    return task is not None

@@ -8,23 +8,24 @@ import time
 from functools import cache
 from pathlib import Path
 
-from filelock import FileLock
-
 from db import settings
 from db.tables.activity import Job
 from model.errors import ModelError
-from workflows import explaining, scoring
-from workflows.background import jobs, processes, tasks
+from workflows import explaining, logs, scoring
+from workflows.background import claims, jobs, processes, tasks
 from workflows.background.urgent import UrgentJobs
 from workflows.errors import USER_ERRORS
 from workflows.ingest.uploads import forget_uploads
-from workflows.pairs.index import index_pictures
+from workflows.pairs.index import UNINDEXED, index_memes
 from workflows.platforms.sending import Announcer
 from workflows.workspace import Workspace
 
 SLICE = 6
 INDEX_SLICE = 24
 _INDEXED_AT_ONCE = 3
+_POLL_SECONDS = 0.01
+_IDLE_SECONDS = 0.5
+_RECONNECT_SECONDS = 2
 _RETRY_SECONDS = 30
 _TIDY_SECONDS = 5
 
@@ -34,18 +35,27 @@ logger = logging.getLogger(__name__)
 class Worker:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
-        self._tasks = tasks.of(workspace.root)
+        self._name: str | None = None
         self._urgent = UrgentJobs(workspace)
         self._children: dict[int, processes.Child] = {}
         self._tidied_at = self._retry_at = 0.0
         self._reported: dict[str, str] | None = None
 
     def serve(self) -> None:
-        with FileLock(self._workspace.root / "worker.lock"):
+        with claims.enrolled(self._workspace) as self._name:
             Announcer(self._workspace).start()
-            self._tasks.huey.flush()
-            self._tasks.catch_up(str(self._workspace.root))
-            self._tasks.huey.create_consumer(periodic=False, initial_delay=0.01, max_delay=0.01).run()
+            catch_up_at = 0.0
+            while True:
+                try:
+                    if tasks.run_next(self._workspace):
+                        continue
+                    if time.monotonic() < catch_up_at:
+                        time.sleep(_POLL_SECONDS)
+                    elif not self.catch_up():
+                        catch_up_at = time.monotonic() + _IDLE_SECONDS
+                except Exception:
+                    logger.exception("The worker cannot reach its database")
+                    time.sleep(_RECONNECT_SECONDS)
 
     def start_job(self, key: int) -> None:
         with self._workspace.read() as db:
@@ -56,7 +66,8 @@ class Worker:
         elif job and key not in self._children:
             self._children[key] = processes.start_worker(self._workspace, job_key=key)
 
-    def catch_up(self) -> None:
+    def catch_up(self) -> bool:
+        """Do one slice of bulk work. False if there was none."""
         busy = False
         try:
             self._tidy()
@@ -70,27 +81,23 @@ class Worker:
                 logger.exception("The worker failed")
                 error = ModelError("Scoring failed unexpectedly. The server's log has the details.")
             self._report(problem=str(error))
-        finally:
-            root = str(self._workspace.root)
-            if busy:
-                self._tasks.catch_up(root)
-            else:
-                self._tasks.catch_up.schedule((root,), delay=0.5)
+        return busy
 
     def _index_a_slice(self) -> bool:
-        indexed = 0
-        while indexed < INDEX_SLICE and (count := index_pictures(self._workspace, limit=_INDEXED_AT_ONCE)):
-            indexed += count
-            self._urgent.run()
-        return indexed > 0
+        with claims.taken(self._workspace, self._name, claims.Work.INDEX, UNINDEXED.limit(INDEX_SLICE)) as memes:
+            for start in range(0, len(memes), _INDEXED_AT_ONCE):
+                index_memes(self._workspace, memes[start : start + _INDEXED_AT_ONCE])
+                self._urgent.run()
+        return bool(memes)
 
     def _work_a_slice(self) -> bool:
         from model.scoring import watch_downloads  # Here, so that a process for an import or export needs no torch.
 
         with watch_downloads(self._report_download), self._urgent.interrupting_networks():
-            scored = scoring.score_slice(self._workspace, limit=SLICE)
+            scored = scoring.score_slice(self._workspace, limit=SLICE, worker=self._name)
             # While there is more to score, only the cards that people hold are worth explaining.
-            explained = explaining.explain_next(self._workspace, ahead=0 if scored else explaining.AHEAD)
+            ahead = 0 if scored else explaining.AHEAD
+            explained = explaining.explain_next(self._workspace, ahead=ahead, worker=self._name)
         self._report()
         return bool(scored or explained)
 
@@ -101,6 +108,7 @@ class Worker:
         self._children = {key: child for key, child in self._children.items() if child.poll() is None}
         for job in jobs.waiting(self._workspace):
             self.start_job(job.key)
+        claims.free_abandoned(self._workspace)
         jobs.forget_finished(self._workspace)
         forget_uploads(self._workspace, older_than_seconds=jobs.KEPT_FOR.total_seconds())
 
@@ -127,6 +135,7 @@ def _exit_with_parent() -> None:
 
 def main(root: str, job_key: str | None = None) -> None:
     """Be the worker, or run just one job."""
+    logs.configure()
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     if hasattr(os, "nice"):
         os.nice(5)  # People at the review desk come first.

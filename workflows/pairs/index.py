@@ -18,16 +18,22 @@ from workflows.workspace import Workspace
 # These two bound the work for one picture, however many share its template.
 PICTURES_PER_KEY = 16
 PICTURES_COMPARED = 24
+UNINDEXED = select(Meme).where(~Meme.indexed).order_by(Meme.key)
 
 
 def index_pictures(workspace: Workspace, *, limit: int) -> int:
     """Index the pictures and captions of up to `limit` new or changed memes. Returns how many were dealt with."""
     with workspace.read() as db:
-        memes = db.scalars(select(Meme).where(~Meme.indexed).order_by(Meme.key).limit(limit)).all()
-        pictures = dict.fromkeys(meme.picture_sha256 for meme in memes if meme.picture_sha256)
+        memes = db.scalars(UNINDEXED.limit(limit)).all()
+    if memes:
+        index_memes(workspace, memes)
+    return len(memes)
+
+
+def index_memes(workspace: Workspace, memes: Sequence[Meme]) -> None:
+    pictures = dict.fromkeys(meme.picture_sha256 for meme in memes if meme.picture_sha256)
+    with workspace.read() as db:
         known = set(db.scalars(select(PicturePrint.sha256).where(PicturePrint.sha256.in_(pictures))))
-    if not memes:
-        return 0
     for sha256 in pictures:
         if sha256 not in known and (fingerprint := take_fingerprint(workspace, sha256)):
             with workspace.write() as db:
@@ -38,7 +44,6 @@ def index_pictures(workspace: Workspace, *, limit: int) -> int:
         unchanged = [meme for meme in fresh if meme.revision == revisions[meme.key]]
         _file_captions(db, unchanged)
         _recheck_pairs(workspace, db, [meme.key for meme in unchanged if meme.revision > 1])
-    return len(memes)
 
 
 def index_all(workspace: Workspace, *, on_progress: OnProgress = silent) -> None:

@@ -299,6 +299,14 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_caption_keys_meme_key"), "caption_keys", ["meme_key"], unique=False)
     op.create_table(
+        "claims",
+        sa.Column("work", sa.String(32), nullable=False),
+        sa.Column("meme_key", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("worker", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["meme_key"], ["memes.key"], name=op.f("fk_claims_meme_key")),
+        sa.PrimaryKeyConstraint("work", "meme_key", name=op.f("pk_claims")),
+    )
+    op.create_table(
         "conflicts",
         sa.Column("first_key", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("second_key", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),

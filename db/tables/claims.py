@@ -1,0 +1,22 @@
+"""Which worker is busy with which meme."""
+
+from enum import StrEnum
+
+from sqlalchemy import ForeignKey
+from sqlalchemy.orm import Mapped, mapped_column
+
+from db.tables.base import Base
+
+
+class Work(StrEnum):
+    INDEX = "index"
+    SCORE = "score"
+    EXPLAIN = "explain"
+
+
+class Claim(Base):
+    __tablename__ = "claims"
+
+    work: Mapped[Work] = mapped_column(primary_key=True)
+    meme_key: Mapped[int] = mapped_column(ForeignKey("memes.key"), primary_key=True)
+    worker: Mapped[str]

@@ -1,0 +1,68 @@
+import logging
+
+import pytest
+
+from db.tables.claims import Claim, Work
+from db.tables.memes import Meme
+from tests.support import add_meme, rows
+from workflows import explaining, logs, scoring
+from workflows.background import claims, jobs, tasks
+from workflows.pairs.index import UNINDEXED
+
+
+def answer(context):
+    return {"answer": 42}
+
+
+def scored(workspace):
+    return [meme.key for meme in rows(workspace, Meme, Meme.scored)]
+
+
+def test_workers_leave_each_others_memes_alone_until_one_dies(workspace):
+    first, second, third = (add_meme(workspace) for _ in range(3))
+    with claims.enrolled(workspace) as one:
+        with claims.enrolled(workspace) as other:
+            with workspace.write() as db:
+                db.add_all([Claim(work=Work.SCORE, meme_key=first, worker=other)])
+                db.add_all([Claim(work=Work.EXPLAIN, meme_key=second, worker=other)])
+            claims.free_abandoned(workspace)
+            assert claims.living_workers(workspace) == 2
+            scoring.score_slice(workspace, worker=one)
+            assert scored(workspace) == [second, third]
+            assert [explaining.explain_next(workspace, ahead=9, worker=one) for _ in range(2)] == [True, False]
+        claims.free_abandoned(workspace)
+        assert claims.living_workers(workspace) == 1
+        scoring.score_slice(workspace, worker=one)
+    assert (scored(workspace), rows(workspace, Claim)) == ([first, second, third], [])
+
+
+def test_a_claim_ends_with_its_work_and_does_not_hold_up_a_command(workspace):
+    first, second = add_meme(workspace), add_meme(workspace)
+
+    def take(worker):
+        with claims.taken(workspace, worker, Work.INDEX, UNINDEXED.limit(1)) as memes:
+            return memes[0].key
+
+    with pytest.raises(ZeroDivisionError), claims.taken(workspace, "one", Work.INDEX, UNINDEXED.limit(1)):
+        assert (take("other"), take(None)) == (second, first)
+        raise ZeroDivisionError
+    assert take("other") == first
+
+
+def test_a_job_reaches_one_worker_through_the_queue(workspace, owner):
+    key = jobs.submit(workspace, owner, answer, title="A job")
+    assert [tasks.run_next(workspace) for _ in range(2)] == [True, False]
+    assert jobs.get(workspace, key).result == {"answer": 42}
+
+
+def test_a_logged_error_says_where_and_what_kind_but_quotes_nothing(workspace, caplog, monkeypatch):
+    monkeypatch.setattr(logging, "_logRecordFactory", logs._record)
+    private = "zebra"
+    add_meme(workspace, id=private)
+    try:
+        add_meme(workspace, private, id=private)
+    except Exception as error:
+        logging.getLogger("a library").exception("It failed: %s", error)
+    assert "IntegrityError" in caplog.text
+    assert "in add_meme" in caplog.text
+    assert private not in caplog.text
