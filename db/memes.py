@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, and_, exists, func, or_, select, true
+from sqlalchemy import ColumnElement, and_, exists, or_, select, true
 from sqlalchemy.orm import Session
 
+from db import text_index
 from db.tables.memes import Meme, MemeSplit, Status
 from db.tables.versions import AboutInput
 
@@ -48,21 +49,30 @@ class MemeFilter:
     def uses_judgements(self) -> bool:
         return self.limits_score or bool(self.labels or self.statuses)
 
-    def condition(self) -> ColumnElement[bool]:
-        conditions: list[ColumnElement[bool]] = [true()]
+    def words(self, *, indexed: bool) -> list[str]:
+        """Those that are long enough for the text index, or the others."""
+        words = self.text.replace("\0", " ").split()
+        return [word for word in words if (len(word) >= text_index.SHORTEST_WORD) == indexed]
+
+    def names_meme(self) -> ColumnElement[bool]:
+        return Meme.id == self.text.replace("\0", " ").strip()
+
+    def condition(self, *, without: str | None = None) -> ColumnElement[bool]:
+        """It may read every meme: `db.finding` uses the indexes, and leaves out the part that an index has met."""
+        parts: dict[str, ColumnElement[bool]] = {}
         if self.sources:
-            conditions.append(Meme.source.in_(self.sources))
-        if self.splits:
-            conditions.append(exists().where(MemeSplit.meme_key == Meme.key, MemeSplit.name.in_(self.splits)))
-        for word in self.text.lower().split():
-            found = func.lower(Meme.caption + " " + Meme.post).contains(word, autoescape=True)
-            conditions.append(or_(found, Meme.id == self.text.strip()))
+            parts["sources"] = Meme.source.in_(self.sources)
         if self.limits_score:
-            conditions.append(Meme.score.between(self.lowest_score, self.highest_score))
+            parts["score"] = Meme.score.between(self.lowest_score, self.highest_score)
         if self.labels:
-            conditions.append(or_(*(Meme.label == label for label in self.labels)))
+            parts["labels"] = or_(*(Meme.label == label for label in self.labels))
         if self.statuses:
-            conditions.append(Meme.status.in_(self.statuses))
+            parts["statuses"] = Meme.status.in_(self.statuses)
         if self.only_quarantined:
-            conditions.append(Meme.quarantined.is_(True))
-        return and_(*conditions)
+            parts["quarantine"] = Meme.quarantined.is_(True)
+        if self.splits:
+            parts["splits"] = exists().where(MemeSplit.meme_key == Meme.key, MemeSplit.name.in_(self.splits))
+        for part, words in (("words", self.words(indexed=True)), ("short words", self.words(indexed=False))):
+            if words:
+                parts[part] = or_(text_index.holds(words), self.names_meme())
+        return and_(true(), *(condition for part, condition in parts.items() if part != without))

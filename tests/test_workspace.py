@@ -7,7 +7,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import text
 
-from db import engine
+from db import engine, text_index
 from db.tables import all_tables
 from tests.support import add_meme
 from workflows.demo import fill_demo
@@ -19,7 +19,10 @@ from workflows.workspace import Workspace
 def test_the_migrations_give_the_tables(workspace):
     assert engine.applied_migration(workspace.engine) == engine.LATEST_MIGRATION
     with workspace.engine.connect() as connection:
-        assert compare_metadata(MigrationContext.configure(connection), all_tables()) == []
+        # Alembic knows neither the text index nor an index's order of nulls.
+        unknown = (text_index.NAME, "ix_memes_by_score", "ix_memes_by_spread")
+        options = {"include_object": lambda _, name, *__: not (name or "").startswith(unknown)}
+        assert compare_metadata(MigrationContext.configure(connection, opts=options), all_tables()) == []
 
 
 def test_a_workspace_from_a_newer_release_is_refused(workspace):

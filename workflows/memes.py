@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, func, select
+from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
-from db import decisions
+from db import decisions, finding
 from db.memes import MemeFilter, current, splits_of, visible
 from db.tables.memes import CaptionOrigin, LabelOrigin, Meme, MemeSplit, Picture, Removal, Source, Status
 from db.tables.versions import Explanation, Prediction, Version
@@ -15,11 +15,14 @@ from formats import limits
 from formats.pictures import preview
 from workflows import content, versions
 from workflows.errors import NotFound, Refusal
+from workflows.lately import Lately
 from workflows.permissions import Permission, Person, require
 from workflows.review import settings
 from workflows.workspace import Workspace
 
 __all__ = ["CaptionOrigin", "LabelOrigin", "MemeFilter", "Status"]
+
+_totals = Lately(quick=0.1)
 
 
 @dataclass(frozen=True)
@@ -159,23 +162,35 @@ def view_many(
         return views(db, user, [found[key] for key in keys if key in found], version=versions.named(db, version_name))
 
 
-def allowed(db: Session, user: Person, chosen: MemeFilter) -> ColumnElement[bool]:
-    """The filter's condition, unless it would show a person what blind mode hides."""
+def checked(db: Session, user: Person, chosen: MemeFilter) -> MemeFilter:
+    """The filter, unless it would show a person what blind mode hides."""
     if chosen.uses_judgements and settings.stored(db).hides_scores_from(user):
         raise Refusal("Blind mode is on, so memes cannot be filtered by score or label.")
-    return chosen.condition()
+    return chosen
+
+
+def allowed(db: Session, user: Person, chosen: MemeFilter) -> ColumnElement[bool]:
+    return checked(db, user, chosen).condition()
 
 
 def browse(workspace: Workspace, user: Person, chosen: MemeFilter, *, offset: int = 0, limit: int) -> list[MemeView]:
     """A page of memes, newest first."""
     with workspace.read() as db:
-        query = select(Meme).where(seen_by(user), allowed(db, user, chosen)).order_by(Meme.key.desc())
-        return views(db, user, db.scalars(query.offset(offset).limit(limit)).all())
+        keys = finding.newest(db, checked(db, user, chosen), seen_by(user), offset=offset, limit=limit)
+        return views(db, user, db.scalars(select(Meme).where(Meme.key.in_(keys)).order_by(Meme.key.desc())).all())
 
 
 def count(workspace: Workspace, user: Person, chosen: MemeFilter) -> int:
+    """In a large workspace it may be some seconds old."""
+
+    def counted() -> int:
+        with workspace.read() as db:
+            return finding.count(db, chosen, among)
+
+    among = seen_by(user)
     with workspace.read() as db:
-        return db.scalar(select(func.count(Meme.key)).where(seen_by(user), allowed(db, user, chosen))) or 0
+        checked(db, user, chosen)
+    return _totals(workspace, (chosen, user.may(Permission.LEAD)), counted)
 
 
 def any_exist(workspace: Workspace) -> bool:
@@ -190,7 +205,7 @@ def source_names(workspace: Workspace) -> list[str]:
 
 def split_names(workspace: Workspace) -> list[str]:
     with workspace.read() as db:
-        return list(db.scalars(select(MemeSplit.name).distinct().order_by(MemeSplit.name)))
+        return finding.distinct(db, MemeSplit.name)
 
 
 def picture_hash(workspace: Workspace, user: Person, key: int) -> str:

@@ -13,7 +13,10 @@ from db.tables.pairs import Pair, PairStatus
 from db.tables.review import Decision
 from db.tables.versions import Explanation
 from workflows import versions
+from workflows.lately import Lately
 from workflows.workspace import Workspace
+
+_totals = Lately(quick=0.005)
 
 
 @dataclass(frozen=True)
@@ -59,7 +62,13 @@ def scoring_failures(workspace: Workspace) -> dict[str, int]:
 
 
 def scoring_progress(workspace: Workspace) -> ScoringProgress:
+    """Every card asks for it, so in a large workspace the numbers may be some seconds old."""
+
+    def counted() -> tuple[int, int]:
+        with workspace.read() as db:
+            # The highest key is near enough for a progress bar, and needs no counting.
+            return _count_memes(db, ~Meme.scored), db.scalar(select(func.max(Meme.key))) or 0
+
     with workspace.read() as db:
-        waiting = _count_memes(db, ~Meme.scored)
         worker = settings.get(db, "worker")
-        return ScoringProgress(waiting, _count_memes(db) if waiting else 0, worker.get("stage"), worker.get("problem"))
+    return ScoringProgress(*_totals(workspace, "scoring", counted), worker.get("stage"), worker.get("problem"))

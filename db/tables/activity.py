@@ -4,7 +4,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import ForeignKey
+from sqlalchemy import ForeignKey, Index
 from sqlalchemy.orm import Mapped, mapped_column
 
 from db.tables.base import Base, now
@@ -14,11 +14,12 @@ class LogEntry(Base):
     """Append-only. It holds keys and counts, never a meme's content, so that a meme can be erased."""
 
     __tablename__ = "log"
+    __table_args__ = (Index(None, "action", "at"),)
 
     key: Mapped[int] = mapped_column(primary_key=True)
-    at: Mapped[datetime] = mapped_column(default=now)
+    at: Mapped[datetime] = mapped_column(default=now, index=True)
     user_key: Mapped[int | None] = mapped_column(ForeignKey("users.key"))
-    action: Mapped[str] = mapped_column(index=True)
+    action: Mapped[str]
     meme_key: Mapped[int | None] = mapped_column(ForeignKey("memes.key"), index=True)
     detail: Mapped[dict[str, Any]] = mapped_column(default=dict)
 

@@ -5,7 +5,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import ForeignKey, Index, UniqueConstraint
+from sqlalchemy import ColumnElement, ForeignKey, Index, UniqueConstraint, and_, text
 from sqlalchemy.orm import Mapped, mapped_column
 
 from db.tables.base import Base, now
@@ -77,14 +77,11 @@ class Meme(Base):
     __tablename__ = "memes"
     __table_args__ = (
         UniqueConstraint("source", "id"),
-        # One index for each order of the queue.
-        Index(None, "status", "flagged", "score"),
-        Index(None, "status", "reports"),
-        Index(None, "status", "margin"),
-        Index(None, "status", "spread"),
+        # For the filters. The indexes of the queue and of the worker follow the class.
         Index(None, "status", "key"),
-        Index(None, "status", "sampled", "sample_draw"),
-        Index(None, "scored", "status"),
+        Index(None, "source", "key"),
+        Index(None, "label", "key"),
+        Index(None, "score"),
         {"sqlite_autoincrement": True},
     )
 
@@ -114,12 +111,12 @@ class Meme(Base):
     caption_key: Mapped[str | None] = mapped_column(index=True)
     repost_key: Mapped[str] = mapped_column(index=True)
     # Whether this revision is in the index that finds pairs.
-    indexed: Mapped[bool] = mapped_column(default=False, index=True)
+    indexed: Mapped[bool] = mapped_column(default=False)
 
     # What follows from the decisions, kept here so that the queue is one index scan. See workflows.labels.
     label: Mapped[int | None]
     label_origin: Mapped[LabelOrigin | None]
-    label_decision_key: Mapped[int | None] = mapped_column(index=True)
+    label_decision_key: Mapped[int | None]
     status: Mapped[Status] = mapped_column(default=Status.OPEN)
     round: Mapped[int] = mapped_column(default=0)
     verdicts: Mapped[int] = mapped_column(default=0)
@@ -137,12 +134,36 @@ class Meme(Base):
     sample_probability: Mapped[float | None]
     sampled: Mapped[bool] = mapped_column(default=False)
 
+    # Whether the index of all memes' vectors, and that of the decided ones, is behind. See workflows.similar.
+    vector_unfiled: Mapped[bool] = mapped_column(default=False)
+    precedent_unfiled: Mapped[bool] = mapped_column(default=False)
+
+
+def _index_where(name: str, condition: ColumnElement[bool], *columns: Any, **options: Any) -> None:
+    Index(f"ix_memes_{name}", *columns, sqlite_where=condition, postgresql_where=text(str(condition)), **options)
+
+
+_visible = Meme.removed.is_(None) & ~Meme.quarantined
+# One for each order of the queue. PostgreSQL is told to sort as SQLite does, with no score before any.
+_index_where("by_score", _visible, Meme.status, Meme.flagged, Meme.score, postgresql_ops={"score": "NULLS FIRST"})
+_index_where("by_reports", _visible, Meme.status, Meme.reports)
+_index_where("by_margin", _visible, Meme.status, Meme.margin)
+_index_where("by_spread", _visible, Meme.status, Meme.spread, postgresql_ops={"spread": "NULLS FIRST"})
+_index_where("by_draw", _visible & Meme.sampled, Meme.status, Meme.sample_draw)
+_index_where("in_quarantine", and_(Meme.quarantined), Meme.key)
+# What remains for the worker. They are empty while it keeps up.
+_index_where("to_score", _visible & ~Meme.scored, Meme.scored, Meme.status)
+_index_where("to_index", ~Meme.indexed, Meme.key)
+_index_where("to_file", and_(Meme.vector_unfiled), Meme.key)
+_index_where("to_file_as_precedent", Meme.precedent_unfiled & Meme.label_decision_key.is_not(None), Meme.key)
+
 
 class MemeSplit(Base):
     __tablename__ = "meme_splits"
+    __table_args__ = (Index(None, "name", "meme_key"),)
 
     meme_key: Mapped[int] = mapped_column(ForeignKey("memes.key"), primary_key=True)
-    name: Mapped[str] = mapped_column(primary_key=True, index=True)
+    name: Mapped[str] = mapped_column(primary_key=True)
 
 
 class Revision(Base):

@@ -4,17 +4,19 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from enum import StrEnum
+from itertools import chain
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, case, delete, exists, func, or_, select
+from sqlalchemy import ColumnElement, Select, and_, case, delete, exists, func, or_, select
 from sqlalchemy.orm import Session, aliased
 
-from db import decisions
+from db import decisions, finding
 from db.memes import MemeFilter, visible
 from db.tables.base import now
 from db.tables.memes import LabelOrigin, Meme, Status
 from db.tables.review import Decision, Lease, Served, Skip
 from workflows import memes
+from workflows.lately import Lately
 from workflows.permissions import Permission, Person, require
 from workflows.review import settings
 from workflows.review.settings import ReviewSettings
@@ -25,8 +27,10 @@ HAND = 10
 KEPT = 4
 SAMPLE_EVERY = 5
 MOST_COUNTED = 10_000
+SHORTLIST = 200
 # A person's other tab that has not been heard from for this long is taken to be closed.
 _SILENT_TAB = timedelta(seconds=10)
+_lately = Lately(quick=0.005)
 
 
 class Order(StrEnum):
@@ -86,6 +90,11 @@ def deal(
     `done` counts the cards that the tab has been through, which fixes where the random ones fall.
     """
     require(user, Permission.LEAD if choice.pile == Pile.FOR_LEAD else Permission.REVIEW)
+    with workspace.read() as db:
+        passes = memes.allowed(db, user, choice.filter)
+    # Both may read many memes, so they are done before the write lock is taken.
+    left = _left(workspace, user, choice)
+    shortlist = None if choice.mixes_in_sample else _shortlist(workspace, user, choice)
     with workspace.write() as db:
         rules = settings.stored(db)
         lasts = timedelta(minutes=rules.lease_minutes)
@@ -95,20 +104,20 @@ def deal(
         silent = Lease.expires_at < now() + lasts - _SILENT_TAB
         db.execute(delete(Lease).where(or_(Lease.expires_at < now(), own & or_(Lease.tab == tab, silent))))
 
-        in_pile = select(Meme).where(*_in_pile(user, choice.pile), memes.allowed(db, user, choice.filter))
-        left = _count(db, in_pile)
-        free = in_pile.where(*_free(user, choice.pile, rules))
-        still_free = {meme.key: meme for meme in db.scalars(free.where(Meme.key.in_(held)))}
+        free = and_(_in_pile(user, choice.pile), finding.tested(passes), _free(user, choice.pile, rules))
+        still_held = select(Meme).where(Meme.key.in_(held), finding.tested(free))
+        still_free = {meme.key: meme for meme in db.scalars(still_held)}
         kept = [still_free[key] for key in held if key in still_free][:KEPT]
         # With few memes left, a full hand would leave none for a colleague.
         size = min(HAND, max(2, left // 4))
-        cards = [(meme, _why(meme, choice)) for meme in _fill(db, user, choice, free, kept, size=size, done=done)]
+        dealt = _fill(db, user, choice, free, kept, shortlist, size=size, done=done)
+        cards = [(meme, _why(meme, choice)) for meme in dealt]
         lease = {"user_key": user.key, "tab": tab, "expires_at": now() + lasts}
         db.add_all(
             Lease(meme_key=meme.key, repost_key=meme.repost_key, position=position, **lease)
             for position, (meme, _) in enumerate(cards)
         )
-        return Hand(cards, [key for key in held if key not in still_free], left)
+        return Hand(cards, [key for key in held if key not in still_free], max(left, len(cards)))
 
 
 def put_down(workspace: Workspace, user: Person, tab: str) -> None:
@@ -117,16 +126,34 @@ def put_down(workspace: Workspace, user: Person, tab: str) -> None:
 
 
 def count(workspace: Workspace, user: Person, pile: Pile) -> int:
-    with workspace.read() as db:
-        return _count(db, select(Meme).where(*_in_pile(user, pile)))
+    return _left(workspace, user, Choice(pile))
 
 
-def _count(db: Session, query: Select[Meme]) -> int:
-    some = query.with_only_columns(Meme.key).limit(MOST_COUNTED).subquery()
-    return db.scalar(select(func.count()).select_from(some)) or 0
+def _left(workspace: Workspace, user: Person, choice: Choice) -> int:
+    def counted() -> int:
+        with workspace.read() as db:
+            some = select(Meme.key).where(finding.narrowed(db, choice.filter, _in_pile(user, choice.pile)))
+            return db.scalars(select(func.count()).select_from(some.limit(MOST_COUNTED).subquery())).one()
+
+    return _lately(workspace, (user.key, choice.pile, choice.filter), counted)
 
 
-def _in_pile(user: Person, pile: Pile) -> list[ColumnElement[bool]]:
+def _shortlist(workspace: Workspace, user: Person, choice: Choice) -> list[int]:
+    """The first memes of a choice that no index gives in order. Each is checked again when it is dealt."""
+
+    def listed() -> list[int]:
+        with workspace.read() as db:
+            # A lease that the deal is about to end must not keep its meme off the list.
+            lasting = (Lease.user_key != user.key) & (Lease.expires_at >= now())
+            free = _free(user, choice.pile, settings.stored(db), lasting)
+            among = and_(_in_pile(user, choice.pile), free, ~exists().where(_is_skip(user)))
+            first = select(Meme.key).where(finding.narrowed(db, choice.filter, among))
+            return list(db.scalars(first.order_by(*ORDER_BY[choice.order]).limit(SHORTLIST)))
+
+    return _lately(workspace, (user.key, choice), listed)
+
+
+def _in_pile(user: Person, pile: Pile) -> ColumnElement[bool]:
     conditions = [visible(), Meme.status.in_(_STATUSES[pile])]
     if pile == Pile.LABELLED:
         conditions.append(Meme.label_origin.is_distinct_from(LabelOrigin.RULING))
@@ -141,20 +168,33 @@ def _in_pile(user: Person, pile: Pile) -> list[ColumnElement[bool]]:
             decisions.live(),
         )
         conditions.append(or_(Meme.verdicts == 0, ~decided_by_user))
-    return conditions
+    return and_(*conditions)
 
 
-def _free(user: Person, pile: Pile, rules: ReviewSettings) -> list[ColumnElement[bool]]:
-    on_group = Lease.repost_key == Meme.repost_key
+def _free(user: Person, pile: Pile, rules: ReviewSettings, *counting: ColumnElement[bool]) -> ColumnElement[bool]:
+    """`counting` chooses the leases that count."""
+    on_group = and_(Lease.repost_key == Meme.repost_key, *counting)
     if pile != Pile.QUEUE:
-        return [~exists().where(on_group)]
+        return ~exists().where(on_group)
     wanted = func.coalesce(Meme.wanted, case((Meme.overlap_draw < rules.overlap_share, rules.overlap_people), else_=1))
     holders = select(func.count()).where(on_group).correlate(Meme).scalar_subquery()
-    return [Meme.verdicts + holders < wanted, ~exists().where(on_group, Lease.user_key == user.key)]
+    return and_(Meme.verdicts + holders < wanted, ~exists().where(on_group, Lease.user_key == user.key))
+
+
+def _is_skip(user: Person) -> ColumnElement[bool]:
+    return (Skip.repost_key == Meme.repost_key) & (Skip.user_key == user.key) & (Skip.until > now())
 
 
 def _fill(
-    db: Session, user: Person, choice: Choice, free: Select[Meme], kept: list[Meme], *, size: int, done: int
+    db: Session,
+    user: Person,
+    choice: Choice,
+    free: ColumnElement[bool],
+    kept: list[Meme],
+    shortlist: list[int] | None,
+    *,
+    size: int,
+    done: int,
 ) -> list[Meme]:
     hand: dict[str, Meme] = {}
     for held in kept:
@@ -164,13 +204,17 @@ def _fill(
         while found := db.scalars(query.where(Meme.repost_key.not_in(hand)).limit(size)).all():
             yield from (meme for meme in found if meme.repost_key not in hand)
 
-    is_skip = (Skip.repost_key == Meme.repost_key) & (Skip.user_key == user.key) & (Skip.until > now())
-    fresh = free.where(~exists().where(is_skip))
-    by_order = fresh.order_by(*ORDER_BY[choice.order])
-    # The sample is served in random order and only as such, so the part of it that is decided is random too.
-    ranked = not_in_hand(by_order.where(~Meme.sampled) if choice.mixes_in_sample else by_order)
-    sample = not_in_hand(fresh.where(Meme.sampled).order_by(Meme.sample_draw)) if choice.mixes_in_sample else iter(())
-    skipped = not_in_hand(free.join(Skip, is_skip).order_by(Skip.until))
+    fresh = and_(free, ~exists().where(_is_skip(user)))
+    by_order = select(Meme).order_by(*ORDER_BY[choice.order])
+    if shortlist is None:
+        # The sample is served in random order and only as such, so the part of it that is decided is random too.
+        ranked: Iterator[Meme] = not_in_hand(by_order.where(fresh, ~Meme.sampled))
+        sample = not_in_hand(select(Meme).where(fresh, Meme.sampled).order_by(Meme.sample_draw))
+    else:
+        listed = not_in_hand(by_order.where(Meme.key.in_(shortlist), finding.tested(fresh)))
+        ranked = chain(listed, not_in_hand(by_order.where(fresh)) if len(shortlist) == SHORTLIST else ())
+        sample = iter(())
+    skipped = not_in_hand(select(Meme).join(Skip, _is_skip(user)).where(finding.tested(free)).order_by(Skip.until))
     while len(hand) < size:
         samples_turn = (done + len(hand) + 1) % SAMPLE_EVERY == 0
         first, second = (sample, ranked) if samples_turn else (ranked, sample)

@@ -243,6 +243,8 @@ def upgrade() -> None:
         sa.Column("sample_draw", sa.Double(), nullable=False),
         sa.Column("sample_probability", sa.Double(), nullable=True),
         sa.Column("sampled", sa.Boolean(), nullable=False),
+        sa.Column("vector_unfiled", sa.Boolean(), nullable=False),
+        sa.Column("precedent_unfiled", sa.Boolean(), nullable=False),
         sa.ForeignKeyConstraint(["batch_key"], ["batches.key"], name=op.f("fk_memes_batch_key")),
         sa.ForeignKeyConstraint(["picture_sha256"], ["pictures.sha256"], name=op.f("fk_memes_picture_sha256")),
         sa.ForeignKeyConstraint(["source"], ["sources.name"], name=op.f("fk_memes_source")),
@@ -251,21 +253,96 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_index(op.f("ix_memes_batch_key"), "memes", ["batch_key"], unique=False)
+    op.create_index(
+        "ix_memes_by_draw",
+        "memes",
+        ["status", "sample_draw"],
+        unique=False,
+        sqlite_where=sa.text("removed IS NULL AND quarantined = 0 AND sampled = 1"),
+        postgresql_where=sa.text("memes.removed IS NULL AND NOT memes.quarantined AND memes.sampled"),
+    )
+    op.create_index(
+        "ix_memes_by_margin",
+        "memes",
+        ["status", "margin"],
+        unique=False,
+        sqlite_where=sa.text("removed IS NULL AND quarantined = 0"),
+        postgresql_where=sa.text("memes.removed IS NULL AND NOT memes.quarantined"),
+    )
+    op.create_index(
+        "ix_memes_by_reports",
+        "memes",
+        ["status", "reports"],
+        unique=False,
+        sqlite_where=sa.text("removed IS NULL AND quarantined = 0"),
+        postgresql_where=sa.text("memes.removed IS NULL AND NOT memes.quarantined"),
+    )
+    op.create_index(
+        "ix_memes_by_score",
+        "memes",
+        ["status", "flagged", "score"],
+        unique=False,
+        sqlite_where=sa.text("removed IS NULL AND quarantined = 0"),
+        postgresql_where=sa.text("memes.removed IS NULL AND NOT memes.quarantined"),
+        postgresql_ops={"score": "NULLS FIRST"},
+    )
+    op.create_index(
+        "ix_memes_by_spread",
+        "memes",
+        ["status", "spread"],
+        unique=False,
+        sqlite_where=sa.text("removed IS NULL AND quarantined = 0"),
+        postgresql_where=sa.text("memes.removed IS NULL AND NOT memes.quarantined"),
+        postgresql_ops={"spread": "NULLS FIRST"},
+    )
     op.create_index(op.f("ix_memes_caption_key"), "memes", ["caption_key"], unique=False)
     op.create_index(op.f("ix_memes_id"), "memes", ["id"], unique=False)
-    op.create_index(op.f("ix_memes_indexed"), "memes", ["indexed"], unique=False)
-    op.create_index(op.f("ix_memes_label_decision_key"), "memes", ["label_decision_key"], unique=False)
+    op.create_index(
+        "ix_memes_in_quarantine",
+        "memes",
+        ["key"],
+        unique=False,
+        sqlite_where=sa.text("quarantined = 1"),
+        postgresql_where=sa.text("memes.quarantined"),
+    )
+    op.create_index(op.f("ix_memes_label_key"), "memes", ["label", "key"], unique=False)
     op.create_index(op.f("ix_memes_picture_sha256"), "memes", ["picture_sha256"], unique=False)
     op.create_index(op.f("ix_memes_repost_key"), "memes", ["repost_key"], unique=False)
-    op.create_index(op.f("ix_memes_scored_status"), "memes", ["scored", "status"], unique=False)
-    op.create_index(op.f("ix_memes_status_flagged_score"), "memes", ["status", "flagged", "score"], unique=False)
+    op.create_index(op.f("ix_memes_score"), "memes", ["score"], unique=False)
+    op.create_index(op.f("ix_memes_source_key"), "memes", ["source", "key"], unique=False)
     op.create_index(op.f("ix_memes_status_key"), "memes", ["status", "key"], unique=False)
-    op.create_index(op.f("ix_memes_status_margin"), "memes", ["status", "margin"], unique=False)
-    op.create_index(op.f("ix_memes_status_reports"), "memes", ["status", "reports"], unique=False)
     op.create_index(
-        op.f("ix_memes_status_sampled_sample_draw"), "memes", ["status", "sampled", "sample_draw"], unique=False
+        "ix_memes_to_file",
+        "memes",
+        ["key"],
+        unique=False,
+        sqlite_where=sa.text("vector_unfiled = 1"),
+        postgresql_where=sa.text("memes.vector_unfiled"),
     )
-    op.create_index(op.f("ix_memes_status_spread"), "memes", ["status", "spread"], unique=False)
+    op.create_index(
+        "ix_memes_to_file_as_precedent",
+        "memes",
+        ["key"],
+        unique=False,
+        sqlite_where=sa.text("precedent_unfiled = 1 AND label_decision_key IS NOT NULL"),
+        postgresql_where=sa.text("memes.precedent_unfiled AND memes.label_decision_key IS NOT NULL"),
+    )
+    op.create_index(
+        "ix_memes_to_index",
+        "memes",
+        ["key"],
+        unique=False,
+        sqlite_where=sa.text("indexed = 0"),
+        postgresql_where=sa.text("NOT memes.indexed"),
+    )
+    op.create_index(
+        "ix_memes_to_score",
+        "memes",
+        ["scored", "status"],
+        unique=False,
+        sqlite_where=sa.text("removed IS NULL AND quarantined = 0 AND scored = 0"),
+        postgresql_where=sa.text("memes.removed IS NULL AND NOT memes.quarantined AND NOT memes.scored"),
+    )
     op.create_table(
         "appeals",
         sa.Column("key", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
@@ -413,7 +490,8 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["user_key"], ["users.key"], name=op.f("fk_log_user_key")),
         sa.PrimaryKeyConstraint("key", name=op.f("pk_log")),
     )
-    op.create_index(op.f("ix_log_action"), "log", ["action"], unique=False)
+    op.create_index(op.f("ix_log_action_at"), "log", ["action", "at"], unique=False)
+    op.create_index(op.f("ix_log_at"), "log", ["at"], unique=False)
     op.create_index(op.f("ix_log_meme_key"), "log", ["meme_key"], unique=False)
     op.create_table(
         "meme_splits",
@@ -422,7 +500,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["meme_key"], ["memes.key"], name=op.f("fk_meme_splits_meme_key")),
         sa.PrimaryKeyConstraint("meme_key", "name", name=op.f("pk_meme_splits")),
     )
-    op.create_index(op.f("ix_meme_splits_name"), "meme_splits", ["name"], unique=False)
+    op.create_index(op.f("ix_meme_splits_name_meme_key"), "meme_splits", ["name", "meme_key"], unique=False)
     op.create_table(
         "origins",
         sa.Column("meme_key", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
@@ -529,10 +607,23 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("event_key", "webhook_key", name=op.f("pk_deliveries")),
     )
     op.create_index(op.f("ix_deliveries_webhook_key_due_at"), "deliveries", ["webhook_key", "due_at"], unique=False)
+    _index_text()
     _forbid("DELETE", "log")
     _forbid("UPDATE", "log")
     _forbid("DELETE", "decisions")
     _forbid("UPDATE OF meme_key, user_key, verdict, ruling, supersedes, created_at", "decisions")
+
+
+def _index_text() -> None:
+    if op.get_bind().dialect.name == "postgresql":
+        op.execute("CREATE EXTENSION IF NOT EXISTS pg_trgm")
+        op.execute("CREATE INDEX meme_text ON memes USING gin (lower(caption || ' ' || post) gin_trgm_ops)")
+        return
+    op.execute("CREATE VIRTUAL TABLE meme_text USING fts5(text, content='', columnsize=0, tokenize='trigram')")
+    add = "INSERT INTO meme_text (rowid, text) VALUES (new.key, new.caption || ' ' || new.post);"
+    drop = "INSERT INTO meme_text (meme_text, rowid, text) VALUES ('delete', old.key, old.caption || ' ' || old.post);"
+    op.execute(f"CREATE TRIGGER meme_text_insert AFTER INSERT ON memes BEGIN {add} END")
+    op.execute(f"CREATE TRIGGER meme_text_update AFTER UPDATE OF caption, post ON memes BEGIN {drop} {add} END")
 
 
 def _forbid(change: str, table: str) -> None:

@@ -1,0 +1,75 @@
+"""Answers that take long in a large workspace, such as totals. They are reused, and renewed in the background."""
+
+import threading
+import time
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from sqlalchemy import func, select
+
+from db.tables.memes import Meme
+from workflows.workspace import Workspace
+
+Answer = TypeVar("Answer")
+
+# Up to this many memes, every answer is worked out when it is asked for.
+SMALL_WORKSPACE = 5_000
+# An answer is reused for this many times as long as it took, which bounds its share of a core.
+REUSE = 20
+_FORGOTTEN_AFTER_SECONDS = 120
+
+
+@dataclass
+class _Kept:
+    answer: Any
+    seconds: float
+    at: float
+    renewing: bool = False
+
+
+class Lately:
+    """Keeps up to `most` answers. One that last took under `quick` seconds is always worked out anew."""
+
+    def __init__(self, *, quick: float, most: int = 500) -> None:
+        self._quick, self._most = quick, most
+        self._kept: OrderedDict[Hashable, _Kept] = OrderedDict()
+        self._lock, self._one_at_a_time = threading.Lock(), threading.Lock()
+
+    def __call__(self, workspace: Workspace, question: Hashable, work_out: Callable[[], Answer]) -> Answer:
+        key = (workspace, question)
+        with self._lock:
+            kept = self._kept.get(key)
+            if kept and kept.seconds >= self._quick:
+                overdue = time.monotonic() - kept.at - REUSE * kept.seconds
+                if 0 < overdue < _FORGOTTEN_AFTER_SECONDS and not kept.renewing:
+                    kept.renewing = True
+                    threading.Thread(target=self._renew, args=(key, work_out), daemon=True).start()
+                if overdue < _FORGOTTEN_AFTER_SECONDS:
+                    return kept.answer
+        return work_out() if kept is None and _is_small(workspace) else self._keep(key, work_out)
+
+    def _keep(self, key: Hashable, work_out: Callable[[], Answer]) -> Answer:
+        start = time.monotonic()
+        answer = work_out()
+        with self._lock:
+            self._kept[key] = _Kept(answer, time.monotonic() - start, time.monotonic())
+            self._kept.move_to_end(key)
+            if len(self._kept) > self._most:
+                self._kept.popitem(last=False)
+        return answer
+
+    def _renew(self, key: Hashable, work_out: Callable[[], object]) -> None:
+        try:
+            with self._one_at_a_time:
+                self._keep(key, work_out)
+        except Exception:
+            # The next to ask works it out, and so gets the error.
+            with self._lock:
+                self._kept.pop(key, None)
+
+
+def _is_small(workspace: Workspace) -> bool:
+    with workspace.read() as db:
+        return (db.scalar(select(func.max(Meme.key))) or 0) <= SMALL_WORKSPACE
