@@ -19,7 +19,7 @@ from interfaces.cli.training import (
 from workflows import versions
 from workflows.errors import Refusal
 from workflows.memes import MemeFilter
-from workflows.retrain import comparison, evaluation, runs, shelf, thresholds, wording
+from workflows.retrain import comparison, evaluation, ranking, runs, shelf, thresholds, wording
 from workflows.workspace import Workspace
 
 _RESCORE = "A running app rescores by itself; otherwise run: memeaudit score"
@@ -139,6 +139,37 @@ def compare(
         click.echo(f"With {wording.labels(sides[0])} labels it fixes {report['fixes']} and breaks {report['breaks']}.")
         click.echo(report["verdict"])
     for caveat in wording.comparison_caveats(report):
+        say(caveat)
+
+
+@models.command()
+@click.argument("names", nargs=-1, metavar="[VERSION]...")
+@meme_options
+@label_options
+@json_option
+@with_workspace
+def rank(
+    workspace: Workspace,
+    names: tuple[str, ...],
+    splits: tuple[str, ...],
+    sources: tuple[str, ...],
+    as_json: bool,
+    **labels: Any,
+) -> None:
+    """Rank versions, by default the ten newest, with the active one, on memes that none of them was trained on."""
+    user, chosen = workspace.owner, MemeFilter(sources=sources, splits=splits)
+    named = names or ranking.default_names(workspace, user)
+    with progress_bar() as on_progress:
+        ground = ranking.rank(workspace, user, named, chosen, on_progress=on_progress, **labels)
+    report = ranking.report(workspace, user, ground)
+    if not report["n"]:
+        raise Refusal("No labelled meme is new to all versions and scored by all. Review more, or import a test set.")
+    if as_json:
+        print_json(report)
+    else:
+        print_table(wording.ranking_table(report))
+    say(f"Measured on {report['n']:,} memes with {wording.labels(report['versions'][0])} labels.")
+    for caveat in wording.ranking_caveats(report):
         say(caveat)
 
 

@@ -5,13 +5,15 @@ from dataclasses import Field, fields
 from typing import Any
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from pages.parts.progress import follow_job
 from pages.parts.session import rerun_with
 from pages.parts.text import counted, plain
-from workflows import versions
+from workflows import memes, versions
 from workflows.background import jobs
 from workflows.export.snapshots import CURRENT, IMPORTED, list_snapshots
+from workflows.memes import MemeFilter
 from workflows.permissions import Person
 from workflows.retrain import evaluation, shelf
 from workflows.retrain.runs import Recipe
@@ -24,6 +26,13 @@ def choose_labels(workspace: Workspace, user: Person, *, key: str) -> dict[str, 
     options |= {f"Snapshot {each.name}": {"snapshot": each.name} for each in list_snapshots(workspace, user)}
     meaning = "Current labels include your team's decisions."
     return options[st.selectbox("Labels", list(options), key=key, help=meaning)]
+
+
+def choose_memes(workspace: Workspace, source: DeltaGenerator, split: DeltaGenerator) -> MemeFilter:
+    return MemeFilter(
+        sources=tuple(source.multiselect("Source", memes.source_names(workspace), placeholder="All")),
+        splits=tuple(split.multiselect("Split", memes.split_names(workspace), placeholder="All")),
+    )
 
 
 def choose_settings(start: Recipe, names: Collection[str], *, key: str, columns: int = 1) -> dict[str, Any]:

@@ -4,12 +4,11 @@ from typing import Any
 
 import streamlit as st
 
-from pages.models.choices import activate_button, choose_labels, offer_scoring, sentence, show_table
+from pages.models.choices import activate_button, choose_labels, choose_memes, offer_scoring, sentence, show_table
 from pages.parts.layout import empty, pager
 from pages.parts.memes import show_gallery
 from pages.parts.text import counted, plain
 from workflows import memes, versions
-from workflows.memes import MemeFilter
 from workflows.permissions import Person
 from workflows.retrain import comparison, shelf, wording
 from workflows.retrain.comparison import Comparison
@@ -34,10 +33,7 @@ def render(workspace: Workspace, user: Person) -> None:
     reference = old.selectbox("Against", others, index=others.index(likeliest), key="reference")
     with labels:
         label_choice = choose_labels(workspace, user, key="comparison-labels")
-    chosen = MemeFilter(
-        sources=tuple(source.multiselect("Source", memes.source_names(workspace), placeholder="All")),
-        splits=tuple(split.multiselect("Split", memes.split_names(workspace), placeholder="All")),
-    )
+    chosen = choose_memes(workspace, source, split)
     result = comparison.compared(workspace, user, candidate, reference, chosen, **label_choice)
     unscored = {name: result.unscored.get(name, []) for name in (candidate, reference)}
     with st.container():

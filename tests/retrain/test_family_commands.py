@@ -4,7 +4,7 @@ import pytest
 
 from db.tables.review import Verdict
 from db.tables.versions import Prediction
-from tests.retrain.labelled import TINY_OPTIONS, add_labelled, speckled
+from tests.retrain.labelled import TINY_OPTIONS, add_coded, add_labelled, speckled
 from tests.support import RED, add_meme, add_person, rows
 from workflows.export.snapshots import label_view
 from workflows.retrain.auxiliary import read_auxiliary, read_uploaded
@@ -42,6 +42,25 @@ def test_a_family_learns_an_imported_column_and_is_measured_on_it(workspace, own
     assert classes["f1"] > 0.6
     assert "macro F1" in run("evaluate", "--split=test").stdout
     assert {each.category for each in rows(workspace, Prediction)} == {"very", "somewhat"}
+
+
+def test_families_are_ranked_on_memes_that_none_was_trained_on(workspace, run):
+    add_labelled(workspace, 12, splits=["train"])
+    run("train", *TINY_OPTIONS, "--family=concat", "--latent-width=8", "--object-tags=on")
+    assert "No labelled meme is new to all" in run("models", "rank", exits=1).output
+    add_labelled(workspace, 4, start=50, splits=["train"])
+    run("train", *TINY_OPTIONS, "--family=picture-only", "--latent-width=8")
+    add_labelled(workspace, 10, start=100, splits=["test"])
+    add_coded(workspace, 2, start=200, label=1, splits=["test"])
+
+    report = json.loads(run("models", "rank", "--json").stdout)
+    lines = {each["version"]: each for each in report["versions"]}
+    assert (report["n"], report["left_out_as_trained_on"], set(lines)) == (12, 16, {"starter", "v1", "v2"})
+    assert list(lines) == sorted(lines, key=lambda name: -lines[name]["auroc"])
+    assert lines["v2"]["auroc_difference"]["value"] == pytest.approx(lines["v2"]["auroc"] - lines["starter"]["auroc"])
+    alone = run("models", "rank", "v1")
+    assert "concat, object tags" in alone.stdout
+    assert "Measured on 16 memes" in alone.stderr
 
 
 def test_ticked_categories_overrule_imported_ones_but_never_reach_training_from_a_test_meme(workspace, owner):

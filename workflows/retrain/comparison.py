@@ -1,7 +1,8 @@
 """Two versions side by side, on memes that neither was trained on."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from db.memes import MemeFilter
 from model import metrics
@@ -16,6 +17,14 @@ from workflows.workspace import Workspace
 
 # Resampling a handful of memes gives an interval that is far too narrow.
 FEWEST_OF_A_CLASS = 5
+
+
+class CommonGround(NamedTuple):
+    """Any number of versions on the memes that are new to all and scored by all. The rest is as in `Comparison`."""
+
+    results: list[Evaluated]
+    unscored: dict[str, list[int]]
+    seen: int
 
 
 @dataclass(frozen=True)
@@ -67,13 +76,19 @@ def compared(
     )
     if new.version.key == old.version.key:
         raise Refusal(f"Version {new.version.name} would be compared with itself. Name another one.")
-    seen = new.seen | old.seen
-    # A label may change between the two readings.
-    shared = {key for key, _ in _labelled(new) & _labelled(old)} - seen
-    unscored = {side.version.name: [key for key in side.unscored if key not in seen] for side in (new, old)}
-    left_out = len(seen.intersection([*(row.key for row in new.rows), *new.unscored]))
-    return Comparison(
-        new.only(shared), old.only(shared), {name: keys for name, keys in unscored.items() if keys}, left_out
+    [new, old], unscored, seen = common_ground([new, old])
+    return Comparison(new, old, unscored, seen)
+
+
+def common_ground(results: Sequence[Evaluated]) -> CommonGround:
+    seen = {key for result in results for key in result.seen}
+    # A label may change between two readings.
+    shared = {key for key, _ in set.intersection(*map(_labelled, results))} - seen
+    unscored = {result.version.name: [key for key in result.unscored if key not in seen] for result in results}
+    return CommonGround(
+        [result.only(shared) for result in results],
+        {name: keys for name, keys in unscored.items() if keys},
+        len(seen.intersection([*(row.key for row in results[0].rows), *results[0].unscored])),
     )
 
 
@@ -95,21 +110,30 @@ def compare(
     """Like `compared`, but it scores first, which may import torch."""
     evaluation.check_names(workspace, chosen)
     before = compared(workspace, user, candidate, reference, chosen, labels=labels, snapshot=snapshot)
-    index_all(workspace, on_progress=on_progress)
-    for side in (before.candidate, before.reference):
-        evaluation.score_keys(workspace, side.version, before.unscored.get(side.version.name, []), on_progress)
+    score_unscored(workspace, [before.candidate, before.reference], before.unscored, on_progress)
     return compared(workspace, user, candidate, reference, chosen, labels=labels, snapshot=snapshot)
 
 
-def report(comparison: Comparison) -> dict[str, Any]:
-    new, old = comparison.candidate, comparison.reference
-    labels = [row.label for row in new.rows]
-    difference = metrics.auroc_difference(
-        labels,
+def score_unscored(
+    workspace: Workspace, results: Sequence[Evaluated], unscored: dict[str, list[int]], on_progress: OnProgress
+) -> None:
+    index_all(workspace, on_progress=on_progress)
+    for result in results:
+        evaluation.score_keys(workspace, result.version, unscored.get(result.version.name, []), on_progress)
+
+
+def auroc_gain(new: Evaluated, old: Evaluated) -> metrics.Estimate:
+    return metrics.auroc_difference(
+        [row.label for row in new.rows],
         [row.proba for row in new.rows],
         [row.proba for row in old.rows],
         groups=evaluation.resampling_groups(new.rows),
     )
+
+
+def report(comparison: Comparison) -> dict[str, Any]:
+    new, old = comparison.candidate, comparison.reference
+    labels, difference = [row.label for row in new.rows], auroc_gain(new, old)
     return {
         "n": len(labels),
         "auroc_difference": asdict(difference),

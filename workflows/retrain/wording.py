@@ -116,3 +116,26 @@ def comparison_caveats(comparison: dict[str, Any]) -> list[str]:
     if comparison["not_scored"]:
         found.append(f"Memes that lack a score from one of the two, and are not counted: {comparison['not_scored']:,}.")
     return list(dict.fromkeys(found))
+
+
+def ranking_table(ranking: dict[str, Any]) -> list[tuple[str, ...]]:
+    """The header, then a line for each version."""
+    header = ("version", "family", "AUROC", f"against {ranking['reference']}", "accuracy", "categories' macro F1")
+    return [header] + [
+        (
+            each["version"],
+            ", ".join(filter(None, (each["family"], each["variants"]))),
+            figure(each, "auroc"),
+            estimate(**each["auroc_difference"], sign="+") if each["auroc_difference"] else "",
+            estimate(each["accuracy"]),
+            figure(each["categories"], "f1") if each["categories"] else "",
+        )
+        for each in ranking["versions"]
+    ]
+
+
+def ranking_caveats(ranking: dict[str, Any]) -> list[str]:
+    found = [caveat for each in ranking["versions"] for caveat in caveats(each)]
+    if ranking["not_scored"]:
+        found.append(f"Memes that lack a score from some version, and are not counted: {ranking['not_scored']:,}.")
+    return list(dict.fromkeys(found))

@@ -1,0 +1,67 @@
+"""Many versions in one table, on memes that none of them was trained on."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+from db.memes import MemeFilter
+from workflows import versions
+from workflows.permissions import Person
+from workflows.progress import OnProgress, silent
+from workflows.retrain import comparison, evaluation, shelf, wording
+from workflows.retrain.comparison import CommonGround
+from workflows.retrain.evaluation import ALL_MEMES
+from workflows.workspace import Workspace
+
+RANKED_BY_DEFAULT = 10
+
+
+def default_names(workspace: Workspace, user: Person) -> list[str]:
+    """The newest that can score any meme, besides the active one."""
+    found = [each for each in shelf.describe(workspace, user) if each["folder"] and not each["active"]]
+    return [each["name"] for each in found if not (each["start_only"] or each["needs_regions"])][:RANKED_BY_DEFAULT]
+
+
+def ranked(
+    workspace: Workspace, user: Person, names: Sequence[str], chosen: MemeFilter = ALL_MEMES, **labels: Any
+) -> CommonGround:
+    """From stored predictions only. The active version comes first, named or not."""
+    named = dict.fromkeys(versions.find(workspace, name).name for name in (None, *names))
+    return comparison.common_ground([evaluation.evaluated(workspace, user, name, chosen, **labels) for name in named])
+
+
+def rank(
+    workspace: Workspace,
+    user: Person,
+    names: Sequence[str],
+    chosen: MemeFilter = ALL_MEMES,
+    *,
+    on_progress: OnProgress = silent,
+    **labels: Any,
+) -> CommonGround:
+    """Like `ranked`, but it scores first, which may import torch."""
+    evaluation.check_names(workspace, chosen)
+    before = ranked(workspace, user, names, chosen, **labels)
+    comparison.score_unscored(workspace, before.results, before.unscored, on_progress)
+    return ranked(workspace, user, names, chosen, **labels)
+
+
+def report(workspace: Workspace, user: Person, ground: CommonGround) -> dict[str, Any]:
+    """`versions` has the highest AUROC first, and each one's paired difference from the active one, its `reference`."""
+    described, [reference, *_] = {each["name"]: each for each in shelf.describe(workspace, user)}, ground.results
+    lines = [
+        {
+            **evaluation.report(result),
+            "family": described[result.version.name]["family"],
+            "variants": wording.variants(described[result.version.name]),
+            "auroc_difference": None if result is reference else asdict(comparison.auroc_gain(result, reference)),
+        }
+        for result in ground.results
+    ]
+    return {
+        "n": len(reference.rows),
+        "reference": reference.version.name,
+        "left_out_as_trained_on": ground.seen,
+        "not_scored": len({key for keys in ground.unscored.values() for key in keys}),
+        "versions": sorted(lines, key=lambda line: -(line["auroc"] or 0)),
+    }
