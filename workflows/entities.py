@@ -1,9 +1,16 @@
 """What a meme is about: the entities in its text, and the objects in its picture from the team's vocabulary."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
+from sqlalchemy import select
+
 from db import log, settings
+from db.tables.versions import Version, VersionKind
+from model.errors import ModelError
+from model.language.cleaning import clean
+from model.language.entities import ROLES, find_entities
+from model.language.lexicon import require_extra
 from model.language.vocabulary import DEFAULT_VOCABULARY, MOST_TAGS, check_vocabulary
 from model.manifest import read_manifest
 from workflows import memes, scoring, versions
@@ -40,26 +47,38 @@ def trained_vocabularies(workspace: Workspace) -> dict[str, list[str]]:
 
 
 def describe(workspace: Workspace, user: Person, meme_key: int) -> dict[str, Any]:
-    """The `roles`, `sentiment` (-1 to 1), `cleaned` text and `objects` of a meme. This imports torch."""
+    """`text` is as `_about_text` gives it, and `objects` are tags. Each is None if the meme lacks that part.
+
+    This imports torch.
+    """
     from model.encoders.catalogue import PICTURE, open_encoder
     from model.feature_cache import FeatureCache
-    from model.language.cleaning import clean
     from model.language.encoders import TagEncoder, tags_spec
-    from model.language.entities import ROLES, find_entities
 
     with workspace.read() as db:
         meme = scoring.model_input(workspace, memes.get(db, user, meme_key))
-        version = versions.active(db)
-    entities, text = find_entities(meme.words), " ".join(meme.words)
-    specs = read_manifest(versions.folder_of(workspace, version)).encoders if version.folder else []
-    picture = next((spec for spec in specs if spec.kind == PICTURE.kind), PICTURE)
-    tagger = open_encoder(tags_spec(picture, vocabulary(workspace)))
+        # The active version may be another model's scores, or read no pictures.
+        starter = db.scalars(select(Version).where(Version.kind == VersionKind.STARTER)).one()
+    specs = read_manifest(versions.folder_of(workspace, starter)).encoders
+    tagger = open_encoder(tags_spec(next(spec for spec in specs if spec.kind == PICTURE.kind), vocabulary(workspace)))
     assert isinstance(tagger, TagEncoder)
     return {
-        "roles": {role: entities.phrase(role) for role in ROLES},
-        "sentiment": entities.sentiment["compound"] if text else None,
-        "cleaned": cleaned if (cleaned := clean(text)) != text else None,
+        "text": _about_text(meme.words) if meme.words else None,
         "objects": tagger.found_in(meme, FeatureCache(workspace.features)) if meme.load_picture else None,
+    }
+
+
+def _about_text(words: Sequence[str]) -> dict[str, Any]:
+    """The `roles` that it has, its `sentiment` (-1 to 1) and, if that differs, its `cleaned` form. Or the `problem`."""
+    try:
+        require_extra()
+    except ModelError as error:
+        return {"problem": str(error)}
+    entities, text = find_entities(words), " ".join(words)
+    return {
+        "roles": {role: phrase for role in ROLES if (phrase := entities.phrase(role))},
+        "sentiment": entities.sentiment["compound"],
+        "cleaned": cleaned if (cleaned := clean(text)) != text else None,
     }
 
 

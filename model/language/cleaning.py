@@ -70,7 +70,8 @@ def _clean_word(word: str) -> str:
     if word.isascii():
         return _clean_piece(word)
     named = library("emoji").replace_emoji(word, lambda _, about: f"\n[{about['en'].strip(':').replace('_', ' ')}]\n")
-    return " ".join(piece if piece[0] == "[" else _clean_piece(piece) for piece in named.split("\n") if piece)
+    pieces = (piece if piece[0] == "[" else _clean_piece(piece) for piece in named.split("\n") if piece)
+    return " ".join(pieces) or word  # The library drops a lone variation selector.
 
 
 def _clean_piece(piece: str) -> str:

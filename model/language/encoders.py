@@ -100,7 +100,7 @@ class EntityEncoder(_BuiltOnText):
     last four numbers are the sentiment.
     """
 
-    preprocessing = f"roles and sentiment, cleaned by rules {RULES}"
+    preprocessing = f"roles by context and ending, sentiment, cleaned by rules {RULES}"
 
     def encode(self, memes: Sequence[MemeInput]) -> list[Tensor]:
         return [self.encode_faded(meme, Shown(torch.ones(1, len(meme.words))))[0] for meme in memes]
@@ -149,8 +149,6 @@ class TagEncoder(Encoder):
 
     def found_in(self, meme: MemeInput, cache: FeatureCache) -> list[str]:
         """The tags that are more likely in the picture than not, the likeliest first."""
-        if meme.load_picture is None:
-            return []
         confidence, chosen = self._likeliest(encode_cached(self._pictures, [meme], cache), cache)
         return [self.tags[tag] for tag in chosen[confidence > 0.5].tolist()]
 

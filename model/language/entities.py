@@ -14,6 +14,7 @@ MOST_WORDS = 200
 _MARKERS = re.compile(r"\[[^\]]*\]|(https?://|www\.)\S*")
 _TOKEN = re.compile(r"n't|'(?:s|re|m|ve|ll|d)\b|\w+?(?=n't)|\w+(?:-\w+)*|[.!?;:,]")
 _NEGATIONS = ("not", "n't", "never")
+_ENDINGS = {"VBG": "ing", "VBZ": "s"}
 _PRONOUNS = ("i", "we", "you", "they")
 
 
@@ -54,9 +55,11 @@ def _tagged(cleaned: Sequence[str]) -> list[Token]:
     plain = [_MARKERS.sub(" ", word.lower().replace("’", "'")) for word in cleaned]
     found = [(text, position) for position, word in enumerate(plain) for text in _TOKEN.findall(word)]
     english = library("textblob.en")
-    tags = english.lexicon.context.apply(english.parser.find_tags(["I" if t == "i" else t for t, _ in found]))
+    alone = english.parser.find_tags(["I" if t == "i" else t for t, _ in found])
     tokens: list[Token] = []
-    for (text, position), (_, tag) in zip(found, tags, strict=True):
+    for (text, position), (_, usual), (_, tag) in zip(found, alone, english.lexicon.context.apply(alone), strict=True):
+        if not text.endswith(_ENDINGS.get(tag, "")):
+            tag = usual  # The context rules ignore a word's form, and make a participle of "they hate coffee".
         if tag.startswith("NN") and tokens and tokens[-1].text in _PRONOUNS and text not in abusive_words():
             tag = "VBP"  # The tagger learnt from newspapers, where "hate" and "love" are mostly nouns.
         tokens.append(Token(text, tag, position))

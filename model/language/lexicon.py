@@ -3,23 +3,30 @@
 import importlib
 from functools import cache
 from importlib.resources import files
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from model.errors import ModelError
 
 ASSETS = Path(__file__).resolve().parents[2] / "assets" / "language"
+_LIBRARIES = ("emoji", "symspellpy", "textblob", "vaderSentiment")
 # As common as "idiot", so that a hashtag is split around an abusive word and not through it.
 _ABUSIVE_COUNT = 5_000_000
 
 
-def library(name: str) -> Any:
-    try:
-        return importlib.import_module(name)
-    except ImportError as error:
+def require_extra() -> None:
+    """Imports nothing, so that a page may ask."""
+    if not all(map(find_spec, _LIBRARIES)):
         raise ModelError(
             "Text cleaning and entities need the language extra. Install it with: pip install 'memeaudit[language]'"
-        ) from error
+        )
+
+
+@cache
+def library(name: str) -> Any:
+    require_extra()
+    return importlib.import_module(name)
 
 
 @cache

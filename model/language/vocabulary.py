@@ -25,6 +25,8 @@ _GROUPS = re.compile(
     r"palestinian|turk|turkish|kurd|kurdish|somali|nigerian|ugandan|ethiopian|kenyan|egyptian|moroccan|chinese|"
     r"japanese|korean|vietnamese|filipino|russian|ukrainian|polish|romanian|german|french|italian|irish|british)s?"
 )
+# Finding these in a picture is a guess at their wearer's religion.
+_WORN = re.compile(r"\b(hijab|burqa|burka|niqab|chador|headscarf|headscarves|kippah?|yarmulke|turban|payot|bindi)s?\b")
 _LOOKS = frozenset({"face", "faces", "nose", "noses", "eye", "eyes", "lips", "hair", "beard", "features", "body"})
 # Abusive when said of people, but also the plain names of things.
 _ALSO_THINGS = frozenset({"ape", "baboon", "chimp", "cockroach", "cracker", "hoe", "nazi", "zyklon"})
@@ -52,4 +54,4 @@ def _describes_people(tag: str) -> bool:
     groups = [word for word in words if _GROUPS.fullmatch(word)]
     slurs = [word for word in words if word in abusive_words() and not {word, word[:-1], word[:-2]} & _ALSO_THINGS]
     about_group = groups and (words[-1] in groups or words[-1] in _LOOKS)
-    return bool(_PEOPLE.search(" ".join(words)) or slurs or about_group)
+    return bool(_PEOPLE.search(" ".join(words)) or _WORN.search(tag) or slurs or about_group)

@@ -5,10 +5,10 @@ import streamlit as st
 from pages import navigation
 from pages.parts import html, layout
 from pages.parts.memes import key_in_url, show_caption, show_label, show_picture
-from pages.parts.progress import follow_job
+from pages.parts.progress import follow_job, job_for
 from pages.parts.session import rerun_with, shown_errors
 from pages.parts.text import LABELS, VERDICTS, plain
-from workflows import explaining, memes
+from workflows import entities, explaining, memes
 from workflows.memes import MemeView, Status
 from workflows.permissions import Permission, Person
 from workflows.review import deciding, history, referrals
@@ -42,6 +42,7 @@ def render(workspace: Workspace, user: Person) -> None:
             st.html(html.part("post", meme))
     with people:
         st.html(html.render("record.html", meme=meme, opinions=opinions, about=_about(meme)))
+    _show_entities(workspace, user, meme)
     if user.may(Permission.AUDIT) and not meme.blind:
         from pages.research import inspection  # Moderators never need its imports.
 
@@ -56,6 +57,13 @@ def _about(meme: MemeView) -> dict[str, object]:
         "Version": meme.version.name,
     }
     return {name: value for name, value in (about | (meme.extras or {})).items() if value not in ("", None)}
+
+
+def _show_entities(workspace: Workspace, user: Person, meme: MemeView) -> None:
+    need = ("entities", meme.key, meme.revision, entities.vocabulary(workspace))
+    with st.container():
+        if job := job_for(workspace, need, lambda: entities.request(workspace, user, meme.key)):
+            st.html(html.render("entities.html", found=job.result))
 
 
 def _have_explained(workspace: Workspace, user: Person, meme: MemeView, version_name: str | None) -> None:

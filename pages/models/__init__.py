@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from pages.models import comparing, ranking, running, shelf, threshold, training
+from pages.models import comparing, object_tags, ranking, running, shelf, threshold, training
 from pages.parts.layout import heading
 from pages.parts.session import rerun_with, shown_errors
 from pages.parts.text import plain
@@ -11,7 +11,14 @@ from workflows.permissions import Person
 from workflows.retrain.shelf import roll_back, way_back
 from workflows.workspace import Workspace
 
-_SECTIONS = {"Train": training, "Compare": comparing, "Ranking": ranking, "Threshold": threshold, "Versions": shelf}
+_SECTIONS = {
+    "Train": training,
+    "Compare": comparing,
+    "Ranking": ranking,
+    "Threshold": threshold,
+    "Versions": shelf,
+    "Object tags": object_tags,
+}
 
 
 def render(workspace: Workspace, user: Person) -> None:
