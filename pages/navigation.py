@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import streamlit as st
 
-from pages.parts import html
+from pages.parts import alerts, html
 from pages.parts.session import current_user, show_confirmation, shown_errors, site
+from workflows.alerts import inbox
 from workflows.permissions import Permission, Person, require
 
 
@@ -26,6 +27,7 @@ PAGES = {
     "memes": Entry("Memes", "memes.browse", "grid_view", Permission.VIEW),
     "meme": Entry("Meme", "memes.detail", "image", Permission.VIEW, listed=False),
     "pairs": Entry("Pairs", "pairs", "compare", Permission.PAIR),
+    "alerts": Entry("Alerts", "alerts", "notifications", Permission.REVIEW),
     "errors": Entry("Errors", "research.errors", "troubleshoot", Permission.AUDIT, "Research"),
     "what-if": Entry("What if", "research.what_if", "science", Permission.AUDIT, "Research"),
     "models": Entry("Models", "models", "model_training", Permission.TRAIN, "Research"),
@@ -46,7 +48,7 @@ def may_open(user: Person, path: str) -> bool:
     return user.may(PAGES[path].permission)
 
 
-def page(path: str, *, hidden: bool = False) -> st.Page:
+def page(path: str, *, hidden: bool = False, count: int = 0) -> st.Page:
     """For `st.page_link` and `st.switch_page`."""
     entry = PAGES[path]
 
@@ -58,7 +60,7 @@ def page(path: str, *, hidden: bool = False) -> st.Page:
 
     return st.Page(
         render,
-        title=entry.title,
+        title=f"{entry.title} ({count:,})" if count else entry.title,
         icon=f":material/{entry.icon}:",
         url_path=path,
         default=path == "review",
@@ -69,13 +71,19 @@ def page(path: str, *, hidden: bool = False) -> st.Page:
 def run() -> None:
     st.set_page_config(layout="wide", page_icon=html.ASSETS / "icon.svg")
     user = current_user()
+    news = inbox.news(site().workspace, user)
+    counts = {"alerts": news.count} if news else {}
     sections: dict[str, list[st.Page]] = {}
     for path, entry in PAGES.items():
         allowed = may_open(user, path)
-        sections.setdefault(entry.section if allowed else "", []).append(page(path, hidden=not allowed))
+        listed = page(path, hidden=not allowed, count=counts.get(path, 0))
+        sections.setdefault(entry.section if allowed else "", []).append(listed)
     chosen = st.navigation(sections, position="top")
     st.set_page_config(page_title=f"{chosen.title} · memeaudit")
     st.logo(str(html.ASSETS / "logo.svg"))
     st.html(html.styles(user))
     show_confirmation()
+    if news:
+        with st.container(key="alerts-watch"):
+            alerts.watch()
     chosen.run()

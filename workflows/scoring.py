@@ -20,6 +20,7 @@ from formats.pictures import open_picture
 from model.errors import MissingRegions
 from model.inputs import MemeInput, Score
 from workflows import content, versions
+from workflows.alerts.subscriptions import alert_subscribers
 from workflows.background import claims
 from workflows.errors import NotFound
 from workflows.progress import OnProgress, silent
@@ -161,6 +162,7 @@ def _store(
     with workspace.write() as db:
         is_active = versions.active(db).key == version.key
         sample_share = settings.stored(db).sample_share
+        placed = []
         for read in memes:
             meme = db.get_one(Meme, read.key)
             if meme.revision != read.revision or meme.removed:
@@ -173,6 +175,8 @@ def _store(
             if is_active:
                 meme.scored, meme.score_error = True, None if score else cause
                 _place(db, meme, score, version, sample_share)
+                placed += [(meme, score)] if score else []
+        alert_subscribers(workspace, db, version, placed)
     return {meme.key: cause for meme in memes if meme.key not in scores}
 
 

@@ -25,6 +25,7 @@ COMMANDS = {
     "status": ("scoring:status", "Count what the workspace holds."),
     "users": ("team:users", "Manage accounts."),
     "erase": ("team:erase", "Erase memes for good."),
+    "alerts": ("alerts:alerts", "Manage who is alerted to high scores, and where."),
     "tokens": ("platforms:tokens", "Manage the HTTP API's tokens."),
     "webhooks": ("platforms:webhooks", "Manage webhooks."),
 }

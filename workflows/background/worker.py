@@ -12,6 +12,7 @@ from db import settings
 from db.tables.activity import Job
 from model.errors import ModelError
 from workflows import explaining, logs, scoring
+from workflows.alerts.sending import keep_sending
 from workflows.background import claims, jobs, processes, tasks
 from workflows.background.urgent import UrgentJobs
 from workflows.errors import USER_ERRORS
@@ -44,6 +45,7 @@ class Worker:
     def serve(self) -> None:
         with claims.enrolled(self._workspace) as self._name:
             Announcer(self._workspace).start()
+            threading.Thread(target=keep_sending, args=(self._workspace,), name="alerts", daemon=True).start()
             catch_up_at = 0.0
             while True:
                 try:

@@ -3,10 +3,8 @@
 import base64
 import hmac
 import json
-import logging
 import threading
 import time
-from collections.abc import Callable
 from datetime import datetime, timedelta
 from functools import partial
 from http import HTTPStatus
@@ -19,6 +17,7 @@ from db import log
 from db.tables.base import now
 from db.tables.memes import Meme
 from db.tables.platforms import Delivery, Event, Webhook
+from workflows.background.threads import repeat
 from workflows.platforms import events
 from workflows.platforms.standing import announcement
 from workflows.workspace import Workspace
@@ -29,8 +28,6 @@ RETRY_SECONDS = (2, 10, 60, 300, 1800, 2 * 3600, 5 * 3600, 10 * 3600, 24 * 3600,
 # An attempt whose process died is made again after this.
 _CLAIM_LASTS = timedelta(seconds=4 * TIMEOUT_SECONDS)
 _GONE = "The receiver answered 410, which asks us to stop."
-
-logger = logging.getLogger(__name__)
 
 
 def _signature(secret: str, signed: bytes) -> str:
@@ -116,16 +113,6 @@ def send_next(workspace: Workspace, webhook_key: int, *, at: datetime | None = N
     return True
 
 
-def _repeat(step: Callable[[], bool], *, pause: float = 0) -> None:
-    """Run `step` for as long as it has more to do."""
-    try:
-        while step():
-            time.sleep(pause)
-    except Exception:
-        logger.exception("Announcing to platforms failed")
-        time.sleep(5)
-
-
 class Announcer(threading.Thread):
     """Runs in the worker. Each receiver has its own thread, so a slow one holds up neither scoring nor the others."""
 
@@ -136,7 +123,7 @@ class Announcer(threading.Thread):
 
     def run(self) -> None:
         while True:
-            _repeat(self._turn, pause=0.1)  # The pause lets people's writes in between.
+            repeat(self._turn, pause=0.1)  # The pause lets people's writes in between.
             time.sleep(0.5)
 
     def _turn(self) -> bool:
@@ -147,6 +134,6 @@ class Announcer(threading.Thread):
         self._senders = {key: sender for key, sender in self._senders.items() if sender.is_alive()}
         for key in set(keys) - set(self._senders):
             step = partial(send_next, self._workspace, key)
-            self._senders[key] = threading.Thread(target=_repeat, args=(step,), daemon=True)
+            self._senders[key] = threading.Thread(target=repeat, args=(step,), daemon=True)
             self._senders[key].start()
         return more

@@ -7,6 +7,7 @@ from sqlalchemy import ColumnElement, delete, exists, func, or_, select, update
 from sqlalchemy.orm import Session
 
 from db import engine, log
+from db.tables.alerts import Alert
 from db.tables.base import now
 from db.tables.memes import CaptionOrigin, Meme, Picture, Removal, Revision
 from db.tables.pairs import CaptionKey, Conflict, Pair
@@ -22,7 +23,7 @@ from workflows.progress import OnProgress, silent
 from workflows.workspace import Workspace
 
 _AT_ONCE = 100
-_DELETED_WITH_THE_MEME = (Revision, Prediction, Explanation, Embedding, CaptionKey, Lease, Tag)
+_DELETED_WITH_THE_MEME = (Revision, Prediction, Explanation, Embedding, CaptionKey, Lease, Tag, Alert)
 
 
 def _chosen(keys: Sequence[int], older_than_days: int | None) -> list[ColumnElement[bool]]:

@@ -104,6 +104,17 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("key", name=op.f("pk_batches")),
     )
     op.create_table(
+        "destinations",
+        sa.Column("user_key", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("url", sa.Text(), nullable=False),
+        sa.Column("service", sa.Text(), nullable=False),
+        sa.Column("due_at", sa.DateTime(), nullable=False),
+        sa.Column("failures", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("sent_at", sa.DateTime(), nullable=True),
+        sa.ForeignKeyConstraint(["user_key"], ["users.key"], name=op.f("fk_destinations_user_key")),
+        sa.PrimaryKeyConstraint("user_key", name=op.f("pk_destinations")),
+    )
+    op.create_table(
         "jobs",
         sa.Column("key", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("handler", sa.Text(), nullable=False),
@@ -184,6 +195,15 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["user_key"], ["users.key"], name=op.f("fk_snapshots_user_key")),
         sa.PrimaryKeyConstraint("key", name=op.f("pk_snapshots")),
         sa.UniqueConstraint("name", name=op.f("uq_snapshots_name")),
+    )
+    op.create_table(
+        "subscriptions",
+        sa.Column("user_key", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("threshold", sa.Double(), nullable=False),
+        sa.Column("categories", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("minutes", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.ForeignKeyConstraint(["user_key"], ["users.key"], name=op.f("fk_subscriptions_user_key")),
+        sa.PrimaryKeyConstraint("user_key", name=op.f("pk_subscriptions")),
     )
     op.create_table(
         "tokens",
@@ -343,6 +363,24 @@ def upgrade() -> None:
         sqlite_where=sa.text("removed IS NULL AND quarantined = 0 AND scored = 0"),
         postgresql_where=sa.text("memes.removed IS NULL AND NOT memes.quarantined AND NOT memes.scored"),
     )
+    op.create_table(
+        "alerts",
+        sa.Column("key", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("user_key", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("meme_key", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("score", sa.Double(), nullable=False),
+        sa.Column("category", sa.Text(), nullable=True),
+        sa.Column("seen", sa.Boolean(), nullable=False),
+        sa.Column("sent", sa.Boolean(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["meme_key"], ["memes.key"], name=op.f("fk_alerts_meme_key")),
+        sa.ForeignKeyConstraint(["user_key"], ["users.key"], name=op.f("fk_alerts_user_key")),
+        sa.PrimaryKeyConstraint("key", name=op.f("pk_alerts")),
+        sa.UniqueConstraint("meme_key", "user_key", name=op.f("uq_alerts_meme_key_user_key")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(op.f("ix_alerts_user_key_key"), "alerts", ["user_key", "key"], unique=False)
+    op.create_index(op.f("ix_alerts_user_key_seen_sent"), "alerts", ["user_key", "seen", "sent"], unique=False)
     op.create_table(
         "appeals",
         sa.Column("key", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
