@@ -8,6 +8,9 @@ const SETTLE_MS = 600;
 
 const newId = () => [...crypto.getRandomValues(new Uint32Array(4))].map((n) => n.toString(16).padStart(8, "0")).join("");
 
+// A proxy's 503 is a page of HTML; the server's own says what is wrong.
+const isOurs = (response) => response.status === 503 && response.headers.get("content-type")?.startsWith("text/plain");
+
 class Outbox {
   constructor(desk) {
     this.prefix = `memeaudit:${desk}:`;
@@ -291,7 +294,7 @@ class Desk {
       }),
     });
     if (response.status === 401) throw new Error("", { cause: "Your login has ended. Reload the page to log in." });
-    if (!response.ok) throw new Error("", { cause: response.status < 500 ? await response.text() : undefined });
+    if (!response.ok) throw new Error("", { cause: response.status < 500 || isOurs(response) ? await response.text() : undefined });
     const answer = await response.json();
     for (const { uuid, error, reveal } of answer.receipts) {
       this.outbox.remove(uuid);

@@ -33,7 +33,7 @@ def test_workers_leave_each_others_memes_alone_until_one_dies(workspace):
         claims.free_abandoned(workspace)
         assert claims.living_workers(workspace) == 1
         scoring.score_slice(workspace, worker=one)
-    assert (scored(workspace), rows(workspace, Claim)) == ([first, second, third], [])
+    assert (scored(workspace), rows(workspace, Claim, Claim.work == Work.SCORE)) == ([first, second, third], [])
 
 
 def test_a_claim_ends_with_its_work_and_does_not_hold_up_a_command(workspace):

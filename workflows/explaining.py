@@ -99,8 +99,8 @@ def _compute(workspace: Workspace, version: Version, meme: Meme) -> Explanation:
         meme, model_input = input_with_boxes(workspace, meme.key)
         scoring.score_memes(workspace, version, [meme])
         explanation.content = attribute(workspace, version, model_input)
-    except scoring.MEME_ERRORS as error:
-        explanation.error = str(error)
+    except Exception as error:
+        explanation.error = scoring.blame_the_meme(workspace, version, error)
     explanation.revision = meme.revision
     with workspace.write() as db:
         if not db.get_one(Meme, meme.key).removed:

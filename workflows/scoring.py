@@ -1,13 +1,17 @@
 """Scoring memes with an ensemble version, and placing them in the queue by their scores."""
 
+import logging
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import lru_cache, partial
 from pathlib import Path
 from statistics import pstdev
 from typing import TYPE_CHECKING
+from uuid import uuid4
 
 from PIL import Image
 from sqlalchemy import ColumnElement, exists, func, select
+from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Session
 
 from db import log
@@ -22,7 +26,7 @@ from model.inputs import MemeInput, Score
 from workflows import content, versions
 from workflows.alerts.subscriptions import alert_subscribers
 from workflows.background import claims
-from workflows.errors import NotFound
+from workflows.errors import USER_ERRORS, NotFound
 from workflows.progress import OnProgress, silent
 from workflows.review import settings
 from workflows.workspace import Workspace
@@ -33,6 +37,8 @@ if TYPE_CHECKING:
 BATCH = 32
 # What can be wrong with one meme, as opposed to the ensemble.
 MEME_ERRORS = (MissingRegions, InputError, NotFound)
+
+logger = logging.getLogger(__name__)
 
 
 def scorer_for(workspace: Workspace, version: Version) -> "Scorer":
@@ -127,11 +133,30 @@ def score_memes(workspace: Workspace, version: Version, memes: Sequence[Meme]) -
         ]
         scores, vectors = _compute(workspace, version, memes)
         cause = f"Version {version.name} has no prediction for this meme."
-    except MEME_ERRORS as error:
+    except Exception as error:
+        cause = blame_the_meme(workspace, version, error)
         if len(memes) > 1:
             return {key: why for meme in memes for key, why in score_memes(workspace, version, [meme]).items()}
-        scores, vectors, cause = {}, {}, str(error)
+        scores, vectors = {}, {}
     return _store(workspace, version, memes, scores, vectors, cause)
+
+
+def blame_the_meme(workspace: Workspace, version: Version, error: Exception) -> str:
+    """Why the model failed on a meme, in words. Raises if the fault lies with the version or the workspace."""
+    if isinstance(error, MEME_ERRORS):
+        return str(error)
+    if isinstance(error, (*USER_ERRORS, OSError, SQLAlchemyError)):
+        raise error
+    try_out(workspace, version)
+    logger.error("The model failed on a meme", exc_info=error)
+    return "The model failed on this meme. The server's log has the details."
+
+
+def try_out(workspace: Workspace, version: Version) -> None:
+    """Score a harmless meme that no cache holds. It raises if the version cannot run at all."""
+    with suppress(MissingRegions):
+        if version.folder:
+            scorer_for(workspace, version).score([MemeInput(uuid4().hex, None, partial(Image.new, "RGB", (8, 8)))])
 
 
 def _compute(

@@ -9,17 +9,18 @@ from pathlib import Path
 
 from filelock import FileLock
 from platformdirs import user_data_path
-from sqlalchemy.exc import DatabaseError
+from sqlalchemy.exc import DatabaseError, DBAPIError
 from sqlalchemy.orm import Session
 
 from db import engine
+from db.outages import outage_behind
 from db.tables import all_tables
 from db.tables.people import Role, User
 from db.tables.review import Policy
 from db.tables.versions import Activation, Version, VersionKind
 from formats.tables.writing import appearing_whole
 from model.manifest import STARTER_FOLDER, read_manifest
-from workflows.errors import Refusal
+from workflows.errors import Outage, Refusal
 from workflows.locations import Locations
 from workflows.permissions import Person
 from workflows.review import default_policy
@@ -46,6 +47,16 @@ def opening_lock(root: Path) -> FileLock:
     return FileLock(root / "open.lock", is_singleton=True)
 
 
+@contextmanager
+def _naming_outages() -> Iterator[None]:
+    try:
+        yield
+    except DBAPIError as error:
+        if cause := outage_behind(error):
+            raise Outage(cause) from error
+        raise
+
+
 class Workspace:
     """Opening a workspace creates it if need be, with `starter` as its first ensemble."""
 
@@ -70,13 +81,13 @@ class Workspace:
     @contextmanager
     def read(self) -> Iterator[Session]:
         """One consistent view. Its objects stay readable afterwards."""
-        with Session(self.engine) as db:
+        with _naming_outages(), Session(self.engine) as db:
             yield db
 
     @contextmanager
     def write(self) -> Iterator[Session]:
         """One transaction. It holds the write lock, so keep it short and never nest two."""
-        with Session(self._writer, expire_on_commit=False) as db, db.begin():
+        with _naming_outages(), Session(self._writer, expire_on_commit=False) as db, db.begin():
             yield db
 
     @property

@@ -19,4 +19,6 @@ class Claim(Base):
 
     work: Mapped[Work] = mapped_column(primary_key=True)
     meme_key: Mapped[int] = mapped_column(ForeignKey("memes.key"), primary_key=True)
-    worker: Mapped[str]
+    # None once its worker has died, which `crashes` counts.
+    worker: Mapped[str | None]
+    crashes: Mapped[int] = mapped_column(default=0)

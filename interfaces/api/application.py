@@ -10,12 +10,13 @@ from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
 from interfaces.api.gate import REQUEST_BYTES, Gate, problem
 from interfaces.api.routes import Calling, router
-from workflows.errors import USER_ERRORS, Forbidden, NotFound
+from interfaces.web.files import STATUSES
+from workflows.errors import USER_ERRORS, message_for
 from workflows.platforms.calls import Conflict
 from workflows.platforms.standing import Announcement
 from workflows.platforms.tokens import Scope
 
-_STATUSES: dict[type[Exception], int] = {Forbidden: 403, NotFound: 404, Conflict: 409}
+_STATUSES = STATUSES | {Conflict: 409}
 _FAULTS_NAMED = 5
 
 
@@ -47,7 +48,9 @@ async def _refuse_method(request: Request, _error: Exception) -> Response:
     return problem(405, f"This address takes {allowed}.", {"Allow": allowed})
 
 
-async def _fail(_request: Request, _error: Exception) -> Response:
+async def _fail(_request: Request, error: Exception) -> Response:
+    if message := message_for(error):
+        return problem(503, message)
     return problem(500, "Something unexpected went wrong. The server's log has the details.")
 
 

@@ -1,13 +1,17 @@
 """Pictures and downloads. Unlike Streamlit's own media, each request is checked against the person who sends it."""
 
+from pathlib import Path
+
 from starlette.requests import Request
 from starlette.responses import FileResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
 from workflows import memes
 from workflows.background import jobs
-from workflows.errors import USER_ERRORS, Forbidden, NotFound
+from workflows.errors import USER_ERRORS, Forbidden, NotFound, Outage
 
+STATUSES: dict[type[Exception], int] = {Forbidden: 403, NotFound: 404, Outage: 503}
+_MISSING_PICTURE = Path(__file__).parents[2] / "assets" / "missing-picture.svg"
 _LONGEST_SIDE = {"card": 1200, "thumbnail": 360}
 
 
@@ -20,7 +24,11 @@ def picture(request: Request) -> Response:
     headers = {"Cache-Control": "private, no-cache", "ETag": f'"{sha256}"'}
     if request.headers.get("if-none-match") == headers["ETag"]:
         return Response(status_code=304, headers=headers)
-    data, mime = memes.picture_preview(workspace, sha256, longest=_LONGEST_SIDE[size], animated=size == "card")
+    try:
+        data, mime = memes.picture_preview(workspace, sha256, longest=_LONGEST_SIDE[size], animated=size == "card")
+    except NotFound:
+        # A browser shows this in the picture's place, so nobody judges a meme unaware that half of it is missing.
+        return FileResponse(_MISSING_PICTURE, 404, {"Cache-Control": "no-store"})
     return Response(data, media_type=mime, headers=headers)
 
 
@@ -30,8 +38,7 @@ def download(request: Request) -> Response:
 
 
 def _refuse(request: Request, error: Exception) -> Response:
-    status = 403 if isinstance(error, Forbidden) else 404 if isinstance(error, NotFound) else 400
-    return PlainTextResponse(str(error), status)
+    return PlainTextResponse(str(error), STATUSES.get(type(error), 400))
 
 
 ROUTES = [Route("/pictures/{key:int}/{size}", picture), Route("/downloads/{key:int}", download)]

@@ -10,6 +10,7 @@ from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
+from workflows.errors import Outage
 from workflows.site import LOGIN_COOKIE, Site, is_loopback
 
 _HEADERS = {
@@ -38,7 +39,10 @@ class Guard:
                 MutableHeaders(scope=message).update(_HEADERS)
             await send(message)
 
-        refusal = await self._refusal(HTTPConnection(scope))
+        try:
+            refusal = await self._refusal(HTTPConnection(scope))
+        except Outage as error:
+            refusal = PlainTextResponse(str(error), 503)
         if refusal and scope["type"] == "websocket":
             await WebSocketClose()(scope, receive, send)
         else:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import streamlit as st
 
 from pages.parts.text import plain
-from workflows.errors import USER_ERRORS
+from workflows.errors import USER_ERRORS, message_for
 from workflows.permissions import Person
 from workflows.site import LOGIN_COOKIE, Site, site_at
 
@@ -25,10 +25,8 @@ def current_user() -> Person:
 
 
 def show_error(error: Exception) -> bool:
-    if isinstance(error, USER_ERRORS):
-        st.error(plain(str(error)), icon=":material/error:")
-    else:
-        st.error("Something went wrong on this page. The server's log has the details.", icon=":material/error:")
+    message = message_for(error) or "Something went wrong on this page. The server's log has the details."
+    st.error(plain(message), icon=":material/error:")
     return True
 
 

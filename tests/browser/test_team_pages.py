@@ -78,7 +78,9 @@ def test_an_admin_sets_up_a_team_and_follows_its_work(workspace, server, visit):
     admin.get_by_label("Ids, one a line").fill("only")
     admin.keyboard.press("Control+Enter")
     expect(admin.get_by_role("button", name="Erase 1 meme")).to_be_disabled()
-    admin.get_by_text("I know that this cannot be undone").click()
+    warning = admin.get_by_text("I know that this cannot be undone")
+    expect(warning).to_have_count(1)  # The old checkbox stays until the rerun has ended.
+    warning.click()
     admin.get_by_role("button", name="Erase 1 meme").click()
     expect(admin.get_by_text("Erased 1 meme.")).to_be_visible()
     assert [meme.removed for meme in rows(workspace, Meme)] == ["erased"]

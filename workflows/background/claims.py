@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from uuid import uuid4
 
 from filelock import FileLock, Timeout
-from sqlalchemy import ColumnElement, Select, delete, exists, select
+from sqlalchemy import ColumnElement, Select, delete, exists, select, update
 from sqlalchemy.orm import Session
 
 from db.tables.claims import Claim, Work
@@ -45,9 +45,9 @@ def free_abandoned(workspace: Workspace) -> None:
     """Give the memes that dead workers held back to the others."""
     with workspace.read() as db:
         holders = db.scalars(select(Claim.worker).distinct()).all()
-    if dead := [worker for worker in holders if not _is_alive(workspace, worker)]:
+    if dead := [worker for worker in holders if worker and not _is_alive(workspace, worker)]:
         with workspace.write() as db:
-            db.execute(delete(Claim).where(Claim.worker.in_(dead)))
+            db.execute(update(Claim).where(Claim.worker.in_(dead)).values(worker=None, crashes=Claim.crashes + 1))
 
 
 def free_for(worker: str | None, work: Work) -> ColumnElement[bool]:
@@ -75,7 +75,12 @@ def taken(workspace: Workspace, worker: str | None, work: Work, *queries: Select
     with workspace.write() as db:
         db.execute(release)  # Left over if the database was away at the last release.
         memes = find(db)
-        db.add_all(Claim(work=work, meme_key=meme.key, worker=worker) for meme in memes)
+        abandoned = select(Claim).where(Claim.work == work, Claim.meme_key.in_([meme.key for meme in memes]))
+        if suspect := db.scalars(abandoned.order_by(Claim.meme_key)).first():
+            # Alone, so that another crash is this meme's doing.
+            suspect.worker, memes = worker, [db.get_one(Meme, suspect.meme_key)]
+        else:
+            db.add_all(Claim(work=work, meme_key=meme.key, worker=worker) for meme in memes)
     try:
         yield memes
     finally:

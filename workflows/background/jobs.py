@@ -18,7 +18,7 @@ from db.tables.activity import Job, JobState
 from db.tables.base import now
 from db.tables.people import User
 from workflows.background import tasks
-from workflows.errors import USER_ERRORS, NotFound
+from workflows.errors import NotFound, message_for
 from workflows.permissions import Permission, Person, require
 from workflows.workspace import Workspace
 
@@ -155,9 +155,9 @@ def _outcome(job: Job, context: JobContext) -> tuple[dict[str, Any] | None, str 
         return pkgutil.resolve_name(job.handler)(context, **job.arguments), None
     except Cancelled:
         return None, None
-    except (*USER_ERRORS, OSError) as error:
-        return None, str(error)
-    except Exception:
+    except Exception as error:
+        if message := message_for(error) or (isinstance(error, OSError) and str(error)):
+            return None, message
         logger.exception("Job %s failed", job.key)
         return None, "Something unexpected went wrong. The server's log has the details."
 

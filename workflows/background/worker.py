@@ -10,12 +10,11 @@ from pathlib import Path
 
 from db import settings
 from db.tables.activity import Job
-from model.errors import ModelError
-from workflows import explaining, logs, scoring
+from workflows import explaining, logs, scoring, versions
 from workflows.alerts.sending import keep_sending
-from workflows.background import claims, jobs, processes, tasks
+from workflows.background import claims, crashes, jobs, processes, tasks
 from workflows.background.urgent import UrgentJobs
-from workflows.errors import USER_ERRORS
+from workflows.errors import Outage, message_for
 from workflows.ingest.uploads import forget_uploads
 from workflows.pairs.index import UNINDEXED, index_memes
 from workflows.platforms.sending import Announcer
@@ -40,6 +39,7 @@ class Worker:
         self._urgent = UrgentJobs(workspace)
         self._children: dict[int, processes.Child] = {}
         self._tidied_at = self._retry_at = 0.0
+        self._proven = False
         self._reported: dict[str, str] | None = None
 
     def serve(self) -> None:
@@ -77,12 +77,13 @@ class Worker:
             busy = self._index_a_slice()
             if time.monotonic() >= self._retry_at:
                 busy |= self._work_a_slice()
+        except Outage:
+            raise  # It may be over in a moment, and could not be reported.
         except Exception as error:
             self._retry_at = time.monotonic() + _RETRY_SECONDS
-            if not isinstance(error, USER_ERRORS):
+            if not (message := message_for(error)):
                 logger.exception("The worker failed")
-                error = ModelError("Scoring failed unexpectedly. The server's log has the details.")
-            self._report(problem=str(error))
+            self._report(problem=message or "Scoring failed unexpectedly. The server's log has the details.")
         return busy
 
     def _index_a_slice(self) -> bool:
@@ -96,6 +97,10 @@ class Worker:
         from model.scoring import watch_downloads  # Here, so that a process for an import or export needs no torch.
 
         with watch_downloads(self._report_download), self._urgent.interrupting_networks():
+            if not self._proven and crashes.any_suspects(self._workspace):
+                # If the model itself cannot run, that must not count against a meme.
+                scoring.try_out(self._workspace, versions.find(self._workspace))
+                self._proven = True
             scored = scoring.score_slice(self._workspace, limit=SLICE, worker=self._name)
             # While there is more to score, only the cards that people hold are worth explaining.
             ahead = 0 if scored else explaining.AHEAD
@@ -111,6 +116,7 @@ class Worker:
         for job in jobs.waiting(self._workspace):
             self.start_job(job.key)
         claims.free_abandoned(self._workspace)
+        crashes.set_aside(self._workspace)
         jobs.forget_finished(self._workspace)
         forget_uploads(self._workspace, older_than_seconds=jobs.KEPT_FOR.total_seconds())
 

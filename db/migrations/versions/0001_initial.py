@@ -417,7 +417,8 @@ def upgrade() -> None:
         "claims",
         sa.Column("work", sa.String(32), nullable=False),
         sa.Column("meme_key", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
-        sa.Column("worker", sa.Text(), nullable=False),
+        sa.Column("worker", sa.Text(), nullable=True),
+        sa.Column("crashes", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.ForeignKeyConstraint(["meme_key"], ["memes.key"], name=op.f("fk_claims_meme_key")),
         sa.PrimaryKeyConstraint("work", "meme_key", name=op.f("pk_claims")),
     )
