@@ -22,7 +22,7 @@ COMMANDS = {
     "pairs": ("pairs:pairs", "Mine and record confounder pairs."),
     "export": ("export:export", "Write memes, predictions, decisions and more to a file."),
     "snapshots": ("export:snapshots", "Freeze labels and pairs under a name."),
-    "status": ("scoring:status", "Count what the workspace holds."),
+    "status": ("status:status", "Count what the workspace holds."),
     "users": ("team:users", "Manage accounts."),
     "erase": ("team:erase", "Erase memes for good."),
     "alerts": ("alerts:alerts", "Manage who is alerted to high scores, and where."),

@@ -1,12 +1,12 @@
-"""`score`, `explain` and `status`."""
+"""`score` and `explain`."""
 
 import click
 
-from interfaces.cli.common import json_option, print_json, print_result, print_table, progress_bar, say, with_workspace
+from interfaces.cli.common import json_option, print_json, print_table, progress_bar, say, with_workspace
 from model.explanation import DEFAULT_METHOD, METHODS
 from workflows import explaining, memes, scoring
 from workflows.pairs.index import index_pictures
-from workflows.status import counts, scoring_failures
+from workflows.status import scoring_failures
 from workflows.workspace import Workspace
 
 
@@ -51,11 +51,3 @@ def explain(workspace: Workspace, reference: str, version_name: str | None, meth
     click.echo(f"Score {explanation['proba']:.3f}. Each part is in logits; positive points towards hateful.")
     print_table([(kind, name, f"{value:+.3f}") for kind, name, value in parts])
     click.echo("The members' own scores: " + " ".join(f"{member:.3f}" for member in explanation["members"]))
-
-
-@click.command()
-@json_option
-@with_workspace
-def status(workspace: Workspace, as_json: bool) -> None:
-    """Count what the workspace holds."""
-    print_result(counts(workspace), as_json=as_json)

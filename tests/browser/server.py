@@ -32,12 +32,12 @@ class Server:
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.log = Path(f"{root}-server.log")
-        self._command = [sys.executable, LAUNCH, command, "--workspace", root, "--port", str(self.port), *options]
+        self.command = [sys.executable, LAUNCH, command, "--workspace", root, "--port", str(self.port), *options]
         self._env = os.environ | (env or {})
 
     def start(self):
         with self.log.open("ab") as log:
-            self.process = subprocess.Popen(self._command, stdout=log, stderr=log, env=self._env)
+            self.process = subprocess.Popen(self.command, stdout=log, stderr=log, env=self._env)
         deadline = time.monotonic() + 120
         while self.process.poll() is None and time.monotonic() < deadline:
             with suppress(OSError), socket.create_connection(("127.0.0.1", self.port), timeout=1):

@@ -1,0 +1,15 @@
+"""`status`, apart from the other commands so that it loads no picture or number library."""
+
+import click
+
+from interfaces.cli.common import json_option, print_result, with_workspace
+from workflows.status import counts
+from workflows.workspace import Workspace
+
+
+@click.command()
+@json_option
+@with_workspace
+def status(workspace: Workspace, as_json: bool) -> None:
+    """Count what the workspace holds."""
+    print_result(counts(workspace), as_json=as_json)
