@@ -10,6 +10,7 @@ from model.recipe import ATTENTION_DROPOUTS, NO_CATEGORIES, PRESETS, SWITCHES, U
 from pages.models import running
 from pages.models.choices import choose_labels, choose_settings, show_table
 from pages.parts.layout import empty
+from pages.parts.session import shown_errors
 from pages.parts.text import counted, plain
 from workflows import memes, versions
 from workflows.permissions import Person
@@ -28,7 +29,7 @@ _FAMILIES = {
     "text-only": "A baseline that sees no picture.",
     "picture-only": "A baseline that reads no text, other than what is printed in the picture.",
 }
-_VARIANTS = (*SWITCHES, "picture_encoder", "warm_up_epochs", "auxiliary_weight", *ATTENTION_DROPOUTS)
+_VARIANTS = (*SWITCHES, "picture_encoder", "fusion_weight", "warm_up_epochs", "auxiliary_weight", *ATTENTION_DROPOUTS)
 
 
 def render(workspace: Workspace, user: Person) -> None:
@@ -37,11 +38,12 @@ def render(workspace: Workspace, user: Person) -> None:
         empty(user, "Nothing to train on yet", advice, go_to="import")
         return
     data, settings = st.columns(2, gap="large")
-    with settings:
-        st.subheader("Settings", anchor=False)
-        order = _order(workspace, user)
-    with data:
-        st.subheader("What the run will use", anchor=False)
+    data.subheader("What the run will use", anchor=False)
+    # A refused setting is explained in place of the data, where it shows without scrolling.
+    with data, shown_errors():
+        with settings:
+            st.subheader("Settings", anchor=False)
+            order = _order(workspace, user)
         plan = runs.preview(workspace, user, order)
         show_data(plan.selection.summary())
         if obstacle := plan.obstacle:
@@ -67,9 +69,9 @@ def _order(workspace: Workspace, user: Person) -> Order:
     left, right = st.columns(2)
     name = left.text_input("Name", placeholder="v1, v2 and so on").strip()
     meaning = "Also learn to suggest one: the groups or attacks that moderators tick, or an imported column."
-    changed["categories"] = right.selectbox(
-        "Categories", [NO_CATEGORIES, *category_columns(workspace, user)], help=meaning
-    )
+    categories = right.selectbox("Categories", [NO_CATEGORIES, *category_columns(workspace, user)], help=meaning)
+    if categories != NO_CATEGORIES:
+        changed["categories"] = categories
     with (variants := st.expander("The papers' variants")):
         changed |= choose_settings(PRESETS[preset], _VARIANTS, key=preset, columns=3)
     with st.expander("All settings"):
