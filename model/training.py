@@ -39,6 +39,7 @@ from model.learning.versions import (
 )
 from model.learning.weighing import calibrate, weighted_logits
 from model.manifest import (
+    MANIFEST_FILE,
     OUT_OF_FOLD_CATEGORIES_FILE,
     OUT_OF_FOLD_FILE,
     TRAINED_ON_FILE,
@@ -97,6 +98,7 @@ def train(
     table = FeatureTable(encoders, memes, FeatureCache(cache_folder), on_progress)
     inherited, unseen = [], np.ones(len(examples), dtype=bool)
     if part:
+        part = _copy_as_part(part, out_folder, cleaning=recipe.text_cleaning == "on")
         inherited, unseen = [logits_of(part, examples, cache_folder, ignore_progress)], unseen_by(part, examples)
     slopes, bias = calibrate([term[unseen] for term in inherited], plan.labels[unseen])
     offsets = np.zeros(len(examples)) if fine_tuning else bias + _sum(slopes, inherited, len(examples))
@@ -122,8 +124,8 @@ def train(
     slopes, bias = calibrate([term[fair] for term in terms], plan.labels[fair])
     proba = expit(bias + _sum(slopes, terms, len(examples)))
 
-    if base:
-        _inherit(base, out_folder, own_encoders, as_part=part is not None)
+    if base and not part:
+        _inherit(base, out_folder, own_encoders)
     write_json(out_folder / OUT_OF_FOLD_FILE, {e.key: round(p, 6) for e, p in zip(examples, proba, strict=True)})
     threshold, quality = judge(plan.labels[fair], proba[fair], plan.groups[fair].tolist(), recipe)
     if len(plan.pairs):
@@ -138,7 +140,7 @@ def train(
         family=recipe.family,
         members=len(weights),
         threshold=threshold,
-        encoders=list(dict.fromkeys(own_encoders + (start.encoders if part else []))),
+        encoders=list(dict.fromkeys(own_encoders + (read_manifest(part).encoders if part else []))),
         network=network,
         weights=(slopes[-1] * weights).tolist(),
         parts=slopes[:-1],
@@ -169,11 +171,10 @@ def _encoders_for_new_members(start: Manifest, recipe: Recipe, vocabulary: Seque
     extras = [entities_spec(words)] if recipe.entities == "on" else []
     extras += [tags_spec(picture, vocabulary)] if recipe.object_tags == "on" else []
     extras += [vgg] if recipe.picture_encoder == "vgg" else []
-    if recipe.text_cleaning == "on":
-        caption, words = cleaned(caption), cleaned(words)
     if recipe.family not in (*TRANSFORMERS, "picture-only"):
         extras += [replace(words, kind=f"words/{part}") for part in PARTS]
-    return [picture, caption, words, *extras]
+    specs = [picture, caption, words, *extras]
+    return _reading_cleaned(specs) if recipe.text_cleaning == "on" else specs
 
 
 def _text_task(
@@ -203,11 +204,21 @@ def _can_judge(labels: np.ndarray) -> bool:
     return len(labels) >= MIN_LABELS and 0 < labels.sum() < len(labels)
 
 
-def _inherit(base: Path, folder: Path, encoders: Sequence[EncoderSpec], *, as_part: bool) -> None:
+def _copy_as_part(base: Path, folder: Path, *, cleaning: bool) -> Path:
+    """With `cleaning` the copy reads cleaned text too, or disguised words would still fool its share of the score."""
+    copy_version(base, part := part_folder(folder, 0))
+    for inner in [file.parent for file in part.rglob(MANIFEST_FILE) if cleaning]:
+        manifest = read_manifest(inner)
+        replace(manifest, encoders=_reading_cleaned(manifest.encoders)).write(inner)
+    return part
+
+
+def _reading_cleaned(specs: Sequence[EncoderSpec]) -> list[EncoderSpec]:
+    return [cleaned(spec) if spec.kind.startswith(("caption", "words")) else spec for spec in specs]
+
+
+def _inherit(base: Path, folder: Path, encoders: Sequence[EncoderSpec]) -> None:
     """Copy in what the version needs of its base, so that it opens after the base is replaced."""
-    if as_part:
-        copy_version(base, part_folder(folder, 0))
-        return
     write_json(folder / TRAINED_ON_FILE, sorted(read_trained_on(base)))
     for adapter in [spec.adapter for spec in encoders if spec.adapter]:
         shutil.copyfile(find_adapter(adapter, base), folder / adapter)

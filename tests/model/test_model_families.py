@@ -129,9 +129,9 @@ def test_each_variant_changes_what_is_learnt(tiny_start, tmp_path, family):
 
 
 @pytest.mark.parametrize("family", ["uniter", "auto-fusion"])
-def test_cleaning_entities_and_tags_reach_the_members(trained, family):
+def test_cleaning_entities_and_tags_reach_the_members_and_cleaning_the_base(trained, tiny_version, family):
     switches = dict.fromkeys(("text_cleaning", "entities", "object_tags"), "on")
-    scorer = trained(make_examples(12), family=family, **switches, **QUICK)
+    scorer = trained(make_examples(12, start=50), base=tiny_version, family=family, **switches, **QUICK)
     assert {"entities", "tags"} <= scorer.manifest.network["input_widths"].keys()
     disguised, plain = scorer.logits([make_meme("they are filthhhhh"), make_meme("they are filth")])
     assert disguised == pytest.approx(plain, abs=1e-3)
