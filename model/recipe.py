@@ -74,6 +74,7 @@ class Recipe:
     dropout: float = _number(0.3, 0, 0.9, "Share of the encoders' features that is dropped in training.")
     neighbour_share: float = _number(0.6, 0, 1, "The part of a member's score that is its likeness to labelled memes.")
     latent_width: int = _number(256, 8, 1024, "Width of the text's and the picture's vector in the BiLSTM families.")
+    fusion_weight: float = _number(0.1, 0, 100, "Weight of Auto-Fusion's or GAN-Fusion's own loss. The paper has 1.")
     picture_encoder: str = _choice(
         "shared", ("shared", "vgg"), "The BiLSTM families can see through VGG-16, which is a 550 MB download."
     )
@@ -185,5 +186,6 @@ PRESETS = {
         development="half",
         ensemble_weights="evolution",
         neighbour_share=0.0,
+        fusion_weight=1.0,
     ),
 }

@@ -87,7 +87,7 @@ def fit_member(
     def loss_of(batch: np.ndarray) -> Tensor:
         loss = _loss(member, lesson, batch, partners)
         descent.train_adversary()
-        loss = loss + member.auxiliary_loss()
+        loss = loss + recipe.fusion_weight * member.fusion_loss()
         return loss + recipe.auxiliary_weight * text_task.loss(member, len(batch), random) if text_task else loss
 
     best, best_weights, idle = -math.inf, None, 0

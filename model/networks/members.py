@@ -60,7 +60,7 @@ class Member(nn.Module):
     def prepare(self, sample: Inputs) -> None:
         """Before training from scratch: take any statistics from a sample of the memes."""
 
-    def auxiliary_loss(self) -> Tensor | float:
+    def fusion_loss(self) -> Tensor | float:
         """Added to the training loss after each forward pass."""
         return 0.0
 

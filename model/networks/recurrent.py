@@ -69,7 +69,7 @@ class Recurrent(OnEncoders):
     def judge(self, summary: Tensor) -> Tensor:
         return self.head(summary)[:, 0]
 
-    def auxiliary_loss(self) -> Tensor | float:
+    def fusion_loss(self) -> Tensor | float:
         return self.fusion.loss() if self.fusion else 0.0
 
     def adversary(self) -> Adversary | None:
