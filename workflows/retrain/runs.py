@@ -19,6 +19,7 @@ from model.categories import check_categories, learnable
 from model.errors import ModelError
 from model.files import write_json
 from model.inputs import Example, LabelledText, MemeInput, Progress, check_labels
+from model.language import lexicon
 from model.manifest import read_manifest
 from model.recipe import NO_CATEGORIES, PRESETS, Recipe
 from workflows import entities, scoring, versions
@@ -122,6 +123,8 @@ def preview(workspace: Workspace, user: Person, order: Order) -> Plan:
 def _plan(workspace: Workspace, db: Session, order: Order) -> Plan:
     recipe = order.recipe
     shelf.check_name(db, order.name)
+    if "on" in (recipe.text_cleaning, recipe.entities):
+        lexicon.require_extra()
     if len(set(order.combine)) < len(order.combine):
         raise Refusal("Name each version to combine only once.")
     if order.from_scratch and order.base:
