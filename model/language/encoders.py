@@ -25,7 +25,8 @@ from model.manifest import EncoderSpec
 TAG_TOKENS = 5
 PROMPT = "a photo of a {}."
 # A tag must fit the picture better than these do. SigLIP's own probabilities are near 0 for most memes.
-BACKGROUND = ("meme", "person", "cartoon", "text", "thing")
+# "Meme" is not among them: it fits nearly every picture here better than any tag does.
+BACKGROUND = ("person", "text", "thing")
 TAG_MARGIN = 2.0
 _PROMPTS_AT_ONCE = 16
 
