@@ -118,6 +118,13 @@ def test_checkpoints_fine_tune(folds, examples, trained):
     assert auroc([e.label for e in examples], tuned.logits([e.meme for e in examples])) > 0.95
 
 
+def test_checkpoints_gain_a_category_head_and_lose_it_again(folds, examples, trained):
+    named = [replace(example, categories=("ab"[i // 2 % 2],)) for i, example in enumerate(examples)]
+    tuned = trained(named, base=folds.folder, folds=2, categories="groups", picture_to_text_dropout=0.2)
+    assert tuned.score([examples[0].meme])[0].category in ("a", "b")
+    assert trained(named, "again", base=tuned.folder, folds=2).score([examples[0].meme])[0].category is None
+
+
 def test_checkpoints_combine_with_a_version_that_reads_pictures(folds, examples, tiny_version, tmp_path):
     combine(
         [folds.folder, tiny_version], examples, recipe=TINY_RECIPE, out_folder=tmp_path / "mix", cache_folder=tmp_path

@@ -5,12 +5,14 @@ import pytest
 
 from db.tables.review import Verdict
 from db.tables.versions import Prediction
+from pages.parts import html
 from tests.retrain.labelled import TINY_OPTIONS, add_coded, add_labelled, speckled
 from tests.support import RED, add_meme, add_person, rows
 from workflows.export.snapshots import label_view
 from workflows.retrain.auxiliary import read_auxiliary, read_uploaded
 from workflows.retrain.categories import categories_by_meme, category_columns
 from workflows.retrain.selection import select_unlabelled
+from workflows.review import cards, queue
 from workflows.review.deciding import Details, decide
 
 pytestmark = pytest.mark.databases("sqlite")
@@ -43,6 +45,13 @@ def test_a_family_learns_an_imported_column_and_is_measured_on_it(workspace, own
     assert classes["f1"] > 0.6
     assert "macro F1" in run("evaluate", "--split=test").stdout
     assert {each.category for each in rows(workspace, Prediction)} == {"very", "somewhat"}
+
+    flagged = add_meme(workspace, "vermin vermin", picture=speckled(400, RED))
+    add_meme(workspace, "love kitten", picture=speckled(401))
+    run("score")
+    dealt = cards.lay_out(workspace, owner, queue.deal(workspace, owner, "tab", queue.Choice()), policy_key=1)
+    suggesting = [card.meme.key for card in dealt if "Suggested category" in html.render("card.html", card=card)]
+    assert (len(dealt), suggesting) == (2, [flagged])
 
 
 def test_families_are_ranked_on_memes_that_none_was_trained_on(workspace, run):

@@ -20,6 +20,7 @@ from workflows.retrain.catalogue import for_measuring
 from workflows.review.policy import LONGEST_CATEGORY
 from workflows.workspace import Workspace
 
+_NEWEST_SEARCHED = 20_000
 _TICKED = {GROUPS: Decision.groups, ATTACKS: Decision.attacks}
 
 
@@ -41,7 +42,8 @@ def category_columns(workspace: Workspace, user: Person) -> list[str]:
     require(user, Permission.TRAIN)
     values = defaultdict(list)
     with workspace.read() as db:
-        for extras in db.scalars(select(Meme.extras).where(visible(), Meme.label == 1)):
+        hateful = select(Meme.extras).where(visible(), Meme.label == 1)
+        for extras in db.scalars(hateful.order_by(Meme.key.desc()).limit(_NEWEST_SEARCHED)):
             for column, value in extras.items():
                 values[column].append(_names(value))
     few = [column for column, named in values.items() if len({n for names in named for n in names}) <= MOST_CATEGORIES]
