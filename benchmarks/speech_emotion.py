@@ -3,7 +3,7 @@
 python benchmarks/speech_emotion.py IEMOCAP
 
 Trains on all sessions but the last, whose two speakers are the test. The hate logit stands for "not neutral", and the
-category head names the emotion.
+category head names the emotion. It has been run on synthesised speech only, not on IEMOCAP.
 """
 
 import argparse
@@ -65,6 +65,8 @@ def compare(corpus: Path, recipe: Recipe, cache: Path, base: Path | None = None)
     print("| Family | Precision | Recall | F1 | Accuracy |\n|---|---|---|---|---|")
     for family in FAMILIES:
         settings = {"family": family, "categories": "emotion", "neighbour_share": 0.0}
+        if family == "text-only":
+            settings["picture_encoder"] = "shared"
         with tempfile.TemporaryDirectory() as scratch:
             scorer = trained(training, recipe.with_settings(settings), Path(scratch), cache, base)
             scores = scorer.score(utterances)
@@ -78,9 +80,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("corpus", type=Path, help="the folder that holds Session1 to Session5")
     parser.add_argument("--epochs", type=int, default=6)
+    parser.add_argument("--picture-encoder", choices=("vgg", "shared"), default="vgg")
     parser.add_argument("--cache", type=Path, default=Path(tempfile.gettempdir()) / "memeaudit-features")
     options = parser.parse_args()
-    compare(options.corpus, Recipe(epochs=options.epochs), options.cache)
+    compare(options.corpus, Recipe(epochs=options.epochs, picture_encoder=options.picture_encoder), options.cache)
 
 
 if __name__ == "__main__":
