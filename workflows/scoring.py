@@ -17,7 +17,7 @@ from sqlalchemy.orm import Session
 from db import log
 from db.memes import current, visible
 from db.tables.memes import CaptionOrigin, Meme, Picture, Status
-from db.tables.versions import Embedding, Prediction, Version
+from db.tables.versions import Prediction, Version
 from formats.errors import InputError
 from formats.ocr import read_caption
 from formats.pictures import open_picture
@@ -29,6 +29,7 @@ from workflows.background import claims
 from workflows.errors import USER_ERRORS, NotFound
 from workflows.progress import OnProgress, silent
 from workflows.review import settings
+from workflows.similar import filing
 from workflows.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -106,6 +107,7 @@ def score_all(workspace: Workspace, *, on_progress: OnProgress = silent) -> int:
     while count := score_slice(workspace):
         done += count
         on_progress("Scoring", done, max(done, total))
+    filing.catch_up(workspace, on_progress=on_progress)
     return done
 
 
@@ -196,7 +198,7 @@ def _store(
                 about = {"meme_key": meme.key, "revision": meme.revision, "version_key": version.key}
                 db.merge(Prediction(**about, proba=score.proba, members=list(score.members), category=score.category))
             if meme.key in vectors:
-                db.merge(Embedding(meme_key=meme.key, vector=vectors[meme.key]))
+                filing.keep(db, meme, vectors[meme.key])
             if is_active:
                 meme.scored, meme.score_error = True, None if score else cause
                 _place(db, meme, score, version, sample_share)

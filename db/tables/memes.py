@@ -134,7 +134,7 @@ class Meme(Base):
     sample_probability: Mapped[float | None]
     sampled: Mapped[bool] = mapped_column(default=False)
 
-    # Whether the index of all memes' vectors, and that of the decided ones, is behind. See workflows.similar.
+    # Whether the index of all memes' vectors, and that of the decided ones, is behind. See workflows.similar.filing.
     vector_unfiled: Mapped[bool] = mapped_column(default=False)
     precedent_unfiled: Mapped[bool] = mapped_column(default=False)
 

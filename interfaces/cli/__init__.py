@@ -23,6 +23,7 @@ COMMANDS = {
     "export": ("export:export", "Write memes, predictions, decisions and more to a file."),
     "snapshots": ("export:snapshots", "Freeze labels and pairs under a name."),
     "status": ("status:status", "Count what the workspace holds."),
+    "disk": ("disk:disk", "Show or free disk space, and rebuild the search index."),
     "users": ("team:users", "Manage accounts."),
     "erase": ("team:erase", "Erase memes for good."),
     "alerts": ("alerts:alerts", "Manage who is alerted to high scores, and where."),

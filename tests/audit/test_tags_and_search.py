@@ -8,6 +8,7 @@ from workflows.audit import search, tags
 from workflows.background import jobs
 from workflows.errors import Forbidden, NotFound, Refusal
 from workflows.review import referrals
+from workflows.similar import nearest
 from workflows.team import erasure
 
 
@@ -33,7 +34,7 @@ def test_bad_tags_and_moderators_are_refused(workspace, owner):
 
 
 def test_search_keeps_to_the_filter_and_out_of_quarantine(workspace, owner, monkeypatch):
-    monkeypatch.setattr(search, "_VECTORS_AT_ONCE", 2)
+    monkeypatch.setattr(nearest, "_VECTORS_AT_ONCE", 2)
     monkeypatch.setattr(search, "NEAREST", 2)
     captions = ["my monday", "look today", "hate vermin", "kitten coffee", "all love"]
     keys = [add_meme(workspace, caption, source="a") for caption in captions]
@@ -44,7 +45,7 @@ def test_search_keeps_to_the_filter_and_out_of_quarantine(workspace, owner, monk
     assert search.by_words(workspace, owner, MemeFilter(sources=("a",), text="COFFEE kitten")) == [keys[3]]
 
     jobs.run(workspace, job := search.request_meaning(workspace, owner, "kitten coffee"))
-    nearest = search.by_meaning(workspace, owner, job, MemeFilter(sources=("a",)))
-    assert (nearest[0], len(nearest), set(nearest) < set(keys)) == (keys[3], 2, True)
+    found = search.by_meaning(workspace, owner, job, MemeFilter(sources=("a",)))
+    assert (found[0], len(found), set(found) < set(keys)) == (keys[3], 2, True)
     with pytest.raises(NotFound):
         search.by_meaning(workspace, add_person(workspace, "ria", "researcher"), job, MemeFilter())

@@ -3,22 +3,28 @@
 from typing import Any
 
 import numpy as np
-from sqlalchemy import func, select
+from sqlalchemy import select
 
+from db import finding
 from db.memes import MemeFilter, visible
 from db.tables.memes import Meme
-from db.tables.versions import Embedding, Version
+from db.tables.versions import Version
 from model.manifest import read_manifest
 from workflows import memes, scoring, versions
 from workflows.background import jobs
 from workflows.errors import NotFound, Refusal
 from workflows.permissions import Permission, Person, require
+from workflows.similar import filing, nearest
 from workflows.workspace import Workspace
 
 LONGEST_QUERY = 500
 NEAREST = 48
 MOST_BY_WORDS = 5_000
-_VECTORS_AT_ONCE = 2_000
+# A filter that leaves no more than these is searched without the index.
+MOST_COMPARED = 2_000
+PROPOSED = 400
+PARTITIONS = 40
+_WIDENINGS = (1, 8, 64)
 
 
 def by_words(workspace: Workspace, user: Person, chosen: MemeFilter) -> list[int]:
@@ -26,8 +32,7 @@ def by_words(workspace: Workspace, user: Person, chosen: MemeFilter) -> list[int
     require(user, Permission.AUDIT)
     _check(chosen.text)
     with workspace.read() as db:
-        query = select(Meme.key).where(visible(), memes.allowed(db, user, chosen))
-        return list(db.scalars(query.order_by(Meme.key.desc()).limit(MOST_BY_WORDS)))
+        return finding.newest(db, memes.checked(db, user, chosen), visible(), limit=MOST_BY_WORDS)
 
 
 def request_meaning(workspace: Workspace, user: Person, text: str) -> int:
@@ -56,17 +61,29 @@ def by_meaning(workspace: Workspace, user: Person, job_key: int, chosen: MemeFil
     job = jobs.get(workspace, job_key)
     if job.user_key != user.key or "vector" not in (job.result or {}):
         raise NotFound("This search is gone. Search again.")
-    wanted = np.asarray((job.result or {})["vector"], np.float32)
-    keys, likeness = np.zeros(0, np.int64), np.zeros(0, np.float32)
+    return nearest_to(workspace, user, np.asarray((job.result or {})["vector"], np.float32), chosen)
+
+
+def nearest_to(workspace: Workspace, user: Person, vector: np.ndarray, chosen: MemeFilter) -> list[int]:
+    require(user, Permission.AUDIT)
+    wanted = vector[None]
     with workspace.read() as db:
-        query = select(Meme.key, Embedding.vector).join(Embedding).where(visible(), memes.allowed(db, user, chosen))
-        query = query.where(func.length(Embedding.vector) == 2 * len(wanted))
-        for rows in db.execute(query.execution_options(yield_per=_VECTORS_AT_ONCE)).partitions():
-            matrix = np.frombuffer(b"".join(stored for _, stored in rows), np.float16).reshape(len(rows), -1)
-            keys, likeness = np.r_[keys, [key for key, _ in rows]], np.r_[likeness, matrix.astype(np.float32) @ wanted]
-            best = np.argsort(-likeness, kind="stable")[:NEAREST]
-            keys, likeness = keys[best], likeness[best]
-    return keys.tolist()
+        passes = memes.allowed(db, user, chosen)
+        few = finding.newest(db, chosen, visible(), limit=MOST_COMPARED + 1)
+        among = [Meme.key.in_(few)]
+        if len(few) > MOST_COMPARED:
+            # The index knows no filters, so it is asked for more until enough of its memes pass.
+            for times in _WIDENINGS:
+                keys = nearest.proposed(
+                    workspace, filing.ALL, wanted, count=times * PROPOSED, partitions=times * PARTITIONS
+                )
+                passing = db.scalars(select(Meme.key).where(nearest.among_keys(keys, visible(), passes))).all()
+                if len(passing) >= 2 * NEAREST or len(keys) < times * PROPOSED:
+                    among = [Meme.key.in_(passing), filing.ALL.unfiled & finding.tested(visible(), passes)]
+                    break
+            else:
+                among = [finding.narrowed(db, chosen, visible())]
+        return [key for key, _ in nearest.ranked(db, wanted, *among, count=NEAREST)[0]]
 
 
 def _check(text: str) -> None:

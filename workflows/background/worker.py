@@ -12,7 +12,7 @@ from db import settings
 from db.tables.activity import Job
 from workflows import explaining, logs, scoring, versions
 from workflows.alerts.sending import keep_sending
-from workflows.background import claims, crashes, jobs, processes, tasks
+from workflows.background import claims, crashes, jobs, processes, tasks, upkeep
 from workflows.background.urgent import UrgentJobs
 from workflows.errors import Outage, message_for
 from workflows.ingest.uploads import forget_uploads
@@ -46,6 +46,7 @@ class Worker:
         with claims.enrolled(self._workspace) as self._name:
             Announcer(self._workspace).start()
             threading.Thread(target=keep_sending, args=(self._workspace,), name="alerts", daemon=True).start()
+            upkeep.start(self._workspace)
             catch_up_at = 0.0
             while True:
                 try:

@@ -6,7 +6,7 @@ from datetime import timedelta
 from sqlalchemy import ColumnElement, delete, exists, func, or_, select, update
 from sqlalchemy.orm import Session
 
-from db import engine, log
+from db import engine, log, text_index
 from db.tables.alerts import Alert
 from db.tables.base import now
 from db.tables.memes import CaptionOrigin, Meme, Picture, Removal, Revision
@@ -20,6 +20,7 @@ from workflows.background import jobs
 from workflows.ingest.uploads import forget_uploads
 from workflows.permissions import Permission, Person, require
 from workflows.progress import OnProgress, silent
+from workflows.similar import filing
 from workflows.workspace import Workspace
 
 _AT_ONCE = 100
@@ -48,22 +49,43 @@ def erase(
     """Erase these memes and those that came in more than so many days ago. Returns how many that were."""
     total, done = count(workspace, user, keys=keys, older_than_days=older_than_days), 0
     some = select(Meme).where(*_chosen(keys, older_than_days)).limit(_AT_ONCE)
-    while done < total:
-        with workspace.write() as db:
-            memes = db.scalars(some).all()
-            for meme in memes:
-                _erase(workspace, db, meme)
-                log.record(db, user.key, "meme.erased", meme_key=meme.key)
-        if not memes:
-            break
-        done += len(memes)
-        on_progress("Erasing", done, total)
-    if done:
-        # Uploads, exports and what-ifs hold copies.
-        forget_uploads(workspace)
-        jobs.forget_finished(workspace, older_than=timedelta(0))
-        engine.drop_old_rows(workspace.engine)
+    with filing.lock(workspace):
+        try:
+            while done < total:
+                with workspace.write() as db:
+                    memes = db.scalars(some).all()
+                    for meme in memes:
+                        _erase(workspace, db, meme)
+                        log.record(db, user.key, "meme.erased", meme_key=meme.key)
+                if not memes:
+                    break
+                done += len(memes)
+                on_progress("Erasing", done, total)
+            if done:
+                on_progress("Rewriting the search indexes", 0, 0)
+                # Uploads, exports and what-ifs hold copies.
+                forget_uploads(workspace)
+                jobs.forget_finished(workspace, older_than=timedelta(0))
+        finally:
+            purge_indexes(workspace)
     return done
+
+
+def purge_indexes(workspace: Workspace) -> None:
+    """Take erased memes out of the indexes' files. The worker does so for an erasure that was cut short."""
+    erased = filing.ALL.unfiled & (Meme.removed == Removal.ERASED)
+    with workspace.read() as db:
+        keys = db.scalars(select(Meme.key).where(erased)).all()
+    if not keys:
+        return
+    filing.purge(workspace, keys)
+    more, first = True, True
+    while more:
+        with workspace.write() as db:
+            more, first = text_index.purge_a_slice(db, first=first), False
+    engine.drop_old_rows(workspace.engine)
+    with workspace.write() as db:
+        db.execute(update(Meme).where(erased).values(vector_unfiled=False))
 
 
 def erase_job(context: jobs.JobContext, keys: list[int], older_than_days: int | None) -> dict[str, int]:
@@ -83,6 +105,7 @@ def _erase(workspace: Workspace, db: Session, meme: Meme) -> None:
     region_files = {form.regions_sha256 for form in forms if form.regions_sha256}
 
     meme.removed = Removal.ERASED
+    meme.vector_unfiled, meme.precedent_unfiled = True, False
     meme.caption, meme.caption_origin, meme.post, meme.extras = "", CaptionOrigin.GIVEN, "", {}
     meme.picture_sha256 = meme.picture_name = meme.regions_sha256 = meme.link = meme.caption_key = None
     for table in _DELETED_WITH_THE_MEME:

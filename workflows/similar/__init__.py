@@ -1,0 +1,1 @@
+"""Finding the memes whose vectors are nearest to a given one."""
