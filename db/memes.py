@@ -40,6 +40,7 @@ class MemeFilter:
     labels: tuple[int | None, ...] = ()
     statuses: tuple[Status, ...] = ()
     only_quarantined: bool = False
+    from_key: int = 0
 
     @property
     def limits_score(self) -> bool:
@@ -60,6 +61,8 @@ class MemeFilter:
     def condition(self, *, without: str | None = None) -> ColumnElement[bool]:
         """It may read every meme: `db.finding` uses the indexes, and leaves out the part that an index has met."""
         parts: dict[str, ColumnElement[bool]] = {}
+        if self.from_key:
+            parts["age"] = Meme.key >= self.from_key
         if self.sources:
             parts["sources"] = Meme.source.in_(self.sources)
         if self.limits_score:

@@ -70,14 +70,19 @@ def get(db: Session, user: Person, key: int) -> Meme:
     raise NotFound("This meme does not exist, or is no longer available.")
 
 
+def named(db: Session, reference: str, *conditions: ColumnElement[bool]) -> list[Meme]:
+    """The memes that `id` or `source:id` could mean."""
+    ids = [reference, *(reference[at + 1 :] for at, character in enumerate(reference) if character == ":")]
+    found = db.scalars(select(Meme).where(Meme.id.in_(ids), *conditions)).all()
+    qualified = [meme for meme in found if f"{meme.source}:{meme.id}" == reference]
+    return qualified or [meme for meme in found if meme.id == reference]
+
+
 def resolve(workspace: Workspace, reference: str, *, withdrawn: bool = False) -> int:
     """The key of the meme that `id` or `source:id` names, also among the `withdrawn` if wanted."""
     present = Meme.removed.is_distinct_from(Removal.ERASED) if withdrawn else Meme.removed.is_(None)
-    ids = [reference, *(reference[at + 1 :] for at, character in enumerate(reference) if character == ":")]
     with workspace.read() as db:
-        found = db.scalars(select(Meme).where(Meme.id.in_(ids), present)).all()
-    qualified = [meme for meme in found if f"{meme.source}:{meme.id}" == reference]
-    matches = qualified or [meme for meme in found if meme.id == reference]
+        matches = named(db, reference, present)
     if not matches:
         raise NotFound(f"There is no meme {reference!r}.")
     if len(matches) > 1:

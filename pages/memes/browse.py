@@ -26,19 +26,19 @@ def render(workspace: Workspace, user: Person) -> None:
     controls = st.container(horizontal=True, vertical_alignment="center")
     with controls:
         chosen = _choose(workspace, user)
-    total = memes.count(workspace, user, chosen)
+
+    def show(offset: int) -> None:
+        if found := memes.browse(workspace, user, chosen, offset=offset, limit=PAGE):
+            show_gallery(found)
+        else:
+            layout.empty(user, "No meme matches", "Try other words, or take a filter away.")
+
+    total = layout.paged(show, lambda: memes.count(workspace, user, chosen), PAGE, key=f"page-{hash(chosen)}")
     with controls:
         st.space("stretch")
         st.text(counted(total, "meme"))
         if total and user.may(Permission.SEND_BACK):
             _send_back(workspace, user, chosen)
-    if not total:
-        layout.empty(user, "No meme matches", "Try other words, or take a filter away.")
-        return
-    gallery = st.container()
-    offset = layout.pager(total, PAGE, key="page")
-    with gallery:
-        show_gallery(memes.browse(workspace, user, chosen, offset=offset, limit=PAGE))
 
 
 def _choose(workspace: Workspace, user: Person) -> MemeFilter:

@@ -1,13 +1,13 @@
 """Controls that the page's sections share."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import Field, fields
 from typing import Any
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from pages.parts.progress import follow_job
+from pages.parts.progress import follow_job, job_for, was_asked
 from pages.parts.session import rerun_with
 from pages.parts.text import counted, plain
 from workflows import memes, versions
@@ -28,11 +28,27 @@ def choose_labels(workspace: Workspace, user: Person, *, key: str) -> dict[str, 
     return options[st.selectbox("Labels", list(options), key=key, help=meaning)]
 
 
-def choose_memes(workspace: Workspace, source: DeltaGenerator, split: DeltaGenerator) -> MemeFilter:
-    return MemeFilter(
+def choose_memes(workspace: Workspace, source: DeltaGenerator, split: DeltaGenerator, **labels: Any) -> MemeFilter:
+    chosen = MemeFilter(
         sources=tuple(source.multiselect("Source", memes.source_names(workspace), placeholder="All")),
         splits=tuple(split.multiselect("Split", memes.split_names(workspace), placeholder="All")),
     )
+    if (chosen := evaluation.for_a_page(workspace, chosen, **labels)).from_key:
+        st.caption(evaluation.NEWEST_ONLY)
+    return chosen
+
+
+def on_request(workspace: Workspace, need: Hashable, request: Callable[[], int]) -> dict[str, Any] | None:
+    """The result of a job that reads every labelled meme, once the person has asked for it."""
+    if not was_asked(need):
+        note = st.empty()
+        with note.container():
+            st.caption("This workspace has many labelled memes, so this takes a while.")
+            if not st.button("Work it out", icon=":material/calculate:"):
+                return None
+        note.empty()
+    job = job_for(workspace, need, request)
+    return job.result if job else None
 
 
 def choose_settings(start: Recipe, names: Collection[str], *, key: str, columns: int = 1) -> dict[str, Any]:

@@ -33,7 +33,7 @@ def render(workspace: Workspace, user: Person) -> None:
     reference = old.selectbox("Against", others, index=others.index(likeliest), key="reference")
     with labels:
         label_choice = choose_labels(workspace, user, key="comparison-labels")
-    chosen = choose_memes(workspace, source, split)
+    chosen = choose_memes(workspace, source, split, **label_choice)
     result = comparison.compared(workspace, user, candidate, reference, chosen, **label_choice)
     unscored = {name: result.unscored.get(name, []) for name in (candidate, reference)}
     with st.container():

@@ -19,7 +19,7 @@ def render(workspace: Workspace, user: Person) -> None:
     names = versions.multiselect("Beside the active version", others, ranking.default_names(workspace, user))
     with labels:
         label_choice = choose_labels(workspace, user, key="ranking-labels")
-    ground = ranking.ranked(workspace, user, names, choose_memes(workspace, *filters), **label_choice)
+    ground = ranking.ranked(workspace, user, names, choose_memes(workspace, *filters, **label_choice), **label_choice)
     unscored = {result.version.name: ground.unscored.get(result.version.name, []) for result in ground.results}
     with st.container():
         if offer_scoring(workspace, user, unscored, key="ranking"):

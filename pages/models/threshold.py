@@ -2,12 +2,12 @@
 
 import streamlit as st
 
-from pages.models.choices import offer_scoring, sentence, show_table
+from pages.models.choices import offer_scoring, on_request, sentence, show_table
 from pages.parts.session import rerun_with
 from pages.parts.text import counted, plain
 from workflows import versions
 from workflows.permissions import Person
-from workflows.retrain import evaluation, shelf, thresholds, wording
+from workflows.retrain import evaluation, outlines, shelf, thresholds, wording
 from workflows.retrain.thresholds import Evidence
 from workflows.workspace import Workspace
 
@@ -22,18 +22,33 @@ def render(workspace: Workspace, user: Person) -> None:
         st.subheader("When a meme is flagged", anchor=False)
         st.caption("Memes whose score reaches the threshold come first in the queue.")
         name = st.selectbox("Version", names, index=names.index(versions.find(workspace).name))
-        found = thresholds.evidence(workspace, user, name)
+    effect.subheader("What it would change", anchor=False)
+    with effect:
+        found = _evidence(workspace, user, name)
+    pending = found is None
+    if found is None:
+        found = Evidence(versions.find(workspace, name), [], [])
+    with controls:
         offer_scoring(workspace, user, {name: found.unscored}, key="threshold")
         chosen = _choose(found)
         if st.button(f"Use {chosen:.3f}", type="primary", disabled=chosen == found.version.threshold):
             thresholds.set_threshold(workspace, user, name, chosen)
             rerun_with(f"{name} now flags memes from {chosen:.3f}.")
     with effect:
-        st.subheader("What it would change", anchor=False)
-        if found.obstacle:
-            st.info(plain(f"{found.obstacle} Until then, you can set it by hand."), icon=":material/info:")
-        else:
+        if not found.obstacle:
             _effect(found, chosen)
+        elif not pending:
+            st.info(plain(f"{found.obstacle} Until then, you can set it by hand."), icon=":material/info:")
+
+
+def _evidence(workspace: Workspace, user: Person, name: str) -> Evidence | None:
+    if not outlines.needs_a_job(workspace):
+        return thresholds.evidence(workspace, user, name)
+    result = on_request(workspace, ("evidence", name), lambda: outlines.request_evidence(workspace, user, name))
+    if result is None:
+        return None
+    st.caption(evaluation.NEWEST_ONLY)
+    return outlines.evidence_from(workspace, name, result)
 
 
 def _choose(found: Evidence) -> float:

@@ -6,15 +6,15 @@ from typing import Any
 
 import streamlit as st
 
-from model.recipe import ATTENTION_DROPOUTS, NO_CATEGORIES, PRESETS, SWITCHES, UNIMODAL, Recipe
+from model.recipe import ATTENTION_DROPOUTS, NO_CATEGORIES, PRESETS, SWITCHES, Recipe
 from pages.models import running
-from pages.models.choices import choose_labels, choose_settings, show_table
+from pages.models.choices import choose_labels, choose_settings, on_request, show_table
 from pages.parts.layout import empty
 from pages.parts.session import shown_errors
 from pages.parts.text import counted, plain
 from workflows import memes, versions
 from workflows.permissions import Person
-from workflows.retrain import auxiliary, runs
+from workflows.retrain import auxiliary, outlines
 from workflows.retrain.categories import category_columns
 from workflows.retrain.runs import Order
 from workflows.workspace import Workspace
@@ -44,17 +44,22 @@ def render(workspace: Workspace, user: Person) -> None:
         with settings:
             st.subheader("Settings", anchor=False)
             order = _order(workspace, user)
-        plan = runs.preview(workspace, user, order)
-        show_data(plan.selection.summary())
-        if obstacle := plan.obstacle:
+        outline = _outline(workspace, user, order)
+        if "data" in outline:
+            show_data(outline["data"])
+        if obstacle := outline.get("obstacle"):
             st.info(plain(obstacle), icon=":material/info:")
-        elif plan.parents and plan.recipe.family not in UNIMODAL:
-            st.caption(
-                plain(f"The new version builds on {plan.parents[0].name}. Nothing changes until you activate it.")
-            )
+        elif base := outline.get("base"):
+            st.caption(plain(f"The new version builds on {base}. Nothing changes until you activate it."))
         blocked = bool(obstacle) or running.under_way(workspace)
         if st.button("Start training", type="primary", icon=":material/play_arrow:", disabled=blocked):
             running.start(workspace, user, order)
+
+
+def _outline(workspace: Workspace, user: Person, order: Order) -> dict[str, Any]:
+    if not outlines.needs_a_job(workspace):
+        return outlines.of_run(workspace, user, order)
+    return on_request(workspace, ("outline", repr(order)), lambda: outlines.request_run(workspace, user, order)) or {}
 
 
 def _order(workspace: Workspace, user: Person) -> Order:

@@ -1,5 +1,7 @@
 """The frame that every page has."""
 
+from collections.abc import Callable
+
 import streamlit as st
 
 from pages import navigation
@@ -24,6 +26,20 @@ def no_memes(user: Person) -> None:
     may_import = navigation.may_open(user, "import")
     advice = "Import a data set or a folder of pictures." if may_import else "Ask a lead to import some."
     empty(user, "No memes yet", advice, go_to="import")
+
+
+def paged(show: Callable[[int], object], count: Callable[[], int], size: int, *, key: str) -> int:
+    """Draw the chosen page of a long list with `show(offset)`, and only then count the list. Returns its length."""
+    page = st.session_state.get(key, 1)
+    with st.container():
+        show((page - 1) * size)
+    total = count()
+    if (pages := -(-total // size)) > 1:
+        st.pagination(pages, key=key)
+    if page > max(pages, 1):  # The list has shrunk.
+        st.session_state.pop(key, None)
+        st.rerun()
+    return total
 
 
 def pager(total: int, size: int, *, key: str) -> int:

@@ -1,5 +1,7 @@
 """The History page: a person's own decisions."""
 
+from functools import partial
+
 import streamlit as st
 
 from pages.parts import html, layout
@@ -16,15 +18,19 @@ PAGE = 20
 
 def render(workspace: Workspace, user: Person) -> None:
     layout.heading("History", "Your decisions, newest first. Take one back, and its meme returns to the queue.")
-    if not history.count_own(workspace, user):
+    if not history.own(workspace, user, limit=1):
         layout.empty(user, "No decisions yet", "What you decide in Review is listed here.", go_to="review")
         return
     names = st.pills(
         "Verdict", VERDICTS, format_func=VERDICTS.__getitem__, selection_mode="multi", label_visibility="collapsed"
     )
     verdicts = [Verdict(name) for name in names]
+    count = partial(history.count_own, workspace, user, verdicts)
+    layout.paged(partial(_show_page, workspace, user, verdicts), count, PAGE, key=f"page-{sorted(names)}")
+
+
+def _show_page(workspace: Workspace, user: Person, verdicts: list[Verdict], offset: int) -> None:
     rows = st.container(gap="xsmall")
-    offset = layout.pager(history.count_own(workspace, user, verdicts), PAGE, key="page")
     entries = history.own(workspace, user, verdicts, offset=offset, limit=PAGE)
     views = {view.key: view for view in memes.view_many(workspace, user, [entry.meme_key for entry in entries])}
     if not entries:

@@ -65,6 +65,7 @@ def _memberships(cases: Cases) -> Iterator[tuple[int, str, str]]:
     decided = select(Meme.key, Decision.groups, Decision.attacks).join(
         Decision, Decision.key == Meme.label_decision_key
     )
+    decided = decided.where(cases.evaluated.chosen.condition())
     for place, groups, attacks in cases.read(decided):
         yield from ((place, *cell) for cell in (*_cells(GROUP, groups), *_cells(ATTACK, attacks)))
     paired = set()

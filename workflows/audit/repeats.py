@@ -29,6 +29,7 @@ def find(study: Study) -> pd.DataFrame:
     picture = func.coalesce(Picture.copy_of, Picture.sha256, Meme.regions_sha256)
     columns = (Meme.key, Meme.source + ":" + Meme.id, Meme.source, label, Meme.caption_key, picture)
     query = select(MemeSplit.name, *columns).join_from(MemeSplit, Meme).outerjoin(Picture).where(visible())
+    query = query.where(Meme.key >= study.cases.evaluated.chosen.from_key)
     by_split = defaultdict(list)
     with study.cases.workspace.read() as db:
         for split, *values in db.execute(query.order_by(Meme.key)):

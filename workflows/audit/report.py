@@ -52,7 +52,7 @@ def write_report(
         evaluation.evaluate(
             workspace, user, question.version, question.chosen, labels=question.labels, on_progress=on_progress
         )
-        study = open_study(workspace, user, question)
+        study = open_study(workspace, user, question, whole=True)
         if not len(study.cases.keys):
             raise Refusal(
                 f"{study.version.name} was trained on all of these memes. Choose others, or count them as scored."

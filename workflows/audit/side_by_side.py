@@ -28,9 +28,7 @@ class SideBySide:
 
 def compare(study: Study, user: Person, other: str) -> SideBySide:
     """On the study's memes that are new to both. Its own version is judged at the study's threshold."""
-    question = study.question
-    found = comparison.compared(
-        study.cases.workspace, user, study.version.name, other, question.chosen, labels=question.labels
-    )
+    question, chosen = study.question, study.cases.evaluated.chosen
+    found = comparison.compared(study.cases.workspace, user, study.version.name, other, chosen, labels=question.labels)
     found.candidate.version.threshold = study.threshold  # A detached copy: nothing is stored.
     return SideBySide(found, comparison.report(found))

@@ -17,6 +17,7 @@ from model.manifest import read_out_of_fold
 from workflows import versions
 from workflows.errors import Refusal
 from workflows.export.snapshots import CURRENT
+from workflows.lately import Lately
 from workflows.permissions import Permission, Person, require
 from workflows.retrain import evaluation
 from workflows.retrain.catalogue import for_measuring
@@ -24,6 +25,9 @@ from workflows.retrain.evaluation import Evaluated
 from workflows.workspace import Workspace
 
 _ROWS_AT_ONCE = 2_000
+# Beyond this, reading the workspace again after every decision would keep the page busy for good.
+_MOST_MEMES_KEPT_CURRENT = 100_000
+_lately = Lately(quick=0, most=3)
 
 
 class Training(StrEnum):
@@ -66,7 +70,7 @@ class Cases:
             for row in stored.rows
         ]
         # A test split keeps its repeats of training memes, so that its figures are the official ones.
-        official = _for_measuring(workspace) if training == Training.OUT_OF_FOLD else set()
+        official = _for_measuring(workspace, stored.chosen) if training == Training.OUT_OF_FOLD else set()
         kept = {
             row.key
             for row in rows
@@ -99,9 +103,9 @@ class Cases:
         return np.isin(np.arange(len(self.keys)), list(first.values()))
 
 
-def _for_measuring(workspace: Workspace) -> set[int]:
+def _for_measuring(workspace: Workspace, chosen: MemeFilter) -> set[int]:
     with workspace.read() as db:
-        return set(db.scalars(select(Meme.key).where(for_measuring())))
+        return set(db.scalars(select(Meme.key).where(for_measuring(), chosen.condition())))
 
 
 def _out_of_fold(workspace: Workspace, version: Version) -> dict[int, float]:
@@ -138,6 +142,8 @@ class Study:
         """What every download and report says of itself."""
         question = self.question
         chosen = [f"source {name}" for name in question.sources] + [f"split {name}" for name in question.splits]
+        if self.cases.evaluated.chosen.from_key:
+            chosen.append(f"the newest {evaluation.MOST_ON_A_PAGE:,} labelled memes")
         return {
             "version": self.version.name,
             "labels": question.labels,
@@ -148,6 +154,8 @@ class Study:
     @property
     def caveats(self) -> list[str]:
         cases, name, found = self.cases, self.version.name, []
+        if cases.evaluated.chosen.from_key:
+            found.append(evaluation.NEWEST_ONLY)
         if cases.out_of_fold:
             found.append(f"{len(cases.out_of_fold):,} training memes are scored out of fold.")
         if cases.left_out:
@@ -161,29 +169,47 @@ class Study:
         return found
 
 
-def open_study(workspace: Workspace, user: Person, question: Question) -> Study:
-    """From stored predictions. It is remembered until the workspace changes, so that a page answers at once."""
+def open_study(workspace: Workspace, user: Person, question: Question, *, whole: bool = False) -> Study:
+    """From stored predictions. It is remembered until the workspace changes, so that a page answers at once.
+
+    Unless `whole`, it is cut to what a page can hold, and in a very large workspace it may be some minutes old.
+    """
     require(user, Permission.AUDIT)
     if user.blind:
         raise Refusal("Blind mode is on, and errors show scores and labels. Turn it off in Preferences.")
     evaluation.check_names(workspace, question.chosen)
     with workspace.read() as db:
         version = versions.named(db, question.version)
-        changes = (
-            select(func.max(LogEntry.key)),
-            select(func.max(Meme.key)),
-            select(func.count()).where(~Meme.indexed),
-            select(func.count()).where(Prediction.version_key == version.key),
-        )
-        state = tuple(db.scalar(query) for query in changes)
-    cases = _cases(workspace, user, replace(question, version=version.name, threshold=None), state)
+        last_key = db.scalar(select(func.max(Meme.key))) or 0
+    asked = replace(question, version=version.name, threshold=None)
+    if whole:
+        cases = _read_cases(workspace, user, asked, whole=True)
+    elif last_key > _MOST_MEMES_KEPT_CURRENT:
+        cases = _lately(workspace, asked, lambda: _read_cases(workspace, user, asked))
+    else:
+        cases = _cases(workspace, user, asked, (last_key, *_changes(workspace, version)))
     return _study(question, cases, version.threshold if question.threshold is None else question.threshold)
+
+
+def _changes(workspace: Workspace, version: Version) -> list[int | None]:
+    queries = (
+        select(func.max(LogEntry.key)),
+        select(func.count()).where(~Meme.indexed),
+        select(func.count()).where(Prediction.version_key == version.key),
+    )
+    with workspace.read() as db:
+        return [db.scalar(query) for query in queries]
+
+
+def _read_cases(workspace: Workspace, user: Person, question: Question, *, whole: bool = False) -> Cases:
+    chosen = question.chosen if whole else evaluation.for_a_page(workspace, question.chosen, labels=question.labels)
+    stored = evaluation.evaluated(workspace, user, question.version, chosen, labels=question.labels)
+    return Cases(workspace, stored, question.training)
 
 
 @lru_cache(maxsize=3)
 def _cases(workspace: Workspace, user: Person, question: Question, _state: tuple[Any, ...]) -> Cases:
-    stored = evaluation.evaluated(workspace, user, question.version, question.chosen, labels=question.labels)
-    return Cases(workspace, stored, question.training)
+    return _read_cases(workspace, user, question)
 
 
 _study = lru_cache(maxsize=3)(Study)

@@ -8,6 +8,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
+from db import finding
 from db.memes import MemeFilter, current, visible
 from db.pairs import UsablePair
 from db.snapshots import LabelView
@@ -22,17 +23,19 @@ from workflows import memes, scoring, versions
 from workflows.background import jobs
 from workflows.errors import NotFound, Refusal
 from workflows.export.snapshots import CURRENT, label_view
-from workflows.pairs.index import index_all
+from workflows.pairs import index
 from workflows.permissions import Permission, Person, require
 from workflows.progress import OnProgress, silent
-from workflows.retrain.catalogue import Catalogue, in_catalogue, marks_of
 from workflows.retrain.categories import categories_by_meme
+from workflows.retrain.ties import ROWS_AT_ONCE, Ties, in_catalogue
 from workflows.workspace import Workspace
 
 ALL_MEMES = MemeFilter()
+MOST_ON_A_PAGE = 20_000
+NEWEST_ONLY = f"Only the newest {MOST_ON_A_PAGE:,} labelled memes count here. Reports and commands count all."
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Row:
     """`repeat`: not trained on itself, but it shares its caption, its picture or a pair with a meme that was."""
 
@@ -62,7 +65,7 @@ class Evaluated:
     pairs: list[UsablePair]
     unscored: list[int]
     seen: frozenset[int]
-    """The keys of the training memes and their repeats, scored or not."""
+    """The keys of the chosen training memes and repeats of such, scored or not."""
 
     def only(self, keys: Collection[int]) -> "Evaluated":
         return replace(
@@ -71,6 +74,16 @@ class Evaluated:
             pairs=[pair for pair in self.pairs if pair.hateful_key in keys and pair.benign_key in keys],
             unscored=[key for key in self.unscored if key in keys],
         )
+
+
+def for_a_page(
+    workspace: Workspace, chosen: MemeFilter = ALL_MEMES, *, labels: str = CURRENT, snapshot: str | None = None
+) -> MemeFilter:
+    """`chosen`, cut to the newest `MOST_ON_A_PAGE` labelled memes if it has more. That bounds the web process."""
+    with workspace.read() as db:
+        labelled = visible() & label_view(db, labels, snapshot).label.is_not(None)
+        too_old = finding.newest(db, chosen, labelled, offset=MOST_ON_A_PAGE, limit=1)
+    return replace(chosen, from_key=too_old[0] + 1) if too_old else chosen
 
 
 def evaluated(
@@ -86,27 +99,27 @@ def evaluated(
     require(user, Permission.AUDIT)
     with workspace.read() as db:
         version, view = versions.named(db, version_name), label_view(db, labels, snapshot)
-        catalogue = Catalogue(db, view)
+        ties = Ties(db, view)
         trained_on = _trained_on(workspace, db, version, view)
         column = category_column(workspace, version)
         named = categories_by_meme(db, view, column) if column else {}
         scores = select(Meme.key, view.label, Prediction.proba, Prediction.category)
         scores = scores.outerjoin(Prediction, current(Prediction, version.key))
         found = db.execute(scores.where(_counted(db, user, view, chosen)).order_by(Meme.key)).all()
-    marks = marks_of(catalogue.entries[key] for key in trained_on)
-    seen = frozenset(key for key, entry in catalogue.entries.items() if entry.marks & marks)
+    keys = [key for key, *_ in found]
+    seen = ties.sharing_a_mark(keys, with_any_of=trained_on)
     rows = [
         Row(
-            *(key, label, proba, catalogue.entries[key].group),
+            *(key, label, proba, group),
             trained_on=key in trained_on,
             repeat=key in seen and key not in trained_on,
             suggested=suggested,
             categories=named.get(key, ()),
         )
-        for key, label, proba, suggested in found
+        for (key, label, proba, suggested), group in zip(found, ties.groups(keys), strict=True)
         if label is not None and proba is not None
     ]
-    pairs = catalogue.pairs({row.key: row.label for row in rows})
+    pairs = ties.pairs({row.key: row.label for row in rows})
     unscored = [key for key, _, proba, _ in found if proba is None]
     return Evaluated(version, labels, snapshot, chosen, rows, pairs, unscored, seen)
 
@@ -123,12 +136,14 @@ def evaluate(
 ) -> Evaluated:
     """Like `evaluated`, but it scores first, which may import torch, and refuses where there is nothing to measure."""
     check_names(workspace, chosen)
-    before = evaluated(workspace, user, version_name, chosen, labels=labels, snapshot=snapshot)
-    if not (before.rows or before.unscored):
+    result = evaluated(workspace, user, version_name, chosen, labels=labels, snapshot=snapshot)
+    if not (result.rows or result.unscored):
         raise Refusal("None of the chosen memes has a label. Review some, or import labelled ones.")
-    index_all(workspace, on_progress=on_progress)
-    causes = score_keys(workspace, before.version, before.unscored, on_progress)
-    after = evaluated(workspace, user, before.version.name, chosen, labels=labels, snapshot=snapshot)
+    if not (result.unscored or index.waiting(workspace)):
+        return result
+    index.index_all(workspace, on_progress=on_progress)
+    causes = score_keys(workspace, result.version, result.unscored, on_progress)
+    after = evaluated(workspace, user, result.version.name, chosen, labels=labels, snapshot=snapshot)
     if not after.rows:
         raise Refusal(f"None of the chosen memes could be scored. {next(iter(causes.values()), '')}".strip())
     return after
@@ -262,6 +277,8 @@ def _trained_on(workspace: Workspace, db: Session, version: Version, view: Label
     return {
         key
         for query in (present, earlier)
-        for key, caption, picture, post in db.execute(query.where(in_catalogue(view)))
+        for key, caption, picture, post in db.execute(
+            query.where(in_catalogue(view)).execution_options(yield_per=ROWS_AT_ONCE)
+        )
         if MemeInput(caption, picture, post=post).fingerprint in fingerprints
     }

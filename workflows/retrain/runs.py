@@ -29,7 +29,7 @@ from workflows.export.snapshots import CURRENT, label_view
 from workflows.pairs.index import index_all
 from workflows.permissions import Permission, Person, require
 from workflows.progress import OnProgress, silent
-from workflows.retrain import comparison, shelf
+from workflows.retrain import comparison, evaluation, shelf
 from workflows.retrain.categories import categories_by_meme
 from workflows.retrain.evaluation import knows_training_data
 from workflows.retrain.selection import Chosen, Selection, keep_draws, select_for_training, select_unlabelled
@@ -196,7 +196,9 @@ def train(
 
 def request(workspace: Workspace, user: Person, order: Order) -> int:
     """Have a process of its own make the version and score what a comparison needs. Returns the job's key."""
-    _ready(preview(workspace, user, order))
+    require(user, Permission.TRAIN)
+    if not evaluation.for_a_page(workspace).from_key:  # Otherwise the job says what is in the way.
+        _ready(preview(workspace, user, order))
     title = "Combining" if order.combine else "Training"
     return jobs.submit(workspace, user, training_job, title=title, own_process=True, order=asdict(order))
 

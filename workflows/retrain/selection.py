@@ -105,7 +105,7 @@ def select_for_training(db: Session, view: LabelView, *, needs_regions: bool = F
     pairable = {
         key: meme.label for key, meme in stand_in.items() if catalogue.entries[key].repost_key not in measured_reposts
     }
-    pairs = {(stand_in[pair.hateful_key].key, stand_in[pair.benign_key].key) for pair in catalogue.pairs(pairable)}
+    pairs = {(stand_in[pair.hateful_key].key, stand_in[pair.benign_key].key) for pair in catalogue.ties.pairs(pairable)}
     return Selection(
         memes=sorted(set(stand_in.values()), key=lambda meme: meme.key),
         pairs=sorted(pairs),

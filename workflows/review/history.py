@@ -12,9 +12,12 @@ from db.tables.memes import Meme
 from db.tables.people import User
 from db.tables.review import Appeal, Decision, Verdict
 from workflows import memes
+from workflows.lately import Lately
 from workflows.memes import MemeView
 from workflows.permissions import Person
 from workflows.workspace import Workspace
+
+_totals = Lately(quick=0.1)
 
 
 @dataclass(frozen=True)
@@ -87,8 +90,11 @@ def _own(user: Person, verdicts: Sequence[Verdict]) -> Select[Decision, str, boo
 
 
 def count_own(workspace: Workspace, user: Person, verdicts: Sequence[Verdict] = ()) -> int:
-    with workspace.read() as db:
-        return db.scalar(_own(user, verdicts).with_only_columns(func.count())) or 0
+    def counted() -> int:
+        with workspace.read() as db:
+            return db.scalar(_own(user, verdicts).with_only_columns(func.count())) or 0
+
+    return _totals(workspace, (user.key, *verdicts), counted)
 
 
 def own(

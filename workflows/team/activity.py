@@ -2,13 +2,16 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from functools import reduce
 from typing import Any
 
-from sqlalchemy import String, cast, func, or_, select
+from sqlalchemy import String, cast, func, select, true
 
+from db import finding
 from db.tables.activity import LogEntry
 from db.tables.memes import Meme
 from db.tables.people import User
+from workflows import memes
 from workflows.permissions import Permission, Person, require
 from workflows.workspace import Workspace
 
@@ -25,7 +28,7 @@ class Line:
 
 def actions(workspace: Workspace) -> list[str]:
     with workspace.read() as db:
-        return list(db.scalars(select(LogEntry.action).distinct().order_by(LogEntry.action)))
+        return finding.distinct(db, LogEntry.action)
 
 
 def search(
@@ -38,17 +41,24 @@ def search(
     until: datetime | None = None,
     limit: int,
 ) -> list[Line]:
-    """The newest entries in which every word is part of the person, the action, the meme's name or the details."""
+    """The newest entries in which every word is part of the person, the action, the meme's name or the details.
+
+    A word that is a meme's whole id, or its source:id, stands for that meme.
+    """
     require(user, Permission.OVERSEE)
     meme_name = Meme.source + ":" + Meme.id
+    fields = (User.name, LogEntry.action, meme_name, cast(LogEntry.detail, String))
+    text = func.lower(reduce(lambda left, right: left + " " + right, (func.coalesce(field, "") for field in fields)))
     query = select(LogEntry, User.name, meme_name).outerjoin(User).outerjoin(Meme, Meme.key == LogEntry.meme_key)
-    for word in words.lower().split():
-        fields = (User.name, LogEntry.action, meme_name, cast(LogEntry.detail, String))
-        query = query.where(or_(*(func.lower(field).contains(word, autoescape=True) for field in fields)))
-    if action:
-        query = query.where(LogEntry.action == action)
+    indexed = [LogEntry.action == action] if action else []
     if since and until:
-        query = query.where(LogEntry.at >= since, LogEntry.at < until)
+        indexed += [LogEntry.at >= since, LogEntry.at < until]
     with workspace.read() as db:
-        found = db.execute(query.order_by(LogEntry.key.desc()).limit(limit))
+        for word in words.replace("\0", " ").split():
+            if keys := [meme.key for meme in memes.named(db, word)]:
+                query = query.where(LogEntry.meme_key.in_(keys))
+                indexed = [finding.tested(true(), *indexed)]
+            else:
+                query = query.where(text.contains(word.lower(), autoescape=True))
+        found = db.execute(query.where(*indexed).order_by(LogEntry.at.desc(), LogEntry.key.desc()).limit(limit))
         return [Line(entry.key, entry.at, person, entry.action, meme, entry.detail) for entry, person, meme in found]

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import select
+from sqlalchemy import or_, select
 from sqlalchemy.orm import Session
 
 from db import decisions
@@ -57,6 +57,7 @@ def overlaps(db: Session, since: datetime) -> list[dict[str, Verdict]]:
         .join(Meme)
         .join(User)
         .where(decisions.live(), ~Decision.ruling, Decision.verdict != Verdict.ESCALATE, Decision.created_at >= since)
+        .where(or_(Meme.verdicts > 1, Meme.round > 0))
         .order_by(Decision.key)
     )
     units: dict[tuple[str, int], dict[str, Verdict]] = defaultdict(dict)

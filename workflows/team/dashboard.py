@@ -3,18 +3,19 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
-from statistics import median
 
-from sqlalchemy import case, func, select
+import numpy as np
+from sqlalchemy import BigInteger, case, cast, extract, func, select
 from sqlalchemy.orm import Session
 
-from db import decisions
+from db import decisions, finding
 from db.memes import visible
 from db.tables.base import now
 from db.tables.memes import Meme, Status
 from db.tables.people import User
 from db.tables.review import Decision, Verdict
 from db.tables.versions import Version
+from workflows.lately import Lately
 from workflows.permissions import Permission, Person, require
 from workflows.team import agreement, misses
 from workflows.team.agreement import Agreement
@@ -23,6 +24,8 @@ from workflows.workspace import Workspace
 
 _AGES = {"Under an hour": timedelta(hours=1), "Under a day": timedelta(days=1), "Under a week": timedelta(days=7)}
 AGE_NAMES = [*_AGES, "Older"]
+_QUARTER_HOUR = 900
+_lately = Lately(quick=0.5)
 
 
 @dataclass(frozen=True)
@@ -41,11 +44,12 @@ class Tally:
     decisions: int = 0
     scored: int = 0
     overruled: int = 0
-    seconds: list[float] = field(default_factory=list)
+    by_tenths_of_a_second: Counter[int] = field(default_factory=Counter)
 
     @property
     def median_seconds(self) -> float | None:
-        return median(self.seconds) if self.seconds else None
+        times = self.by_tenths_of_a_second
+        return float(np.median(np.repeat(list(times), list(times.values())))) / 10 if times else None
 
     @property
     def overruled_share(self) -> float | None:
@@ -64,12 +68,18 @@ class Work:
 
 def backlog(workspace: Workspace, user: Person) -> Backlog:
     require(user, Permission.OVERSEE)
+    return _lately(workspace, "backlog", lambda: _backlog(workspace))
+
+
+def _backlog(workspace: Workspace) -> Backlog:
     age = case(*((Meme.created_at > now() - limit, name) for name, limit in _AGES.items()), else_=AGE_NAMES[-1])
     queued = (Meme.status == Status.OPEN, visible())
     referred = Meme.status.in_([Status.DISPUTED, Status.ESCALATED, Status.APPEALED])
     with workspace.read() as db:
         counts = db.execute(
-            select(age.label("age"), Meme.flagged, func.count()).where(*queued).group_by("age", "flagged")
+            select(age.label("age"), Meme.flagged, func.count())
+            .where(finding.tested(*queued))
+            .group_by("age", "flagged")
         )
         return Backlog(
             by_age={(name, flagged): number for name, flagged, number in counts},
@@ -81,6 +91,10 @@ def backlog(workspace: Workspace, user: Person) -> Backlog:
 def work(workspace: Workspace, user: Person, *, days: int | None) -> Work:
     """The live decisions of the last `days` days, or of all time. The estimate of misses always uses all."""
     require(user, Permission.OVERSEE)
+    return _lately(workspace, days, lambda: _work(workspace, days))
+
+
+def _work(workspace: Workspace, days: int | None) -> Work:
     since = now() - timedelta(days=days) if days else datetime(2000, 1, 1, tzinfo=UTC)
     with workspace.read() as db:
         team, people, by_quarter_hour = _tallies(db, since)
@@ -90,23 +104,28 @@ def work(workspace: Workspace, user: Person, *, days: int | None) -> Work:
 
 
 def _tallies(db: Session, since: datetime) -> tuple[Tally, dict[str, Tally], Counter[tuple[datetime, Verdict]]]:
-    made = (
-        select(User.name, Decision.verdict, Decision.created_at, Decision.seconds, Decision.proba >= Version.threshold)
-        .select_from(Decision)
-        .join(User)
-        .outerjoin(Version)
-        .where(decisions.live(), Decision.created_at >= since)
+    made = select().select_from(Decision).where(decisions.live(), Decision.created_at >= since)
+    # Fine enough for the page to regroup into hours and days of any time zone.
+    quarter = cast(extract("epoch", Decision.created_at), BigInteger) // _QUARTER_HOUR
+    over_time = made.add_columns(quarter.label("quarter"), Decision.verdict, func.count()).group_by(
+        "quarter", "verdict"
     )
+    by_quarter_hour = Counter(
+        {(datetime.fromtimestamp(at * _QUARTER_HOUR, UTC), verdict): n for at, verdict, n in db.execute(over_time)}
+    )
+    says_hateful = (Decision.proba >= Version.threshold).label("says_hateful")
+    by_person = made.join(User).outerjoin(Version)
+    by_person = by_person.add_columns(
+        User.name, Decision.verdict, says_hateful, func.round(Decision.seconds * 10).label("tenths")
+    )
+    by_person = by_person.add_columns(func.count()).group_by(User.name, "verdict", "says_hateful", "tenths")
     team, people = Tally(), defaultdict[str, Tally](Tally)
-    by_quarter_hour: Counter[tuple[datetime, Verdict]] = Counter()
-    for name, verdict, at, seconds, model_says_hateful in db.execute(made.execution_options(yield_per=5000)):
-        # Fine enough for the page to regroup into hours and days of any time zone.
-        by_quarter_hour[at.replace(minute=at.minute // 15 * 15, second=0, microsecond=0), verdict] += 1
+    for name, verdict, model_says_hateful, tenths, number in db.execute(by_person.execution_options(yield_per=5000)):
         for tally in (team, people[name]):
-            tally.decisions += 1
-            if seconds is not None:
-                tally.seconds.append(seconds)
+            tally.decisions += number
+            if tenths is not None:
+                tally.by_tenths_of_a_second[int(tenths)] += number
             if verdict.label is not None and model_says_hateful is not None:
-                tally.scored += 1
-                tally.overruled += verdict.label != model_says_hateful
+                tally.scored += number
+                tally.overruled += number * (verdict.label != model_says_hateful)
     return team, dict(people), by_quarter_hour

@@ -62,10 +62,10 @@ def erase(
                 done += len(memes)
                 on_progress("Erasing", done, total)
             if done:
-                on_progress("Rewriting the search indexes", 0, 0)
                 # Uploads, exports and what-ifs hold copies.
                 forget_uploads(workspace)
                 jobs.forget_finished(workspace, older_than=timedelta(0))
+                on_progress("Rewriting the search indexes", 0, 0)
         finally:
             purge_indexes(workspace)
     return done
