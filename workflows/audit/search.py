@@ -3,7 +3,8 @@
 from typing import Any
 
 import numpy as np
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, select
+from sqlalchemy.orm import Session
 
 from db import finding
 from db.memes import MemeFilter, visible
@@ -66,24 +67,24 @@ def by_meaning(workspace: Workspace, user: Person, job_key: int, chosen: MemeFil
 
 def nearest_to(workspace: Workspace, user: Person, vector: np.ndarray, chosen: MemeFilter) -> list[int]:
     require(user, Permission.AUDIT)
-    wanted = vector[None]
     with workspace.read() as db:
-        passes = memes.allowed(db, user, chosen)
-        few = finding.newest(db, chosen, visible(), limit=MOST_COMPARED + 1)
-        among = [Meme.key.in_(few)]
-        if len(few) > MOST_COMPARED:
-            # The index knows no filters, so it is asked for more until enough of its memes pass.
-            for times in _WIDENINGS:
-                keys = nearest.proposed(
-                    workspace, filing.ALL, wanted, count=times * PROPOSED, partitions=times * PARTITIONS
-                )
-                passing = db.scalars(select(Meme.key).where(nearest.among_keys(keys, visible(), passes))).all()
-                if len(passing) >= 2 * NEAREST or len(keys) < times * PROPOSED:
-                    among = [Meme.key.in_(passing), filing.ALL.unfiled & finding.tested(visible(), passes)]
-                    break
-            else:
-                among = [finding.narrowed(db, chosen, visible())]
-        return [key for key, _ in nearest.ranked(db, wanted, *among, count=NEAREST)[0]]
+        among = _worth_comparing(workspace, db, vector[None], memes.checked(db, user, chosen))
+        return [key for key, _ in nearest.ranked(db, vector[None], *among, count=NEAREST)[0]]
+
+
+def _worth_comparing(
+    workspace: Workspace, db: Session, wanted: np.ndarray, chosen: MemeFilter
+) -> list[ColumnElement[bool]]:
+    """The index knows no filters, so it is asked for more until enough pass, or until reading all of them is less."""
+    passes = visible() & chosen.condition()
+    for times in _WIDENINGS:
+        if not finding.newest(db, chosen, visible(), offset=times * MOST_COMPARED, limit=1):
+            break
+        keys = nearest.proposed(workspace, filing.ALL, wanted, count=times * PROPOSED, partitions=times * PARTITIONS)
+        passing = db.scalars(select(Meme.key).where(nearest.among_keys(keys, passes))).all()
+        if len(passing) >= NEAREST:
+            return [Meme.key.in_(passing), filing.ALL.unfiled & finding.tested(passes)]
+    return [finding.narrowed(db, chosen, finding.tested(visible()))]
 
 
 def _check(text: str) -> None:
