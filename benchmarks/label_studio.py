@@ -55,7 +55,10 @@ class LabelStudio:
 def running(command: Path, folder: Path, *, pictures: Path) -> Iterator[LabelStudio]:
     """`command` is the `label-studio` program of its own environment, and `folder` holds its database."""
     port = free_port()
-    studio = LabelStudio(f"http://127.0.0.1:{port}", secrets.token_hex(20))
+    folder.mkdir(parents=True, exist_ok=True)
+    if not (folder / "secret").exists():
+        (folder / "secret").write_text(secrets.token_hex(20))
+    studio = LabelStudio(f"http://127.0.0.1:{port}", (folder / "secret").read_text())
     settings = {
         "COLLECT_ANALYTICS": "false",
         "LATEST_VERSION_CHECK": "false",
@@ -67,7 +70,6 @@ def running(command: Path, folder: Path, *, pictures: Path) -> Iterator[LabelStu
     }
     options = ["--no-browser", "--internal-host", "127.0.0.1", "--port", str(port), "--enable-legacy-api-token"]
     account = ["--username", USER, "--password", studio.secret, "--user-token", studio.secret]
-    folder.mkdir(parents=True)
     with (folder / "server.log").open("w") as log:
         process = subprocess.Popen(
             [command, "start", *options, *account], env=os.environ | settings, stdout=log, stderr=log
