@@ -8,7 +8,7 @@ import streamlit as st
 from starlette.middleware import Middleware
 
 from interfaces import api
-from interfaces.web import files, login, welcome
+from interfaces.web import files, login, probes, welcome
 from interfaces.web.guard import Guard
 from pages import navigation
 from pages.parts.session import show_error, site
@@ -33,8 +33,8 @@ def main() -> None:
 app = st.App(
     main,
     lifespan=lifespan,
-    routes=[*login.ROUTES, *files.ROUTES, *sync.ROUTES, *research.ROUTES, *api.ROUTES],
-    middleware=[Middleware(Guard, site=site)],
+    routes=[*probes.ROUTES, *login.ROUTES, *files.ROUTES, *sync.ROUTES, *research.ROUTES, *api.ROUTES],
+    middleware=[*probes.MIDDLEWARE, Middleware(Guard, site=site)],
     exception_handlers=files.ERROR_HANDLERS,
     on_script_error=show_error,
 )

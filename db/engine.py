@@ -1,20 +1,46 @@
 """Connecting to either database, and bringing its tables up to date."""
 
 import importlib
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from types import ModuleType
 
 from sqlalchemy import URL, Connection, Engine, Table, func, inspect, select, text
 
 LATEST_MIGRATION = "0001"
+MIGRATIONS = Path(__file__).with_name("migrations")
 
 
 def sqlite_url(file: Path) -> URL:
     return URL.create("sqlite", database=str(file))
 
 
+def _backend(url: URL) -> ModuleType:
+    return importlib.import_module(f"db.{url.get_backend_name()}")
+
+
 def connect(url: URL) -> Engine:
     """Its errors leave out a statement's parameters, which may be captions."""
-    return importlib.import_module(f"db.{url.get_backend_name()}").connect(url)
+    return _backend(url).connect(url)
+
+
+@contextmanager
+def opened(url: URL) -> Iterator[Engine]:
+    engine = connect(url)
+    try:
+        yield engine
+    finally:
+        engine.dispose()
+
+
+def has_other_users(url: URL) -> bool:
+    """Whether anyone has a connection open. One that has just been closed may linger for a moment."""
+    deadline = time.monotonic() + 1
+    while (found := _backend(url).has_other_users(url)) and time.monotonic() < deadline:
+        time.sleep(0.1)
+    return found
 
 
 def writer(engine: Engine) -> Engine:
@@ -27,18 +53,20 @@ def knows_unicode(engine: Engine) -> bool:
         return connection.scalar(select(func.lower("ÉЖ"))) == "éж"
 
 
+def migration_of(connection: Connection) -> str:
+    return connection.scalars(text("SELECT version_num FROM alembic_version")).one()
+
+
 def applied_migration(engine: Engine) -> str | None:
     with engine.connect() as connection:
-        if not inspect(connection).has_table("alembic_version"):
-            return None
-        return connection.scalar(text("SELECT version_num FROM alembic_version"))
+        return migration_of(connection) if inspect(connection).has_table("alembic_version") else None
 
 
 def migrate(connection: Connection, to: str = "head") -> None:
     from alembic import command, config  # Slow to import, and seldom needed.
 
     settings = config.Config()
-    settings.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
+    settings.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
     settings.attributes["connection"] = connection
     command.upgrade(settings, to)
 

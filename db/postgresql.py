@@ -65,3 +65,13 @@ def connect(url: URL) -> Engine:
             connection.exec_driver_sql(_TAKE_WRITE_LOCK)
 
     return engine
+
+
+def has_other_users(url: URL) -> bool:
+    ours = "datname = current_database() AND application_name = 'memeaudit' AND pid <> pg_backend_pid()"
+    engine = connect(url)
+    try:
+        with engine.connect() as connection:
+            return bool(connection.exec_driver_sql(f"SELECT count(*) FROM pg_stat_activity WHERE {ours}").scalar())
+    finally:
+        engine.dispose()

@@ -1,8 +1,11 @@
 """SQLite, the default database."""
 
 import sqlite3
+from contextlib import closing
+from pathlib import Path
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event
+from sqlalchemy.exc import DatabaseError
 
 _PRAGMAS = ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON")
 
@@ -24,3 +27,24 @@ def connect(url: URL) -> Engine:
         connection.exec_driver_sql("BEGIN IMMEDIATE" if connection.get_execution_options().get("writes") else "BEGIN")
 
     return engine
+
+
+def has_other_users(url: URL) -> bool:
+    file = Path(str(url.database))
+    if not file.exists():
+        return False
+    with closing(sqlite3.connect(file, timeout=0, isolation_level=None)) as connection:
+        try:
+            connection.execute("PRAGMA locking_mode=EXCLUSIVE")
+            connection.execute("BEGIN EXCLUSIVE")
+        except sqlite3.DatabaseError as error:
+            return error.sqlite_errorname.startswith("SQLITE_BUSY")  # A damaged file must still be replaceable.
+    return False
+
+
+def copy_to_file(engine: Engine, file: Path) -> None:
+    with engine.connect() as connection:
+        try:
+            connection.connection.cursor().execute("VACUUM INTO ?", (str(file),))  # It cannot run in a transaction.
+        except sqlite3.Error as error:
+            raise DatabaseError("VACUUM INTO", None, error) from error

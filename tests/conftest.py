@@ -1,11 +1,12 @@
 import os
+import uuid
 
 import pytest
 from click.testing import CliRunner
 from hypothesis import settings
 
 from interfaces.cli import cli
-from tests.services import Postgres
+from tests.services import Postgres, SeaweedFS
 from workflows.locations import VARIABLES, store_settings
 from workflows.workspace import Workspace
 
@@ -44,6 +45,20 @@ def postgres():
     """A cluster of the tests' own. It can `stop()`, `start()` and `restart()`."""
     with Postgres() as cluster:
         yield cluster
+
+
+@pytest.fixture(scope="session")
+def seaweedfs():
+    with SeaweedFS() as server:
+        yield server
+
+
+@pytest.fixture
+def bucket(seaweedfs, monkeypatch):
+    """The URL of an empty folder in S3. This process and its children have the server's address and keys."""
+    for name, value in seaweedfs.environment.items():
+        monkeypatch.setenv(name, value)
+    return f"s3://{seaweedfs.BUCKET}/{uuid.uuid4().hex}"
 
 
 @pytest.fixture

@@ -1,17 +1,23 @@
 """Real servers in temporary folders, for tests and benchmarks."""
 
 import itertools
+import json
 import os
 import shutil
 import signal
+import socket
 import subprocess
+import sys
 import tempfile
 import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from unittest import mock
 
 import psycopg
 import pytest
+
+from tests.browser.server import free_port
 
 
 def find_program(name, *folders):
@@ -80,3 +86,79 @@ class Postgres:
             yield self.url(name)
         finally:
             self.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+class SeaweedFS:
+    """An S3 server on loopback, with one bucket. `environment` is all that a client needs."""
+
+    BUCKET = "memes"
+
+    def __init__(self):
+        self._program = find_program("weed", Path(sys.prefix) / "seaweedfs/bin")
+
+    def __enter__(self):
+        self.folder = Path(tempfile.mkdtemp(prefix="seaweedfs-"))
+        keys = {"accessKey": "memeaudit", "secretKey": "only-for-tests"}
+        identity = {"name": "tests", "credentials": [keys], "actions": ["Admin"]}
+        (self.folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
+        names = [f"{part}.{kind}" for part in ("master", "volume", "filer", "s3") for kind in ("port", "port.grpc")]
+        ports = dict(zip(names, _distinct_ports(len(names)), strict=True))
+        options = ports | {
+            "ip": "127.0.0.1",
+            "dir": ".",
+            "s3": "true",
+            "s3.config": "s3.json",
+            "s3.port.iceberg": 0,
+            "s3.localSocket": "s3.sock",
+            "filer.localSocket": "filer.sock",
+            "master.telemetry": "false",
+            "master.raftHashicorp": "true",
+            "master.electionTimeout": "500ms",
+            "master.heartbeatInterval": "100ms",
+            "master.volumeSizeLimitMB": 64,
+            "volume.minFreeSpace": "0",
+        }
+        self.environment = {
+            "AWS_ENDPOINT_URL": f"http://127.0.0.1:{ports['s3.port']}",
+            "AWS_ACCESS_KEY_ID": keys["accessKey"],
+            "AWS_SECRET_ACCESS_KEY": keys["secretKey"],
+            "AWS_DEFAULT_REGION": "us-east-1",
+            "AWS_EC2_METADATA_DISABLED": "true",
+            "AWS_CONFIG_FILE": os.devnull,
+            "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+        }
+        command = [self._program, "server", *(f"-{name}={value}" for name, value in options.items())]
+        with (self.folder / "log").open("ab") as log:
+            self._process = subprocess.Popen(command, cwd=self.folder, stdout=log, stderr=log)
+        try:
+            self._make_bucket(ports["s3.port"])
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def _make_bucket(self, port):
+        import fsspec
+
+        deadline = time.monotonic() + 120
+        while self._process.poll() is None and time.monotonic() < deadline:
+            with suppress(OSError), socket.create_connection(("127.0.0.1", port), timeout=1):
+                break
+            time.sleep(0.1)
+        else:
+            raise RuntimeError(f"SeaweedFS did not start:\n{(self.folder / 'log').read_text()}")
+        with mock.patch.dict(os.environ, self.environment):
+            self.files = fsspec.filesystem("s3", skip_instance_cache=True, use_listings_cache=False)
+            self.files.mkdir(self.BUCKET)
+
+    def __exit__(self, *_):
+        self._process.kill()
+        self._process.wait()
+        shutil.rmtree(self.folder)
+
+
+def _distinct_ports(count):
+    ports = set()
+    while len(ports) < count:
+        ports.add(free_port())
+    return ports

@@ -2,13 +2,14 @@
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
 from filelock import FileLock
 from platformdirs import user_data_path
+from sqlalchemy import select
 from sqlalchemy.exc import DatabaseError, DBAPIError
 from sqlalchemy.orm import Session
 
@@ -18,13 +19,16 @@ from db.tables import all_tables
 from db.tables.people import Role, User
 from db.tables.review import Policy
 from db.tables.versions import Activation, Version, VersionKind
+from formats.disk import seal
 from formats.tables.writing import appearing_whole
 from model.manifest import STARTER_FOLDER, read_manifest
+from workflows.bucket import BucketStore
 from workflows.errors import Outage, Refusal
-from workflows.locations import Locations
+from workflows.keeping import backup
+from workflows.locations import DATABASE_FILE, Locations, store_settings, stored_settings
 from workflows.permissions import Person
 from workflows.review import default_policy
-from workflows.store import ContentStore
+from workflows.store import ContentStore, FolderStore
 
 OWNER_KEY = 1
 ROOT_VARIABLE = "MEMEAUDIT_WORKSPACE"
@@ -57,12 +61,19 @@ def _naming_outages() -> Iterator[None]:
         raise
 
 
-class Workspace:
-    """Opening a workspace creates it if need be, with `starter` as its first ensemble."""
+def stores_of(root: Path, locations: Locations, identity: Callable[[], str]) -> dict[str, ContentStore]:
+    pictures = BucketStore(locations.pictures, identity) if locations.pictures else FolderStore(root / "pictures")
+    return {"pictures": pictures, "regions": FolderStore(root / "regions")}
 
-    def __init__(self, root: Path, *, starter: Path = STARTER_FOLDER) -> None:
+
+class Workspace:
+    """Opening a workspace migrates it, or else creates it with `starter` as its first ensemble."""
+
+    def __init__(self, root: Path, *, starter: Path = STARTER_FOLDER, create: bool = True) -> None:
         self.root = root.expanduser().resolve()
-        self.regions = ContentStore(self.root / "regions")
+        if not (create or (self.root / IDENTITY_FILE).exists() or (self.root / DATABASE_FILE).exists()):
+            raise Refusal(f"There is no workspace in {self.root}.")
+        self.regions = FolderStore(self.root / "regions")
         self.features = self.root / "features"
         self.ensembles = self.root / "ensembles"
         self.jobs = self.root / "jobs"
@@ -71,10 +82,15 @@ class Workspace:
             self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
             with opening_lock(self.root):
                 self.locations = Locations.of(self.root)
-                self.pictures = ContentStore(self.root / "pictures")
+                self.stores = stores_of(self.root, self.locations, lambda: self.identity)
+                self.pictures = self.stores["pictures"]
                 self.engine = engine.connect(self.locations.database)
                 self._writer = engine.writer(self.engine)
-                self._prepare(starter)
+                try:
+                    self._prepare(starter)
+                except BaseException:
+                    self.engine.dispose()
+                    raise
         except (OSError, DatabaseError) as error:
             raise Refusal(f"Cannot open the workspace {self.root}: {getattr(error, 'orig', error)}") from error
 
@@ -100,7 +116,8 @@ class Workspace:
     def identity(self) -> str:
         """Tells this workspace from another that is later served at the same address."""
         with self.read() as db:
-            return f"{db.get_one(User, OWNER_KEY).created_at:%Y%m%d%H%M%S%f}"
+            created_at = db.scalars(select(User.created_at).where(User.key == OWNER_KEY)).one()
+        return f"{created_at:%Y%m%d%H%M%S%f}"
 
     def _prepare(self, starter: Path) -> None:
         applied = engine.applied_migration(self.engine)
@@ -108,10 +125,20 @@ class Workspace:
             raise Refusal(f"A newer release of memeaudit wrote the workspace {self.root}. Upgrade to open it.")
         if applied is None:
             self._create(starter)
-        elif applied != engine.LATEST_MIGRATION:
-            with self._writer.begin() as connection:
-                engine.migrate(connection)
         self._check_identity()
+        self._check_pictures()
+        if applied not in (None, engine.LATEST_MIGRATION):
+            self._migrate()
+
+    def _migrate(self) -> None:
+        file = backup.safety_path(self.root, "upgrade.tar")
+        backup.back_up(self, file, pictures=False)  # No migration touches them.
+        with self._writer.begin() as connection:
+            try:
+                engine.migrate(connection)
+            except Exception:
+                file.unlink()  # Nothing has changed, and a server that keeps restarting would fill the disk.
+                raise
 
     def _create(self, starter: Path) -> None:
         if (self.root / IDENTITY_FILE).exists():
@@ -123,6 +150,7 @@ class Workspace:
             raise Refusal(NEEDS_UNICODE)
         # A copy, so that the workspace's scores outlive a release that ships another starter.
         shutil.copytree(starter, self.ensembles / "starter", dirs_exist_ok=True, copy_function=shutil.copyfile)
+        seal(self.ensembles / "starter")
         threshold = read_manifest(starter).threshold
         with self.write() as db:
             engine.migrate(db.connection())
@@ -150,3 +178,14 @@ class Workspace:
                 f"The database belongs to another workspace than {self.root}. Each workspace needs a database of its "
                 "own, and all machines that serve it need the same folder."
             )
+
+    def _check_pictures(self) -> None:
+        if not (url := self.locations.pictures):
+            return
+        if FolderStore(self.root / "pictures").holds_files():
+            raise Refusal(
+                f"The pictures are in {self.root}, but a setting names {url}. "
+                f"Remove the setting, then run: memeaudit move --pictures {url}"
+            )
+        if "pictures" not in stored_settings(self.root):
+            store_settings(self.root, pictures=url)  # Or a process without the variable would use the folder.

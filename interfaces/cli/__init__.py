@@ -27,6 +27,10 @@ COMMANDS = {
     "users": ("team:users", "Manage accounts."),
     "erase": ("team:erase", "Erase memes for good."),
     "alerts": ("alerts:alerts", "Manage who is alerted to high scores, and where."),
+    "backup": ("keeping:backup", "Write the workspace to one file, while the app runs."),
+    "restore": ("keeping:restore", "Bring a backup back."),
+    "check": ("keeping:check", "Verify the database, pictures and ensembles."),
+    "move": ("keeping:move", "Move the database to PostgreSQL, or the pictures to S3."),
     "tokens": ("platforms:tokens", "Manage the HTTP API's tokens."),
     "webhooks": ("platforms:webhooks", "Manage webhooks."),
 }

@@ -10,6 +10,7 @@ from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
+from interfaces.web import probes
 from workflows.errors import Outage
 from workflows.site import LOGIN_COOKIE, Site, is_loopback
 
@@ -56,7 +57,7 @@ class Guard:
         if origin is not None and origin.partition("://")[2] != request.headers["host"]:
             return PlainTextResponse("Requests from other sites are refused.", 403)
         path = request.scope["path"]
-        if path == "/login" or path.startswith("/api/"):  # The HTTP API checks its own tokens.
+        if path == "/login" or path.startswith("/api/") or path in probes.PATHS:  # These check for themselves.
             return None
         request.state.user = await run_in_threadpool(site.identify, request.cookies.get(LOGIN_COOKIE))
         if request.state.user:

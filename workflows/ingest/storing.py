@@ -56,14 +56,6 @@ class Arrival:
         """Decodes the picture, so call it outside a transaction. Raises InputError for a bad one."""
         return cls(source, record, None if record.picture is None else inspect_picture(record.picture))
 
-    def save_files(self, workspace: Workspace) -> None:
-        if self.files_saved:
-            return
-        for store, data in ((workspace.pictures, self.record.picture), (workspace.regions, self.regions)):
-            if data:
-                store.put(data)
-        self.files_saved = True
-
     def reject(self, cause: str) -> None:
         self.outcome, self.cause = Outcome.REJECTED, cause
 
@@ -84,6 +76,7 @@ def store_meme(workspace: Workspace, user: Person, source: str, record: MemeReco
     if not (record.picture is not None or (record.caption or "").strip() or record.post.strip()):
         raise InputError("A meme needs a picture or some text.")
     arrival = Arrival.of(source_name(source), record)
+    save_new_files(workspace, [arrival])
     with workspace.write() as db:
         Storer(workspace, db, user, update=update).store([arrival])
         if arrival.outcome is Outcome.REJECTED:
@@ -93,15 +86,28 @@ def store_meme(workspace: Workspace, user: Person, source: str, record: MemeReco
     return arrival
 
 
+def _save_files(workspace: Workspace, arrivals: Sequence[Arrival]) -> None:
+    unsaved = [arrival for arrival in arrivals if not arrival.files_saved]
+    workspace.pictures.put_all(each.record.picture for each in unsaved if each.record.picture)
+    workspace.regions.put_all(each.regions for each in unsaved if each.regions)
+    for arrival in unsaved:
+        arrival.files_saved = True
+
+
 def save_new_files(workspace: Workspace, arrivals: Sequence[Arrival]) -> None:
-    """Write the files of memes that are sure to be stored, ahead of the transaction, which then stays short."""
-    sure = [arrival for arrival in arrivals if not arrival.record.picture_sha256]
-    ids = [meme_id for arrival in sure for meme_id in arrival.record.id_spellings()]
+    """Write the files that are sure to be kept, ahead of the transaction, which then stays short."""
+    plain = [arrival for arrival in arrivals if not arrival.record.picture_sha256]
+    ids = [meme_id for arrival in plain for meme_id in arrival.record.id_spellings()]
+    stored = select(Meme.source, Meme.id, Meme.picture_sha256).where(Meme.id.in_(ids))
     with workspace.read() as db:
-        taken = {*db.execute(select(Meme.source, Meme.id).where(Meme.id.in_(ids)))}
-    for arrival in sure:
-        if taken.isdisjoint((arrival.source, meme_id) for meme_id in arrival.record.id_spellings()):
-            arrival.save_files(workspace)
+        taken = {(source, meme_id): sha256 for source, meme_id, sha256 in db.execute(stored)}
+
+    def is_sure(arrival: Arrival) -> bool:
+        names = [(arrival.source, meme_id) for meme_id in arrival.record.id_spellings()]
+        same_picture = arrival.picture and not arrival.regions and taken.get(names[0]) == arrival.picture.sha256
+        return bool(same_picture) or taken.keys().isdisjoint(names)
+
+    _save_files(workspace, list(filter(is_sure, plain)))
 
 
 def add_source(db: Session, name: str, *, measure_only: bool = False) -> None:
@@ -124,6 +130,7 @@ class Storer:
     keep_files: bool = True
     _known: dict[str, Picture] = field(default_factory=dict, init=False)
     _added: set[str] = field(default_factory=set, init=False)
+    _kept: list[Arrival] = field(default_factory=list, init=False)
 
     def store(self, arrivals: Sequence[Arrival]) -> None:
         hashes = {each.picture.sha256 for each in arrivals if each.picture}
@@ -131,6 +138,8 @@ class Storer:
         self._known = {each.sha256: each for each in self.db.scalars(select(Picture).where(Picture.sha256.in_(hashes)))}
         for source in dict.fromkeys(arrival.source for arrival in arrivals):
             self._store_from(source, [arrival for arrival in arrivals if arrival.source == source])
+        if self.keep_files:
+            _save_files(self.workspace, self._kept)
 
     def _store_from(self, source: str, arrivals: list[Arrival]) -> None:
         add_source(self.db, source, measure_only=any(arrival.record.measure_only for arrival in arrivals))
@@ -214,8 +223,7 @@ class Storer:
             elif info and info.sha256 not in self._known and info.sha256 not in self._added:
                 self._added.add(info.sha256)
                 pictures.append(vars(info))
-            if self.keep_files:
-                arrival.save_files(self.workspace)
+        self._kept += arrivals
         if pictures:
             self.db.connection().execute(insert(Picture), pictures)
 

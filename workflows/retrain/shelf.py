@@ -12,6 +12,7 @@ from sqlalchemy.orm import Session
 from db import log
 from db.tables.memes import Meme
 from db.tables.versions import Activation, Version, VersionKind
+from formats.disk import flush, seal
 from model.errors import ModelError
 from model.manifest import MANIFEST_FILE, OUT_OF_FOLD_CATEGORIES_FILE, OUT_OF_FOLD_FILE, read_manifest
 from workflows import versions
@@ -38,9 +39,11 @@ def register(
 ) -> Version:
     """Move a finished folder inside `ensembles` to its lasting place, and list it."""
     folder, threshold = uuid.uuid4().hex[:12], read_manifest(finished).threshold
+    seal(finished)
     with workspace.write() as db:
         version = versions.add(db, user, kind, folder=folder, threshold=threshold, name=name, about=about)
         finished.rename(workspace.ensembles / folder)
+        flush([workspace.ensembles / folder / MANIFEST_FILE], under=workspace.ensembles)
     return version
 
 

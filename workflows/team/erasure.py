@@ -1,5 +1,6 @@
 """Erasing memes for good. What stays is the id, the verdicts and the log's note that it happened."""
 
+import shutil
 from collections.abc import Sequence
 from datetime import timedelta
 
@@ -18,6 +19,7 @@ from model.feature_cache import FeatureCache
 from model.inputs import MemeInput
 from workflows.background import jobs
 from workflows.ingest.uploads import forget_uploads
+from workflows.keeping import backup
 from workflows.permissions import Permission, Person, require
 from workflows.progress import OnProgress, silent
 from workflows.similar import filing
@@ -49,7 +51,7 @@ def erase(
     """Erase these memes and those that came in more than so many days ago. Returns how many that were."""
     total, done = count(workspace, user, keys=keys, older_than_days=older_than_days), 0
     some = select(Meme).where(*_chosen(keys, older_than_days)).limit(_AT_ONCE)
-    with filing.lock(workspace):
+    with backup.files_lock(workspace.root), filing.lock(workspace):
         try:
             while done < total:
                 with workspace.write() as db:
@@ -62,7 +64,8 @@ def erase(
                 done += len(memes)
                 on_progress("Erasing", done, total)
             if done:
-                # Uploads, exports and what-ifs hold copies.
+                # Uploads, exports, what-ifs and the safety copies hold the memes too.
+                shutil.rmtree(backup.safety_folder(workspace.root), ignore_errors=True)
                 forget_uploads(workspace)
                 jobs.forget_finished(workspace, older_than=timedelta(0))
                 on_progress("Rewriting the search indexes", 0, 0)

@@ -1,0 +1,63 @@
+"""Getting files onto the disk, so that they outlast a power cut, and telling later whether they have changed."""
+
+import ctypes
+import hashlib
+import os
+import sys
+from collections.abc import Collection
+from pathlib import Path
+
+CHECKSUMS_FILE = "SHA256SUMS"
+_FEW = 16
+
+
+def flush(files: Collection[Path], *, under: Path) -> None:
+    """Wait until the disk has these files, and their names in each folder up to and including `under`."""
+    if len(files) > _FEW and sys.platform == "linux":
+        _flush_file_system(under)  # One wait for the disk, where each file would take its own.
+        return
+    folders = {folder for file in files for folder in file.parents if folder.is_relative_to(under)}
+    for path in [*files, *folders] if os.name == "posix" else files:
+        descriptor = os.open(path, os.O_RDONLY if os.name == "posix" else os.O_RDWR)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def _flush_file_system(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        if ctypes.CDLL(None, use_errno=True).syncfs(descriptor):
+            raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()), str(folder))
+    finally:
+        os.close(descriptor)
+
+
+def files_in(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.rglob("*") if path.is_file())
+
+
+def checksum(file: Path) -> str:
+    with file.open("rb") as content:
+        return hashlib.file_digest(content, "sha256").hexdigest()
+
+
+def seal(folder: Path) -> None:
+    """Record the checksums of a finished folder's files, as `sha256sum` does, and flush them."""
+    files = [file for file in files_in(folder) if file.name != CHECKSUMS_FILE]
+    lines = (f"{checksum(file)}  {file.relative_to(folder).as_posix()}\n" for file in files)
+    (folder / CHECKSUMS_FILE).write_text("".join(lines), "utf-8")
+    flush([*files, folder / CHECKSUMS_FILE], under=folder.parent)
+
+
+def changed_since_sealing(folder: Path) -> list[str]:
+    """The names of a sealed folder's files that are missing or different."""
+    try:
+        lines = (folder / CHECKSUMS_FILE).read_text("utf-8").splitlines()
+        sealed = {name: sha256 for sha256, name in (line.split("  ", 1) for line in lines)}
+    except (FileNotFoundError, ValueError):
+        sealed = {}
+    if not sealed:
+        return [CHECKSUMS_FILE]
+    return [name for name in sealed if not (folder / name).is_file() or checksum(folder / name) != sealed[name]]

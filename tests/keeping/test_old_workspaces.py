@@ -1,0 +1,67 @@
+"""Every release must open the workspaces of those before it.
+
+`python -m tests.keeping.test_old_workspaces` writes the present release's. Never rewrite one that has been released.
+"""
+
+import json
+import shutil
+import tempfile
+import tomllib
+from contextlib import chdir
+from pathlib import Path
+
+import pytest
+
+from db.tables.memes import Meme
+from tests.keeping.history import exports, live_a_little
+from tests.support import rows
+from workflows import scoring, versions
+from workflows.keeping.check import damage
+from workflows.workspace import Workspace
+
+RELEASES = Path(__file__).with_name("releases")
+
+
+@pytest.mark.parametrize("archive", sorted(RELEASES.glob("*.zip")), ids=lambda archive: archive.stem)
+def test_an_old_workspace_gives_the_same_exports_and_scores(archive, tmp_path, monkeypatch):
+    shutil.unpack_archive(archive, tmp_path)
+    monkeypatch.chdir(tmp_path)  # Its version names its tiny encoders by relative paths.
+    workspace = Workspace(tmp_path / "workspace", create=False)
+    assert list(damage(workspace)) == []
+
+    then, now = json.loads(archive.with_suffix(".json").read_text("utf-8")), exports(workspace, tmp_path)
+    for name, old_rows in then.items():
+        # A later release may add columns.
+        assert [
+            {column: new[column] for column in old} for old, new in zip(old_rows, now[name], strict=True)
+        ] == old_rows
+
+    scored = rows(workspace, Meme, Meme.removed.is_(None))
+    scores = scoring.scorer_for(workspace, versions.find(workspace)).score(
+        [scoring.model_input(workspace, meme) for meme in scored]
+    )
+    assert [score.proba for score in scores] == pytest.approx([meme.score for meme in scored], abs=1e-3)
+
+
+def write_release(scratch):
+    from tests.standins import make_tiny_ensemble
+
+    release = tomllib.loads((RELEASES.parents[2] / "pyproject.toml").read_text("utf-8"))["project"]["version"]
+    kept = scratch / "kept"
+    starter = make_tiny_ensemble(kept / "tiny")
+    for file in kept.rglob("*.json"):
+        file.write_text(file.read_text("utf-8").replace(f"{kept}/", ""), "utf-8")
+    with chdir(kept):
+        workspace = Workspace(kept / "workspace", starter=starter)
+        live_a_little(workspace, scratch)
+        expected = exports(workspace, scratch)
+    workspace.engine.dispose()
+    for folder in (starter, workspace.features, kept / "tiny-encoders/features"):
+        shutil.rmtree(folder)
+    shutil.make_archive(str(RELEASES / release), "zip", kept)
+    (RELEASES / f"{release}.json").write_text(json.dumps(expected, indent=1, ensure_ascii=False) + "\n", "utf-8")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        write_release(Path(folder).resolve())

@@ -1,0 +1,1 @@
+"""Keeping a workspace: backing it up, restoring, checking and moving it."""
