@@ -112,9 +112,7 @@ class SeaweedFS:
             "s3.localSocket": "s3.sock",
             "filer.localSocket": "filer.sock",
             "master.telemetry": "false",
-            "master.raftHashicorp": "true",
-            "master.electionTimeout": "500ms",
-            "master.heartbeatInterval": "100ms",
+            "master.peers": "none",
             "master.volumeSizeLimitMB": 64,
             "volume.minFreeSpace": "0",
         }
@@ -128,8 +126,9 @@ class SeaweedFS:
             "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
         }
         command = [self._program, "server", *(f"-{name}={value}" for name, value in options.items())]
+        one_volume = os.environ | {"WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"}  # It waits 15 s before it makes a second.
         with (self.folder / "log").open("ab") as log:
-            self._process = subprocess.Popen(command, cwd=self.folder, stdout=log, stderr=log)
+            self._process = subprocess.Popen(command, env=one_volume, cwd=self.folder, stdout=log, stderr=log)
         try:
             self._make_bucket(ports["s3.port"])
         except BaseException:

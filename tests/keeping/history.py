@@ -50,5 +50,5 @@ def exports(workspace, folder):
     for name in (name for name, kind in kinds.KINDS.items() if ".jsonl" in kind.writers):
         kinds.export(workspace, workspace.owner, name, file := folder / f"{name}.jsonl", Selection(with_undone=True))
         written = map(json.loads, file.read_text("utf-8").splitlines())
-        found[name] = [row for row in written if not row.get("action", "").startswith(("export.", "workspace."))]
+        found[name] = [row for row in written if not row.get("action", "").endswith((".exported", ".restored"))]
     return found

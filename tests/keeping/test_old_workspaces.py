@@ -7,12 +7,12 @@ import json
 import shutil
 import tempfile
 import tomllib
-from contextlib import chdir
 from pathlib import Path
 
 import pytest
 
 from db.tables.memes import Meme
+from formats.disk import seal
 from tests.keeping.history import exports, live_a_little
 from tests.support import rows
 from workflows import scoring, versions
@@ -20,12 +20,18 @@ from workflows.keeping.check import damage
 from workflows.workspace import Workspace
 
 RELEASES = Path(__file__).with_name("releases")
+ANYWHERE = "/where-it-is-unpacked"
+
+
+def move_encoders(folder, old, new):
+    """The version names its tiny encoders by their full paths."""
+    for file in folder.rglob("manifest.json"):
+        file.write_text(file.read_text("utf-8").replace(old, new), "utf-8")
 
 
 @pytest.mark.parametrize("archive", sorted(RELEASES.glob("*.zip")), ids=lambda archive: archive.stem)
-def test_an_old_workspace_gives_the_same_exports_and_scores(archive, tmp_path, monkeypatch):
+def test_an_old_workspace_gives_the_same_exports_and_scores(archive, tmp_path):
     shutil.unpack_archive(archive, tmp_path)
-    monkeypatch.chdir(tmp_path)  # Its version names its tiny encoders by relative paths.
     workspace = Workspace(tmp_path / "workspace", create=False)
     assert list(damage(workspace)) == []
 
@@ -36,6 +42,7 @@ def test_an_old_workspace_gives_the_same_exports_and_scores(archive, tmp_path, m
             {column: new[column] for column in old} for old, new in zip(old_rows, now[name], strict=True)
         ] == old_rows
 
+    move_encoders(tmp_path, ANYWHERE, str(tmp_path))
     scored = rows(workspace, Meme, Meme.removed.is_(None))
     scores = scoring.scorer_for(workspace, versions.find(workspace)).score(
         [scoring.model_input(workspace, meme) for meme in scored]
@@ -49,13 +56,12 @@ def write_release(scratch):
     release = tomllib.loads((RELEASES.parents[2] / "pyproject.toml").read_text("utf-8"))["project"]["version"]
     kept = scratch / "kept"
     starter = make_tiny_ensemble(kept / "tiny")
-    for file in kept.rglob("*.json"):
-        file.write_text(file.read_text("utf-8").replace(f"{kept}/", ""), "utf-8")
-    with chdir(kept):
-        workspace = Workspace(kept / "workspace", starter=starter)
-        live_a_little(workspace, scratch)
-        expected = exports(workspace, scratch)
+    workspace = Workspace(kept / "workspace", starter=starter)
+    live_a_little(workspace, scratch)
+    expected = exports(workspace, scratch)
     workspace.engine.dispose()
+    move_encoders(kept, str(kept), ANYWHERE)
+    seal(workspace.ensembles / "starter")
     for folder in (starter, workspace.features, kept / "tiny-encoders/features"):
         shutil.rmtree(folder)
     shutil.make_archive(str(RELEASES / release), "zip", kept)
