@@ -9,7 +9,7 @@ run: .venv/installed
 
 test: .venv/installed-dev
 	command -v chromium || command -v chromium-browser || $(BIN)/playwright install chromium
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n logical --maxprocesses 4 --dist worksteal
 
 check: .venv/installed-dev
 	$(BIN)/ruff check .

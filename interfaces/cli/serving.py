@@ -12,7 +12,6 @@ from interfaces.cli import workspace_option
 from interfaces.cli.common import named_root, plain_errors, say, with_workspace
 from interfaces.web.welcome import OPEN_BROWSER
 from workflows.background.processes import NO_WORKER_VARIABLE, supervised_worker
-from workflows.demo import fill_demo
 from workflows.locations import VARIABLES
 from workflows.site import HOSTS_VARIABLE, is_loopback
 from workflows.team import accounts
@@ -64,6 +63,8 @@ def worker(workspace: Workspace) -> None:
 @workspace_option
 def demo(workspace: Path | None, host: str, port: int | None) -> None:
     """Serve a separate workspace that holds the demo memes. It ignores MEMEAUDIT_WORKSPACE and the storage URLs."""
+    from workflows.demo import fill_demo  # It brings the importer, which `serve` need not wait for.
+
     for variable in VARIABLES.values():
         os.environ.pop(variable, None)
     with plain_errors():

@@ -84,7 +84,7 @@ def test_running_again_finishes_a_killed_job(workspace, run, undisturbed, tmp_pa
     for name, job in jobs(workspace.root, undisturbed.manifest).items():
         if attempt(job, seconds=chance.uniform(0.1, 0.95) * undisturbed.seconds[name])[1]:
             print(f"killed {name}")
-        # run("check")
+        run("check")
         if (tmp_path / "memes.jsonl").exists():
             assert labels_in(tmp_path / "memes.jsonl") == wanted_labels
         if name != "train" or len(versions.list_versions(workspace)) == 1:

@@ -64,7 +64,7 @@ def test_a_full_disk(small_disk, tiny_ensemble, tmp_path):
 
     assert not (small_disk / "memes.csv").exists()
     decide(workspace, workspace.owner, key, Verdict.HATEFUL, uuid="first")
-    assert [run(*arguments).exit_code for arguments in (["import", manifest], ["score"], ["status"])] == [0, 0, 0]
+    assert [run(*arguments).exit_code for arguments in (["import", manifest], ["score"], ["check"])] == [0, 0, 0]
     assert (len(rows(workspace, Meme, Meme.score.is_not(None))), len(rows(workspace, Decision))) == (21, 1)
     workspace.engine.dispose()
 
