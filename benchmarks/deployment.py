@@ -1,0 +1,150 @@
+"""What one workspace can take, and what keeping it costs.
+
+    python -m benchmarks.deployment FOLDER lock|flush|keeping
+
+FOLDER gets the workspaces, so it should lie on the disk that is to be measured. PostgreSQL waits for the disk too.
+"""
+
+import argparse
+import io
+import random
+import shutil
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from functools import partial
+from pathlib import Path
+from statistics import median
+from unittest import mock
+
+from PIL import Image
+from sqlalchemy import event
+
+from benchmarks import import_speed, made_up
+from db.tables.base import now
+from formats.datasets import MemeRecord
+from tests.services import Postgres
+from workflows import scoring, store
+from workflows.background import claims, worker
+from workflows.ingest import import_path
+from workflows.ingest.storing import store_meme
+from workflows.keeping.backup import back_up
+from workflows.keeping.check import damage
+from workflows.keeping.move import move
+from workflows.keeping.restore import restore
+from workflows.locations import store_settings
+from workflows.platforms import events
+from workflows.review import deciding, queue
+from workflows.workspace import Workspace
+
+
+class LockWatch:
+    """Adds up how long a workspace's write lock is held, and how many statements are sent meanwhile."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self.spent: Counter[str] = Counter()
+        self._write, workspace.write = workspace.write, self._watched
+        event.listen(workspace.engine, "before_cursor_execute", self._count)
+
+    def _count(self, connection, *_) -> None:
+        self.spent["statements"] += bool(connection.get_execution_options().get("writes"))
+
+    @contextmanager
+    def _watched(self) -> Iterator[object]:
+        with self._write() as db:
+            db.connection()
+            start = time.perf_counter()
+            yield db
+        self.spent.update(ms=1000 * (time.perf_counter() - start), transactions=1)
+
+
+def _records(count: int) -> Iterator[MemeRecord]:
+    chance = random.Random(0)
+    for number in range(count):
+        picture = io.BytesIO()
+        Image.frombytes("RGB", (8, 8), chance.randbytes(192)).resize((256, 256)).save(picture, "JPEG")
+        yield MemeRecord(str(number), " ".join(chance.choices(made_up.WORDS, k=12)), picture=picture.getvalue())
+
+
+def _watch_steps(workspace: Workspace, count: int) -> None:
+    owner, watch, resident = workspace.owner, LockWatch(workspace), worker.Worker(workspace)
+
+    def until_done(step: Callable[[], object]) -> None:
+        while step():
+            pass
+
+    def review() -> None:
+        for _ in range(count):
+            meme, _why = queue.deal(workspace, owner, "tab", queue.Choice()).cards[0]
+            deciding.decide(workspace, owner, meme.key, deciding.Verdict.HATEFUL)
+
+    announce = partial(until_done, lambda: events.announce(workspace, at=now() + timedelta(hours=1)))
+    with claims.enrolled(workspace) as resident._name:
+        score = partial(scoring.score_slice, workspace, limit=worker.SLICE, worker=resident._name)
+        steps = {
+            "submit": lambda: [store_meme(workspace, owner, "forum", record) for record in _records(count)],
+            "find reposts": partial(until_done, resident._index_a_slice),
+            "score and announce": lambda: (until_done(score), announce()),
+            "deal, decide, announce": lambda: (review(), announce()),
+        }
+        for name, step in steps.items():
+            watch.spent.clear()
+            step()
+            figures = ", ".join(f"{value / count:.2f} {unit}" for unit, value in sorted(watch.spent.items()))
+            print(f"{workspace.engine.dialect.name:<11}{name:<24}{figures} a meme", flush=True)
+
+
+def lock(folder: Path, count: int) -> None:
+    from tests.standins import make_tiny_ensemble  # The encoders never run under the lock.
+
+    starter = make_tiny_ensemble(folder / "tiny")
+    _watch_steps(Workspace(folder / "sqlite", starter=starter), count)
+    with Postgres(durable=True) as postgres, postgres.database() as url:
+        store_settings(folder / "postgresql", database=url)
+        _watch_steps(Workspace(folder / "postgresql", starter=starter), count)
+
+
+def flush(folder: Path, count: int) -> None:
+    import_speed.make_data_set(folder / "memes", count, 128)
+    ratios = []
+    for run in range(3):
+        flushed, unflushed = (Workspace(folder / f"{name}-{run}") for name in ("flushed", "unflushed"))
+        with mock.patch.object(store, "flush"):
+            without = import_speed.seconds(partial(import_path, unflushed, unflushed.owner, folder / "memes"))
+        ratios.append(import_speed.seconds(partial(import_path, flushed, flushed.owner, folder / "memes")) / without)
+    print(f"Flushed / unflushed import: {median(ratios):.2f}x ({min(ratios):.2f} to {max(ratios):.2f})")
+
+
+def keeping(folder: Path, count: int) -> None:
+    workspace = made_up.workspace_of(folder, count)
+    with Postgres(durable=True) as postgres, postgres.database() as url:
+        steps = {
+            "backup": lambda: back_up(workspace, folder / "backup.tar"),
+            "restore": lambda: restore(folder / "restored", folder / "backup.tar"),
+            "check": lambda: list(damage(workspace)),
+            "move": lambda: move(workspace, database=url),
+            "backup from PostgreSQL": lambda: back_up(Workspace(workspace.root), folder / "second.tar"),
+        }
+        for name, step in steps.items():
+            print(f"{name:<24}{import_speed.seconds(step):.1f} s", flush=True)
+
+
+def main() -> None:
+    parts = {"lock": (lock, 300), "flush": (flush, 10_000), "keeping": (keeping, 10_000)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("part", choices=parts)
+    parser.add_argument("--memes", type=int)
+    arguments = parser.parse_args()
+    measure, count = parts[arguments.part]
+    (scratch := arguments.folder.resolve() / arguments.part).mkdir(parents=True)
+    try:
+        measure(scratch, arguments.memes or count)
+    finally:
+        shutil.rmtree(scratch)
+
+
+if __name__ == "__main__":
+    main()
