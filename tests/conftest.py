@@ -1,9 +1,11 @@
 import os
+import shutil
 import uuid
 
 import pytest
 from click.testing import CliRunner
 from hypothesis import settings
+from sqlalchemy import make_url
 
 from interfaces.cli import cli
 from tests.services import Postgres, SeaweedFS
@@ -61,22 +63,44 @@ def bucket(seaweedfs, monkeypatch):
     return f"s3://{seaweedfs.BUCKET}/{uuid.uuid4().hex}"
 
 
+def _new_workspace(root, starter, database):
+    if database:
+        store_settings(root, database=database)
+    Workspace(root, starter=starter).engine.dispose()
+    return root, database
+
+
+# Each test copies one of these two, which is several times as fast as migrating.
+@pytest.fixture(scope="session")
+def _blank_on_sqlite(tmp_path_factory, tiny_ensemble):
+    return _new_workspace(tmp_path_factory.mktemp("blank"), tiny_ensemble, None)
+
+
+@pytest.fixture(scope="session")
+def _blank_on_postgresql(tmp_path_factory, tiny_ensemble, postgres):
+    with postgres.database() as url:
+        yield _new_workspace(tmp_path_factory.mktemp("blank"), tiny_ensemble, url)
+
+
 @pytest.fixture
 def database(request):
-    """The URL of an empty PostgreSQL database, or None for SQLite."""
+    """The URL of the PostgreSQL database of this test's workspace, or None for SQLite."""
     if request.param == "sqlite":
         yield None
     else:
-        with request.getfixturevalue("postgres").database() as url:
+        template = make_url(request.getfixturevalue("_blank_on_postgresql")[1]).database
+        with request.getfixturevalue("postgres").database(f"TEMPLATE {template}") as url:
             yield url
 
 
 @pytest.fixture
-def workspace(tmp_path, tiny_ensemble, database):
+def workspace(request, tmp_path, database):
     """An empty workspace on a real database, with the tiny ensemble as its starter. Other processes can open it."""
+    blank, _ = request.getfixturevalue("_blank_on_postgresql" if database else "_blank_on_sqlite")
+    root = shutil.copytree(blank, tmp_path / "workspace")
     if database:
-        store_settings(tmp_path / "workspace", database=database)
-    opened = Workspace(tmp_path / "workspace", starter=tiny_ensemble)
+        store_settings(root, database=database)
+    opened = Workspace(root)
     yield opened
     opened.engine.dispose()
 

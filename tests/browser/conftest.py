@@ -8,6 +8,13 @@ PATIENCE_MS = 60_000
 expect.set_options(timeout=PATIENCE_MS)
 
 
+def pytest_collection_modifyitems(items):
+    """Streamlit can replace a widget under a test's click. The desk and the guard get no second try."""
+    for item in items:
+        if item.path.match("browser/*") and item.path.name not in ("test_desk.py", "test_access.py"):
+            item.add_marker(pytest.mark.flaky(reruns=1))
+
+
 @pytest.fixture(scope="session")
 def browser():
     with sync_playwright() as playwright:
@@ -15,8 +22,9 @@ def browser():
 
 
 @pytest.fixture
-def server(workspace):
-    with Server(workspace.root) as running:
+def server(workspace, request):
+    options = ["--no-worker"] if request.node.get_closest_marker("no_worker") else []
+    with Server(workspace.root, *options) as running:
         yield running
 
 

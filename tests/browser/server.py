@@ -22,7 +22,7 @@ def free_port():
 
 def launch_chromium(playwright):
     path = shutil.which("chromium") or shutil.which("chromium-browser")
-    return playwright.chromium.launch(executable_path=path, args=QUIET)
+    return playwright.chromium.launch(executable_path=path, args=[*QUIET, "--disable-gpu"])
 
 
 class Server:

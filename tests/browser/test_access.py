@@ -2,6 +2,7 @@
 
 import http.client
 
+import pytest
 from playwright.sync_api import expect
 
 from pages.navigation import PAGES
@@ -12,10 +13,14 @@ from workflows.export.downloads import start_export
 from workflows.export.scope import Selection
 from workflows.review import referrals
 
-MODERATOR = {"review", "memes", "meme", "pairs", "history", "preferences"}
+pytestmark = pytest.mark.no_worker
+
+MODERATOR = {"review", "memes", "meme", "pairs", "alerts", "history", "preferences"}
 RESEARCHER = MODERATOR | {"errors", "what-if", "models", "import", "export"}
 LEAD = RESEARCHER | {"dashboard", "policy", "log"}
 OPEN_TO = {"moderator": MODERATOR, "researcher": RESEARCHER, "lead": LEAD, "admin": set(PAGES)}
+# As the browser's Back button does it. Loading Streamlit anew for each page would take a minute.
+GO_TO = "path => { history.pushState(null, '', path); dispatchEvent(new PopStateEvent('popstate')); }"
 UPGRADE = {
     "Connection": "Upgrade",
     "Upgrade": "websocket",
@@ -45,7 +50,7 @@ def test_alone_on_loopback_needs_no_login_but_refuses_other_sites(workspace, ser
 
 def test_a_shared_server_is_closed_even_before_it_has_accounts(workspace, visit):
     key = add_meme(workspace)
-    with Server(workspace.root, "--allow-host", "memes.example") as server:
+    with Server(workspace.root, "--allow-host", "memes.example", "--no-worker") as server:
         paths = [
             "/",
             "/memes",
@@ -79,9 +84,10 @@ def test_each_role_against_each_page_and_route(workspace, owner, server, visit):
     export = start_export(workspace, people["researcher"], "memes", ".csv", Selection())
     jobs.run(workspace, export)
     for role, allowed in OPEN_TO.items():
-        page = visit(server.url, name=role)
+        page = visit(f"{server.url}/preferences", name=role)
+        page.get_by_role("button", name="Log out").wait_for()
         for path, entry in PAGES.items():
-            page.goto(f"{server.url}/{path}".removesuffix("review"))
+            page.evaluate(GO_TO, f"/{path}".removesuffix("review"))
             expect(page).to_have_title(f"{entry.title} · memeaudit")
             expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
             page.locator("h1, h3, .ma-desk, [data-testid=stAlertContentError]").first.wait_for()

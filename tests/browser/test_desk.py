@@ -27,6 +27,7 @@ def queued(workspace):
     return [add_meme(workspace) for _ in range(80)]
 
 
+@pytest.mark.no_worker
 def test_each_decision_is_stored_once_for_the_meme_on_screen(workspace, queued, server, visit):
     page = visit(server.url + "?order=Oldest")
     expected = []
@@ -88,6 +89,7 @@ def test_each_decision_is_stored_once_for_the_meme_on_screen(workspace, queued, 
     assert len(rows(workspace, Decision)) == len(dict(expected)) == len(expected)
 
 
+@pytest.mark.no_worker
 def test_undo_goes_back_through_skips_and_a_reload(workspace, queued, server, visit):
     page = visit(server.url + "?order=Oldest")
     seen = [press(page, key) for key in "hnshnhnhnhnh"]
@@ -186,6 +188,7 @@ def test_two_people_at_once(workspace, owner, server, visit):
     expect(ana.locator(".ma-saved")).to_contain_text("Your login has ended")
 
 
+@pytest.mark.no_worker
 def test_an_idle_person_gives_their_memes_back(workspace, owner, queued, server, visit):
     settings.save(workspace, owner, settings.ReviewSettings(lease_minutes=1))
     page = visit("about:blank")
