@@ -40,9 +40,9 @@ def render(workspace: Workspace, user: Person) -> None:
             _have_explained(workspace, user, meme, version_name)
         if meme.post or meme.link or meme.reports:
             st.html(html.part("post", meme))
+        _show_entities(workspace, user, meme)
     with people:
         st.html(html.render("record.html", meme=meme, opinions=opinions, about=_about(meme)))
-    _show_entities(workspace, user, meme)
     if user.may(Permission.AUDIT) and not meme.blind:
         from pages.research import inspection  # Moderators never need its imports.
 
@@ -61,9 +61,8 @@ def _about(meme: MemeView) -> dict[str, object]:
 
 def _show_entities(workspace: Workspace, user: Person, meme: MemeView) -> None:
     need = ("entities", meme.key, meme.revision, entities.vocabulary(workspace))
-    with st.container():
-        if job := job_for(workspace, need, lambda: entities.request(workspace, user, meme.key)):
-            st.html(html.render("entities.html", found=job.result))
+    if job := job_for(workspace, need, lambda: entities.request(workspace, user, meme.key)):
+        st.html(html.render("entities.html", found=job.result))
 
 
 def _have_explained(workspace: Workspace, user: Person, meme: MemeView, version_name: str | None) -> None:
