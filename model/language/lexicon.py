@@ -19,7 +19,7 @@ def require_extra() -> None:
     """Imports nothing, so that a page may ask."""
     if not all(map(find_spec, _LIBRARIES)):
         raise ModelError(
-            "Text cleaning and entities need the language extra. Install it with: pip install 'memeaudit[language]'"
+            "Text cleaning and entities need an extra. In memeaudit's folder, run: pip install '.[language]'"
         )
 
 

@@ -34,10 +34,9 @@ def render(workspace: Workspace, user: Person) -> None:
 def _recipient(workspace: Workspace, user: Person, recipient: Recipient) -> None:
     person, subscription = recipient.person, recipient.subscription
     facts = [
-        subscription and f"From {subscription.threshold:.2f}",
-        subscription and ", ".join(subscription.categories),
+        *([f"From {subscription.threshold:.2f}", *subscription.categories] if subscription else []),
         f"by {recipient.service}" if recipient.service else "in the app only",
-        recipient.sent_at and f"last sent {when(recipient.sent_at)}",
+        f"last sent {when(recipient.sent_at)}" if recipient.sent_at else "",
     ]
     with st.container(horizontal=True, vertical_alignment="center", key=f"recipient-{person.key}"):
         with st.container(gap=None):

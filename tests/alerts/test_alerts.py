@@ -167,5 +167,5 @@ def test_the_commands_never_show_the_url(workspace, run):
 
 def test_without_the_extra_the_message_has_the_install_command(workspace, owner, monkeypatch):
     monkeypatch.setitem(sys.modules, "apprise", None)
-    with pytest.raises(Refusal, match=r"pip install 'memeaudit\[alerts\]'"):
+    with pytest.raises(Refusal, match=r"pip install '\.\[alerts\]'"):
         destinations.set_destination(workspace, owner, owner, "any", address=ADDRESS)

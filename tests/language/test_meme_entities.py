@@ -29,7 +29,7 @@ def test_objects_come_from_the_teams_vocabulary(workspace, owner, monkeypatch):
 def test_without_the_extra_objects_are_still_found(workspace, owner, monkeypatch):
     monkeypatch.setitem(sys.modules, "textblob", None)
     found = entities.describe(workspace, owner, add_meme(workspace))
-    assert "pip install 'memeaudit[language]'" in found["text"]["problem"]
+    assert "pip install '.[language]'" in found["text"]["problem"]
     assert found["objects"] is not None
 
 

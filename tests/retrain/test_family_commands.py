@@ -75,7 +75,7 @@ def test_families_are_ranked_on_memes_that_none_was_trained_on(workspace, run):
 
 def test_a_missing_extra_is_named_before_a_run_starts(workspace, run, monkeypatch):
     monkeypatch.setitem(sys.modules, "symspellpy", None)
-    assert "pip install 'memeaudit[language]'" in run("train", "--dry-run", "--entities=on", exits=1).output
+    assert "pip install '.[language]'" in run("train", "--dry-run", "--entities=on", exits=1).output
 
 
 def test_ticked_categories_overrule_imported_ones_but_never_reach_training_from_a_test_meme(workspace, owner):

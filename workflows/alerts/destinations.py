@@ -44,9 +44,9 @@ def _recipients(db: Session, user_key: int | None = None) -> list[Recipient]:
             Person.of(user),
             subscription,
             paused=not may_be_alerted(db, Person.of(user)),
-            service=destination and destination.service,
+            service=destination.service if destination else None,
             failing=bool(destination and destination.failures),
-            sent_at=destination and destination.sent_at,
+            sent_at=destination.sent_at if destination else None,
         )
         for user, subscription, destination in db.execute(
             query.where(has_either if user_key is None else User.key == user_key).order_by(User.name)

@@ -45,8 +45,8 @@ def _is_new() -> ColumnElement[bool]:
 def summarise(db: Session, user: Person, *among: ColumnElement[bool]) -> Summary:
     """The alerts that are news: not yet read, and about a meme that still waits."""
     figures = select(func.count(), func.max(Alert.key), func.max(Alert.score), func.min(Alert.created_at))
-    count, *rest = db.execute(figures.join_from(Alert, Meme).where(Alert.user_key == user.key, _is_new(), *among)).one()
-    return Summary(count, *rest) if count else Summary()
+    found = db.execute(figures.join_from(Alert, Meme).where(Alert.user_key == user.key, _is_new(), *among)).one()
+    return Summary(*found) if found[0] else Summary()
 
 
 def _subscription(db: Session, user: Person) -> Subscription | None:

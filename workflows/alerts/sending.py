@@ -15,7 +15,7 @@ from db.tables.people import User
 from workflows.alerts.inbox import Summary, summarise
 from workflows.alerts.subscriptions import may_be_alerted
 from workflows.background.threads import repeat
-from workflows.errors import Refusal
+from workflows.locations import require_extra
 from workflows.permissions import Person
 from workflows.workspace import Workspace
 
@@ -26,19 +26,16 @@ GATHER = timedelta(seconds=10)
 RETRY_MINUTES = (1, 2, 5, 15, 60)
 
 
-def library() -> Any:
-    try:
-        import apprise
-    except ImportError as error:
-        raise Refusal(
-            "Sending alerts outside the app needs the alerts extra. Install it with: pip install 'memeaudit[alerts]'"
-        ) from error
+def _library() -> Any:
+    require_extra("apprise", "alerts", "Sending alerts outside the app")
+    import apprise
+
     return apprise
 
 
 def service_at(url: str) -> Any:
     """None if Apprise cannot use the URL. It makes no request."""
-    apprise = library()
+    apprise = _library()
     asset = apprise.AppriseAsset(app_id="memeaudit", app_desc="memeaudit", http_redirects=False)
     return apprise.Apprise.instantiate(url, asset=asset)
 
@@ -46,7 +43,7 @@ def service_at(url: str) -> Any:
 def notify(url: str, title: str, body: str) -> bool:
     """Whether the service took the message."""
     service = service_at(url)
-    return service is not None and bool(library().Apprise(service).notify(body, title, body_format="text"))
+    return service is not None and bool(_library().Apprise(service).notify(body, title, body_format="text"))
 
 
 def app_address(db: Session) -> str:
