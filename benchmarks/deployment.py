@@ -1,6 +1,6 @@
 """What one workspace can take, and what keeping it costs.
 
-    python -m benchmarks.deployment FOLDER lock|flush|keeping
+    python -m benchmarks.deployment FOLDER work|lock|flush|keeping
 
 FOLDER gets the workspaces, so it should lie on the disk that is to be measured. PostgreSQL waits for the disk too.
 """
@@ -8,6 +8,7 @@ FOLDER gets the workspaces, so it should lie on the disk that is to be measured.
 import argparse
 import io
 import random
+import resource
 import shutil
 import time
 from collections import Counter
@@ -35,6 +36,7 @@ from workflows.keeping.check import damage
 from workflows.keeping.move import move
 from workflows.keeping.restore import restore
 from workflows.locations import store_settings
+from workflows.pairs.index import index_all
 from workflows.platforms import events
 from workflows.review import deciding, queue
 from workflows.workspace import Workspace
@@ -106,6 +108,27 @@ def lock(folder: Path, count: int) -> None:
         _watch_steps(Workspace(folder / "postgresql", starter=starter), count)
 
 
+def work(folder: Path, count: int) -> None:
+    """With the real encoders, on the demo's pictures. The first six memes load them and are not counted."""
+    import torch
+
+    torch.set_num_threads(1)
+    workspace = Workspace(folder / "workspace")
+    for number, (record, picture) in enumerate(zip(_records(count + 6), made_up.PICTURES, strict=False)):
+        if number == 6:
+            scoring.score_all(workspace)
+            index_all(workspace)
+            start = time.process_time()
+        record.picture = picture.read_bytes()
+        store_meme(workspace, workspace.owner, "forum", record)
+    index_all(workspace)
+    scored = 0
+    while done := scoring.score_slice(workspace, limit=worker.SLICE):
+        scored += done
+    print(f"Storing, indexing and scoring: {(time.process_time() - start) / scored:.2f} core-seconds a meme")
+    print(f"Peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:,.0f} MB")
+
+
 def flush(folder: Path, count: int) -> None:
     import_speed.make_data_set(folder / "memes", count, 128)
     ratios = []
@@ -132,7 +155,7 @@ def keeping(folder: Path, count: int) -> None:
 
 
 def main() -> None:
-    parts = {"lock": (lock, 300), "flush": (flush, 10_000), "keeping": (keeping, 10_000)}
+    parts = {"work": (work, 30), "lock": (lock, 300), "flush": (flush, 10_000), "keeping": (keeping, 10_000)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("part", choices=parts)
