@@ -1,6 +1,6 @@
 """The same work on a small and a large workspace of made-up memes, taking turns.
 
-    python -m benchmarks.scale FOLDER [fill] [steps] [web] [bulk]
+    python -m benchmarks.scale FOLDER [fill] [steps] [desk] [web] [bulk]
 
 FOLDER keeps the workspaces between runs: a million memes take 15 GB. Memory is read from Linux's /proc.
 """
@@ -29,6 +29,8 @@ from benchmarks.made_up import OCCASIONAL_WORD, RARE_WORD
 from benchmarks.scale_steps import CHOICES, STEPS
 from pages.review.sync import desk_name
 from tests.browser.server import LAPTOP, LAUNCH, Server, launch_chromium
+from workflows import scoring, versions
+from workflows.permissions import Person
 from workflows.review.queue import Choice, Pile
 from workflows.workspace import Workspace
 
@@ -90,9 +92,15 @@ class Times:
             print(f"{name:60}{small:9.1f} {self._unit}{large:9.1f} {self._unit}{large / small:7.2f}x", flush=True)
 
 
+def _encode_and_search(workspace: Workspace, user: Person) -> object:
+    """What a person waits for. The made-up vectors mean nothing, so the search itself is for one of them."""
+    scoring.scorer_for(workspace, versions.find(workspace)).embed_query(f"a dog in a mask {uuid.uuid4().hex[:6]}")
+    return STEPS["search by meaning"](workspace, user)
+
+
 def time_steps(workspaces: Sequence[Workspace]) -> None:
     times = Times()
-    for name, step in STEPS.items():
+    for name, step in (STEPS | {"search by meaning, with encoding the description": _encode_and_search}).items():
         for _ in range(ROUNDS):
             for side, workspace in enumerate(workspaces):
                 times.take(name, side, partial(step, workspace, workspace.owner))
@@ -103,7 +111,8 @@ class Desk:
     """Says to the server what the review card's script says."""
 
     def __init__(self, server: Server, workspace: Workspace, choice: Choice) -> None:
-        self._post = partial(requests.Session().post, f"{server.url}/desk/sync")
+        # No session: on a kept connection a delayed ACK adds 40 ms at both sizes, which would flatter the ratio.
+        self._post = partial(requests.post, f"{server.url}/desk/sync")
         self._name, self._choice = desk_name(workspace, workspace.owner), choice
         self._cards: list[dict] = []
         self._decided: list[dict] = []
@@ -173,10 +182,12 @@ def time_pages(servers: Sequence[Server]) -> None:
     complete.print()
 
 
-def time_web(workspaces: Sequence[Workspace]) -> None:
+def time_web(workspaces: Sequence[Workspace], *, pages: bool = True) -> None:
     with ExitStack() as stack:
         servers = [stack.enter_context(Server(workspace.root, "--no-worker")) for workspace in workspaces]
         time_desk(workspaces, servers)
+        if not pages:
+            return
         time_pages(servers)
         memory = Times("MB")
         for side, server in enumerate(servers):
@@ -205,7 +216,13 @@ def time_bulk(workspaces: Sequence[Workspace]) -> None:
         memory.print()
 
 
-PARTS = {"fill": lambda _: None, "steps": time_steps, "web": time_web, "bulk": time_bulk}
+PARTS = {
+    "fill": lambda _: None,
+    "steps": time_steps,
+    "desk": partial(time_web, pages=False),
+    "web": time_web,
+    "bulk": time_bulk,
+}
 
 
 def main() -> None:
