@@ -8,7 +8,7 @@ import streamlit as st
 from starlette.middleware import Middleware
 
 from interfaces import api
-from interfaces.web import files, login, probes, welcome
+from interfaces.web import files, login, memory, probes, welcome
 from interfaces.web.guard import Guard
 from pages import navigation
 from pages.parts.session import show_error, site
@@ -20,6 +20,7 @@ from workflows.background.processes import NO_WORKER_VARIABLE, supervised_worker
 
 @asynccontextmanager
 async def lifespan(_app: st.App) -> AsyncIterator[None]:
+    memory.share_heaps()
     logs.configure()
     with nullcontext() if os.environ.get(NO_WORKER_VARIABLE) else supervised_worker(site().workspace):
         welcome.announce(site(), st.get_option("server.port"))

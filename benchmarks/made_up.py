@@ -45,9 +45,12 @@ def _vocabulary() -> np.ndarray:
 
 
 WORDS = _vocabulary()
-# Words follow Zipf's law. These are in about 25% and 1% of the captions, and in 40 of them at any size.
-COMMON_WORD, OCCASIONAL_WORD = (next(word for word in WORDS[rank:] if len(word) > 5) for rank in (3, 130))
-RARE_WORD = COMMON_WORD + WORDS[0] + OCCASIONAL_WORD
+# Words follow Zipf's law. These are in about 25%, 1% and 0.03% of the captions.
+COMMON_WORD, OCCASIONAL_WORD, RARE_WORD = (
+    next(word for word in WORDS[rank:] if len(word) > 5) for rank in (3, 130, 4000)
+)
+PLANTED_WORD = COMMON_WORD + WORDS[0] + OCCASIONAL_WORD
+"""In 40 captions at any size. It is made of common words, which is the text index's worst case."""
 
 
 def workspace_of(folder: Path, size: int) -> Workspace:
@@ -250,7 +253,7 @@ class _Filler:
     def _captions(self, keys: np.ndarray) -> np.ndarray:
         weights = 1 / np.arange(1, len(WORDS) + 1)
         words = self._chance.choice(WORDS, (len(keys), 14), p=weights / weights.sum())
-        words[keys % (self._size // 40) == 7, 0] = RARE_WORD
+        words[keys % (self._size // 40) == 7, 0] = PLANTED_WORD
         return np.array([" ".join(row) for row in words.tolist()], dtype=object)
 
     def _hashes(self, count: int) -> np.ndarray:

@@ -25,7 +25,7 @@ import requests
 from playwright.sync_api import Page, sync_playwright
 
 from benchmarks import made_up
-from benchmarks.made_up import OCCASIONAL_WORD, RARE_WORD
+from benchmarks.made_up import OCCASIONAL_WORD, PLANTED_WORD
 from benchmarks.scale_steps import CHOICES, STEPS
 from pages.review.sync import desk_name
 from tests.browser.server import LAPTOP, LAUNCH, Server, launch_chromium
@@ -41,7 +41,7 @@ PAGES = {
     "": ".ma-current",
     "memes": ".ma-tile",
     f"memes?words={OCCASIONAL_WORD}": ".ma-tile",
-    f"memes?words={RARE_WORD}": ".ma-tile",
+    f"memes?words={PLANTED_WORD}": ".ma-tile",
     "memes?source=chat&label=Hateful": ".ma-tile",
     "meme?key=778": ".ma-stage",
     "pairs": ".ma-stage",
@@ -50,7 +50,7 @@ PAGES = {
     "history": "[data-testid=stHorizontalBlock] .stButton",
     "log": "[data-testid=stDataFrame]",
     "errors": "[data-testid=stSlider]",
-    f"errors?tab=Search&find={RARE_WORD}": ".ma-tile",
+    f"errors?tab=Search&find={PLANTED_WORD}": ".ma-tile",
     "models": "[data-testid=stSelectbox]",
     "export": "[data-testid=stRadio]",
     **dict.fromkeys(["dashboard", "alerts", "import", "policy", "accounts", "platforms", "erase", "preferences"], "h1"),

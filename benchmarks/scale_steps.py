@@ -6,7 +6,7 @@ from datetime import timedelta
 import numpy as np
 from sqlalchemy import select
 
-from benchmarks.made_up import COMMON_WORD, OCCASIONAL_WORD, RARE_WORD
+from benchmarks.made_up import COMMON_WORD, OCCASIONAL_WORD, PLANTED_WORD, RARE_WORD
 from db.memes import MemeFilter
 from db.tables.base import now
 from db.tables.memes import Status
@@ -46,6 +46,7 @@ FILTERS = {
     "a common word": MemeFilter(text=COMMON_WORD),
     "an occasional word": MemeFilter(text=OCCASIONAL_WORD),
     "a rare word": MemeFilter(text=RARE_WORD),
+    "a rare word made of common ones": MemeFilter(text=PLANTED_WORD),
     "an id": MemeFilter(text="p777"),
 }
 Step = Callable[[Workspace, Person], object]

@@ -11,7 +11,7 @@ import numpy as np
 
 # Rows outside the index are compared one by one.
 MOST_UNINDEXED = 1_024
-_ROWS_IN_A_PARTITION = 1_000
+ROWS_IN_A_PARTITION = 1_000
 _ROWS_IN_A_FILE = 4_096
 _CACHE_BYTES = 24 * 2**20
 _SEARCHES_END_WITHIN = timedelta(minutes=1)
@@ -97,7 +97,7 @@ class VectorIndex:
 
 def _train(data: Any) -> None:
     """An inverted file of RaBitQ codes, one bit for each number."""
-    partitions = max(1, data.count_rows() // _ROWS_IN_A_PARTITION)
+    partitions = max(1, data.count_rows() // ROWS_IN_A_PARTITION)
     data.create_index(
         "vector", "IVF_RQ", replace=True, num_partitions=partitions, num_bits=1, sample_rate=32, max_iters=10
     )

@@ -23,8 +23,8 @@ NEAREST = 48
 MOST_BY_WORDS = 5_000
 # A filter that leaves no more than these is searched without the index.
 MOST_COMPARED = 2_000
-PROPOSED = 400
-PARTITIONS = 40
+PROPOSED = 200
+PARTITIONS = 16
 _WIDENINGS = (1, 8, 64)
 
 

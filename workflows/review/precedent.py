@@ -16,7 +16,7 @@ SHOWN = 3
 # Unrelated memes in one style reach about 0.8.
 LEAST_SIMILARITY = 0.83
 PROPOSED = 16
-PARTITIONS = 10
+PARTITIONS = 6
 # More wait only while the worker is down or rebuilds the index.
 _MOST_UNFILED = 4 * filing.FEWEST_FILED
 
