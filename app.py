@@ -20,7 +20,7 @@ from workflows.background.processes import NO_WORKER_VARIABLE, supervised_worker
 
 @asynccontextmanager
 async def lifespan(_app: st.App) -> AsyncIterator[None]:
-    memory.share_heaps()
+    memory.give_back_freed()
     logs.configure()
     with nullcontext() if os.environ.get(NO_WORKER_VARIABLE) else supervised_worker(site().workspace):
         welcome.announce(site(), st.get_option("server.port"))

@@ -13,7 +13,7 @@ import numpy as np
 MOST_UNINDEXED = 1_024
 ROWS_IN_A_PARTITION = 1_000
 _ROWS_IN_A_FILE = 4_096
-_CACHE_BYTES = 24 * 2**20
+_CACHE_BYTES = 16 * 2**20
 _SEARCHES_END_WITHIN = timedelta(minutes=1)
 
 

@@ -48,7 +48,7 @@ class Lately:
                     threading.Thread(target=self._renew, args=(key, work_out), daemon=True).start()
                 if overdue < _FORGOTTEN_AFTER_SECONDS:
                     return kept.answer
-        return work_out() if kept is None and _is_small(workspace) else self._keep(key, work_out)
+        return work_out() if kept is None and last_key(workspace) <= SMALL_WORKSPACE else self._keep(key, work_out)
 
     def _keep(self, key: Hashable, work_out: Callable[[], Answer]) -> Answer:
         start = time.monotonic()
@@ -70,6 +70,7 @@ class Lately:
                 self._kept.pop(key, None)
 
 
-def _is_small(workspace: Workspace) -> bool:
+def last_key(workspace: Workspace) -> int:
+    """About how many memes there are, without counting them."""
     with workspace.read() as db:
-        return (db.scalar(select(func.max(Meme.key))) or 0) <= SMALL_WORKSPACE
+        return db.scalar(select(func.max(Meme.key))) or 0

@@ -13,7 +13,7 @@ from db.tables.pairs import Pair, PairStatus
 from db.tables.review import Decision
 from db.tables.versions import Explanation
 from workflows import versions
-from workflows.lately import Lately
+from workflows.lately import Lately, last_key
 from workflows.workspace import Workspace
 
 _totals = Lately(quick=0.005)
@@ -66,8 +66,7 @@ def scoring_progress(workspace: Workspace) -> ScoringProgress:
 
     def counted() -> tuple[int, int]:
         with workspace.read() as db:
-            # The highest key is near enough for a progress bar, and needs no counting.
-            return _count_memes(db, ~Meme.scored), db.scalar(select(func.max(Meme.key))) or 0
+            return _count_memes(db, ~Meme.scored), last_key(workspace)
 
     with workspace.read() as db:
         worker = settings.get(db, "worker")

@@ -17,7 +17,7 @@ from model.manifest import read_out_of_fold
 from workflows import versions
 from workflows.errors import Refusal
 from workflows.export.snapshots import CURRENT
-from workflows.lately import Lately
+from workflows.lately import Lately, last_key
 from workflows.permissions import Permission, Person, require
 from workflows.retrain import evaluation
 from workflows.retrain.catalogue import for_measuring
@@ -25,8 +25,7 @@ from workflows.retrain.evaluation import Evaluated
 from workflows.workspace import Workspace
 
 _ROWS_AT_ONCE = 2_000
-# Beyond this, reading the workspace again after every decision would keep the page busy for good.
-_MOST_MEMES_KEPT_CURRENT = 100_000
+# Reading a very large workspace again after every decision would keep the page busy for good.
 _lately = Lately(quick=0, most=3)
 
 
@@ -180,14 +179,13 @@ def open_study(workspace: Workspace, user: Person, question: Question, *, whole:
     evaluation.check_names(workspace, question.chosen)
     with workspace.read() as db:
         version = versions.named(db, question.version)
-        last_key = db.scalar(select(func.max(Meme.key))) or 0
     asked = replace(question, version=version.name, threshold=None)
     if whole:
         cases = _read_cases(workspace, user, asked, whole=True)
-    elif last_key > _MOST_MEMES_KEPT_CURRENT:
+    elif evaluation.is_very_large(workspace):
         cases = _lately(workspace, asked, lambda: _read_cases(workspace, user, asked))
     else:
-        cases = _cases(workspace, user, asked, (last_key, *_changes(workspace, version)))
+        cases = _cases(workspace, user, asked, (last_key(workspace), *_changes(workspace, version)))
     return _study(question, cases, version.threshold if question.threshold is None else question.threshold)
 
 

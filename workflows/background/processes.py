@@ -13,7 +13,7 @@ NO_WORKER_VARIABLE = "MEMEAUDIT_NO_WORKER"
 
 Child = subprocess.Popen[bytes]
 
-_SOURCE = Path(__file__).resolve().parents[2]
+SOURCE = Path(__file__).resolve().parents[2]
 _ENTRY = (
     "import sys; sys.path.insert(0, sys.argv[1]); from workflows.background.worker import main; main(*sys.argv[2:])"
 )
@@ -21,7 +21,7 @@ _ENTRY = (
 
 def start_worker(workspace: Workspace, *, job_key: int | None = None) -> Child:
     """Start the worker, or a process for one job. It ends when this process does."""
-    arguments = [str(_SOURCE), str(workspace.root), *([str(job_key)] if job_key else [])]
+    arguments = [str(SOURCE), str(workspace.root), *([str(job_key)] if job_key else [])]
     # -P keeps the user's current folder off the import path; a session of its own keeps Ctrl+C away.
     command = [sys.executable, "-P", "-c", _ENTRY, *arguments]
     return subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True)

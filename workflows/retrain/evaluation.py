@@ -19,8 +19,8 @@ from model import metrics
 from model.categories import classes_of
 from model.inputs import MemeInput
 from model.manifest import read_manifest, read_trained_on
-from workflows import memes, scoring, versions
-from workflows.background import jobs
+from workflows import lately, memes, scoring, versions
+from workflows.background import aside, jobs
 from workflows.errors import NotFound, Refusal
 from workflows.export.snapshots import CURRENT, label_view
 from workflows.pairs import index
@@ -32,6 +32,7 @@ from workflows.workspace import Workspace
 
 ALL_MEMES = MemeFilter()
 MOST_ON_A_PAGE = 20_000
+VERY_LARGE = 100_000
 NEWEST_ONLY = f"Only the newest {MOST_ON_A_PAGE:,} labelled memes count here. Reports and commands count all."
 
 
@@ -97,6 +98,20 @@ def evaluated(
 ) -> Evaluated:
     """From stored predictions only, so a page may call it. `request_scores` has the worker add the missing ones."""
     require(user, Permission.AUDIT)
+    asked = (user, version_name, chosen, labels, snapshot)
+    # Any result takes a reading of all labelled memes. Only a small one is worth sending between processes.
+    if is_very_large(workspace) and for_a_page(workspace, chosen, labels=labels, snapshot=snapshot) == chosen:
+        return aside.call(_evaluated, workspace, *asked)
+    return _evaluated(workspace, *asked)
+
+
+def is_very_large(workspace: Workspace) -> bool:
+    return lately.last_key(workspace) > VERY_LARGE
+
+
+def _evaluated(
+    workspace: Workspace, user: Person, version_name: str | None, chosen: MemeFilter, labels: str, snapshot: str | None
+) -> Evaluated:
     with workspace.read() as db:
         version, view = versions.named(db, version_name), label_view(db, labels, snapshot)
         ties = Ties(db, view)

@@ -1,4 +1,4 @@
-"""What ties memes to each other in training and evaluation. It is held as numbers, so a million memes fit in a page."""
+"""What ties memes to each other in training and evaluation. It is held as arrays of numbers, to stay small."""
 
 from array import array
 from bisect import bisect_left
