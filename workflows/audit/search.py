@@ -22,8 +22,8 @@ LONGEST_QUERY = 500
 NEAREST = 48
 MOST_BY_WORDS = 5_000
 # A filter that leaves no more than these is searched without the index.
-MOST_COMPARED = 2_000
-PROPOSED = 200
+MOST_COMPARED = 5_000
+PROPOSED = 500
 PARTITIONS = 16
 _WIDENINGS = (1, 8, 64)
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from enum import StrEnum
+from functools import lru_cache
 from itertools import chain
 from typing import Any
 
@@ -104,7 +105,7 @@ def deal(
         silent = Lease.expires_at < now() + lasts - _SILENT_TAB
         db.execute(delete(Lease).where(or_(Lease.expires_at < now(), own & or_(Lease.tab == tab, silent))))
 
-        free = and_(_in_pile(user, choice.pile), finding.tested(passes), _free(user, choice.pile, rules))
+        free = and_(_in_pile(user.key, choice.pile), finding.tested(passes), _free(user, choice.pile, rules))
         still_held = select(Meme).where(Meme.key.in_(held), finding.tested(free))
         still_free = {meme.key: meme for meme in db.scalars(still_held)}
         kept = [still_free[key] for key in held if key in still_free][:KEPT]
@@ -132,7 +133,7 @@ def count(workspace: Workspace, user: Person, pile: Pile) -> int:
 def _left(workspace: Workspace, user: Person, choice: Choice) -> int:
     def counted() -> int:
         with workspace.read() as db:
-            some = select(Meme.key).where(finding.narrowed(db, choice.filter, _in_pile(user, choice.pile)))
+            some = select(Meme.key).where(finding.narrowed(db, choice.filter, _in_pile(user.key, choice.pile)))
             return db.scalars(select(func.count()).select_from(some.limit(MOST_COUNTED).subquery())).one()
 
     return _lately(workspace, (user.key, choice.pile, choice.filter), counted)
@@ -146,14 +147,15 @@ def _shortlist(workspace: Workspace, user: Person, choice: Choice) -> list[int]:
             # A lease that the deal is about to end must not keep its meme off the list.
             lasting = (Lease.user_key != user.key) & (Lease.expires_at >= now())
             free = _free(user, choice.pile, settings.stored(db), lasting)
-            among = and_(_in_pile(user, choice.pile), free, ~exists().where(_is_skip(user)))
+            among = and_(_in_pile(user.key, choice.pile), free, ~exists().where(_is_skip(user)))
             first = select(Meme.key).where(finding.narrowed(db, choice.filter, among))
             return list(db.scalars(first.order_by(*ORDER_BY[choice.order]).limit(SHORTLIST)))
 
     return _lately(workspace, (user.key, choice), listed)
 
 
-def _in_pile(user: Person, pile: Pile) -> ColumnElement[bool]:
+@lru_cache(maxsize=512)  # Building it takes longer than running it.
+def _in_pile(user_key: int, pile: Pile) -> ColumnElement[bool]:
     conditions = [visible(), Meme.status.in_(_STATUSES[pile])]
     if pile == Pile.LABELLED:
         conditions.append(Meme.label_origin.is_distinct_from(LabelOrigin.RULING))
@@ -163,7 +165,7 @@ def _in_pile(user: Person, pile: Pile) -> ColumnElement[bool]:
             repost.repost_key == Meme.repost_key,
             Decision.meme_key == repost.key,
             # "+ 0" keeps SQLite from scanning all of the person's decisions for each meme.
-            Decision.user_key + 0 == user.key,
+            Decision.user_key + 0 == user_key,
             Decision.round == Meme.round,
             decisions.live(),
         )

@@ -45,6 +45,8 @@ def ranked(db: Session, vectors: np.ndarray, *among: ColumnElement[bool], count:
     best: list[dict[int, float]] = [{} for _ in vectors]
     for condition in among:
         for rows in db.execute(stored.where(condition).execution_options(yield_per=_VECTORS_AT_ONCE)).partitions():
-            for found, likeness in zip(best, vectors @ as_matrix([row.vector for row in rows]).T, strict=True):
+            # Not `@`: waking BLAS's threads on a busy machine takes far longer than the product.
+            products = np.einsum("qw,mw->qm", vectors, as_matrix([row.vector for row in rows]))
+            for found, likeness in zip(best, products, strict=True):
                 found |= {rows[at].key: float(likeness[at]) for at in np.argsort(-likeness, kind="stable")[:count]}
     return [sorted(found.items(), key=lambda each: (-each[1], each[0]))[:count] for found in best]
