@@ -30,6 +30,7 @@ from benchmarks.scale_steps import CHOICES, STEPS
 from pages.review.sync import desk_name
 from tests.browser.server import LAPTOP, LAUNCH, Server, launch_chromium
 from workflows import scoring, versions
+from workflows.pairs.index import index_all
 from workflows.permissions import Person
 from workflows.review.queue import Choice, Pile
 from workflows.workspace import Workspace
@@ -100,6 +101,8 @@ def _encode_and_search(workspace: Workspace, user: Person) -> object:
 
 def time_steps(workspaces: Sequence[Workspace]) -> None:
     times = Times()
+    for workspace in workspaces:
+        index_all(workspace)  # What an earlier run of the API's benchmark added.
     for name, step in (STEPS | {"search by meaning, with encoding the description": _encode_and_search}).items():
         for _ in range(ROUNDS):
             for side, workspace in enumerate(workspaces):
