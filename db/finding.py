@@ -65,7 +65,7 @@ def distinct(db: Session, column: InstrumentedAttribute[str]) -> list[str]:
 
 def count(db: Session, chosen: MemeFilter, among: ColumnElement[bool]) -> int:
     start = _rarest(db, chosen)
-    rest = tested(among, chosen.condition(without=start and start.part))
+    rest = tested(among, chosen.condition(without=start.part if start else None))
     return db.scalars(select(func.count(Meme.key)).where(start.includes() if start else true(), rest)).one()
 
 

@@ -33,6 +33,7 @@ def main() -> None:
     if hasattr(os, "nice"):
         os.nice(5)  # People at the review desk come first.
     function, root, arguments = pickle.load(sys.stdin.buffer)
+    answer: tuple[object, Exception | None]
     try:
         answer = (function(Workspace(root), *arguments), None)
     except USER_ERRORS as error:

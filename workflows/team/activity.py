@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from functools import reduce
 from typing import Any
 
 from sqlalchemy import String, cast, func, select, true
@@ -48,7 +47,8 @@ def search(
     require(user, Permission.OVERSEE)
     meme_name = Meme.source + ":" + Meme.id
     fields = (User.name, LogEntry.action, meme_name, cast(LogEntry.detail, String))
-    text = func.lower(reduce(lambda left, right: left + " " + right, (func.coalesce(field, "") for field in fields)))
+    who, what, about, details = (func.coalesce(field, "") for field in fields)
+    text = func.lower(who + " " + what + " " + about + " " + details)
     query = select(LogEntry, User.name, meme_name).outerjoin(User).outerjoin(Meme, Meme.key == LogEntry.meme_key)
     indexed = [LogEntry.action == action] if action else []
     if since and until:
