@@ -35,7 +35,7 @@ def copy_database(source: Engine, target: Engine, on_progress: Callable[[str, in
             # In the order of their keys, as an undo refers to an earlier decision.
             rows = select(original).order_by(*original.primary_key).execution_options(yield_per=_ROWS_AT_ONCE)
             for some in reading.execute(rows).mappings().partitions():
-                writing.execute(insert(table), some)
+                writing.execute(insert(table), [dict(row) for row in some])
                 done += len(some)
                 on_progress("Copying the database", done, total)
             engine.continue_keys(writing, table)

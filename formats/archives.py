@@ -72,7 +72,7 @@ def verify(file: Path) -> int:
     try:
         for name, content in _all_entries(file):
             whole = name == _END and content.read(100) == digest.hexdigest().encode()
-            digest.update(_line(name, hashlib.file_digest(content, "sha256").hexdigest()))  # type: ignore[arg-type]
+            digest.update(_line(name, hashlib.file_digest(content, "sha256").hexdigest()))  # type: ignore[call-overload]
             count += name != _END
     except (tarfile.TarError, EOFError, UnicodeError):
         whole = False
