@@ -36,7 +36,7 @@ def _show_page(workspace: Workspace, user: Person, verdicts: list[Verdict], offs
     if not entries:
         rows.caption("You have given no such verdict.")
     for entry in entries:
-        with rows.container(horizontal=True, vertical_alignment="center"):
+        with rows.container(horizontal=True, vertical_alignment="center", wrap=False):
             st.html(html.part("row", views[entry.meme_key], entry, when(entry.at)))
             if st.button("Take back", key=entry.uuid, disabled=not entry.live):
                 deciding.undo(workspace, user, entry.uuid)
