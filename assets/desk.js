@@ -393,7 +393,8 @@ class Desk {
 }
 
 // Streamlit calls this on every render, and the returned function once, when the page is left.
-export default function ({ parentElement, data }) {
+export default function ({ parentElement, data: bytes }) {
+  const data = JSON.parse(new TextDecoder().decode(bytes));
   const root = parentElement.querySelector(".ma-desk");
   root.desk ??= new Desk(root, data);
   root.desk.choose(data);

@@ -1,5 +1,6 @@
 """The Review page: a few controls above the card, which then runs by itself in the browser."""
 
+import json
 from dataclasses import asdict
 
 import streamlit as st
@@ -28,10 +29,9 @@ def render(workspace: Workspace, user: Person) -> None:
         layout.no_memes(user)
         return
     choice = _controls(workspace, user)
-    _desk(
-        key="desk",
-        data={"desk": desk_name(workspace, user), "choice": asdict(choice), "ruling": choice.pile == Pile.FOR_LEAD},
-    )
+    data = {"desk": desk_name(workspace, user), "choice": asdict(choice), "ruling": choice.pile == Pile.FOR_LEAD}
+    # As bytes, because Streamlit imports pandas to look at anything else, which holds up the first card.
+    _desk(key="desk", data=json.dumps(data).encode())
 
 
 def _controls(workspace: Workspace, user: Person) -> Choice:

@@ -22,9 +22,10 @@ _ENTRY = (
 def start_worker(workspace: Workspace, *, job_key: int | None = None) -> Child:
     """Start the worker, or a process for one job. It ends when this process does."""
     arguments = [str(SOURCE), str(workspace.root), *([str(job_key)] if job_key else [])]
-    # -P keeps the user's current folder off the import path; a session of its own keeps Ctrl+C away.
+    # -P keeps the user's current folder off the import path; a process group of its own keeps Ctrl+C away.
+    # Not a session: Linux shares the processor equally among those, whatever their niceness.
     command = [sys.executable, "-P", "-c", _ENTRY, *arguments]
-    return subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True)
+    return subprocess.Popen(command, stdin=subprocess.PIPE, process_group=0)
 
 
 @contextmanager
