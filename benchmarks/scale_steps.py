@@ -78,7 +78,7 @@ def _poll(workspace: Workspace, _user: Person) -> None:
     assert not (index_pictures(workspace, limit=24) or scoring.score_slice(workspace))
     assert not explaining.explain_next(workspace, ahead=explaining.AHEAD)
     events.announce(workspace)
-    erasure.purge_indexes(workspace)
+    erasure.purge_copies(workspace)
     filing.catch_up(workspace)
 
 

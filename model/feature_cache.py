@@ -24,7 +24,7 @@ class FeatureCache:
             return None
 
     def write(self, meme: MemeInput, modality: str, encoder: str, features: np.ndarray) -> None:
-        if file := self._file(meme, modality, _digest(encoder)[:12]):
+        if not meme.transient and (file := self._file(meme, modality, _digest(encoder)[:12])):
             content = io.BytesIO()
             np.save(content, features.astype(np.float16))
             write_atomically(file, content.getvalue())
@@ -34,7 +34,7 @@ class FeatureCache:
         texts = [(each, "text") for each in (meme, MemeInput(meme.caption), MemeInput(meme.post))]
         for content, modality in [(meme, "picture"), *texts]:
             if pattern := self._file(content, modality, "*"):
-                for file in pattern.parent.glob(pattern.name):
+                for file in pattern.parent.glob(f"{pattern.name}*"):  # With any draft that a kill left.
                     file.unlink(missing_ok=True)
 
     def _file(self, meme: MemeInput, modality: str, suffix: str) -> Path | None:

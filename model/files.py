@@ -7,7 +7,7 @@ from pathlib import Path
 
 def write_atomically(path: Path, content: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{uuid.uuid4().hex}.draft")
+    draft = path.with_name(f"{path.name}.{uuid.uuid4().hex}.draft")  # Named so that an erasure finds it.
     try:
         draft.write_bytes(content)
         draft.replace(path)

@@ -65,7 +65,7 @@ class Scorer:
 
     def embed_query(self, text: str) -> np.ndarray:
         """A unit vector whose dot product with `embed`'s ranks memes by how well picture and text fit `text`."""
-        direction = self._directions("caption", [MemeInput(text)])[0]
+        direction = self._directions("caption", [MemeInput(text, transient=True)])[0]
         return normalize(torch.cat([QUERY_PICTURE_WEIGHT * direction, direction]), dim=0).numpy()
 
     @torch.no_grad()

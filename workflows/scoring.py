@@ -158,7 +158,8 @@ def try_out(workspace: Workspace, version: Version) -> None:
     """Score a harmless meme that no cache holds. It raises if the version cannot run at all."""
     with suppress(MissingRegions):
         if version.folder:
-            scorer_for(workspace, version).score([MemeInput(uuid4().hex, None, partial(Image.new, "RGB", (8, 8)))])
+            probe = MemeInput(uuid4().hex, None, partial(Image.new, "RGB", (8, 8)), transient=True)
+            scorer_for(workspace, version).score([probe])
 
 
 def _compute(

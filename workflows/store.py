@@ -1,13 +1,13 @@
 """Files kept by the hash of their content."""
 
 import hashlib
-import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from formats.disk import flush
 from formats.limits import MEGABYTE
+from model.files import write_atomically
 from workflows.errors import NotFound
 
 _BYTES_AT_ONCE = 32 * MEGABYTE
@@ -79,16 +79,8 @@ class FolderStore(ContentStore):
 
     def _write(self, files: Mapping[str, bytes]) -> None:
         targets = [self.path(sha256) for sha256 in files]
-        for folder in {target.parent for target in targets}:
-            folder.mkdir(parents=True, exist_ok=True)
         for target, data in zip(targets, files.values(), strict=True):
             if self._read(target.name) != data:
-                draft = target.with_suffix(f".{uuid.uuid4().hex}")
-                try:
-                    draft.write_bytes(data)
-                    draft.replace(target)
-                except OSError:
-                    draft.unlink(missing_ok=True)
-                    raise
+                write_atomically(target, data)
         # Also those that were there: a killed process may have written them and not flushed them.
         flush(targets, under=self.folder.parent)

@@ -1,11 +1,14 @@
 """The Erase page."""
 
+from contextlib import suppress
+
 import streamlit as st
 
 from pages.parts import layout
 from pages.parts.progress import follow_job
 from pages.parts.text import counted
 from workflows import memes
+from workflows.errors import NotFound
 from workflows.permissions import Person
 from workflows.team import erasure
 from workflows.workspace import Workspace
@@ -18,8 +21,9 @@ def render(workspace: Workspace, user: Person) -> None:
         "Its id, its verdicts and a line in the log stay.",
     )
     key = st.session_state.get("erasing")
-    if key and (job := follow_job(workspace, key)) and job.result:
-        st.success(f"Erased {counted(job.result['erased'], 'meme')}.")
+    with suppress(NotFound):  # An erasure drops every job that has ended, even its own if it was cancelled.
+        if key and (job := follow_job(workspace, key)) and job.result:
+            st.success(f"Erased {counted(job.result['erased'], 'meme')}.")
     with st.container(border=True, width=640, key=f"erase-{key}"):
         by_id = st.segmented_control("Choose memes", ["By id", "By age"], default="By id", required=True) == "By id"
         if by_id:

@@ -120,11 +120,11 @@ def test_erasure_leaves_nothing_in_either_index(unfiled, owner, monkeypatch, cut
 
     with monkeypatch.context() as patched:
         if cut_short:
-            patched.setattr(erasure, "purge_indexes", lambda _: None)
+            patched.setattr(erasure, "purge_copies", lambda _: None)
         erasure.erase(unfiled, owner, keys=[1, 3])
     if cut_short:
         assert 1 not in nearest(unfiled, 1)
-        erasure.purge_indexes(unfiled)
+        erasure.purge_copies(unfiled)
 
     assert [files_holding(unfiled, each) for each in (vector, VECTORS[1].tobytes(), run_of_three)] == [[], [], []]
     assert nearest(unfiled, 1)[0] == 2

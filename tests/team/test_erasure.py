@@ -7,10 +7,13 @@ from db.tables.base import now
 from db.tables.review import Decision
 from tests.support import BLUE, RED, add_meme, add_person, png, rows, stored
 from workflows import explaining, memes
+from workflows.audit import what_if
 from workflows.background import jobs
 from workflows.errors import Forbidden
 from workflows.export.downloads import start_export
 from workflows.export.scope import Selection
+from workflows.keeping.backup import back_up, safety_path
+from workflows.pairs import authoring
 from workflows.review import deciding, referrals
 from workflows.team import erasure
 
@@ -54,3 +57,27 @@ def test_erasing_by_age_spares_newer_memes_and_the_pictures_that_they_use(worksp
 def test_only_an_admin_erases(workspace):
     with pytest.raises(Forbidden):
         erasure.erase(workspace, add_person(workspace, "lea", "lead"), keys=[add_meme(workspace)])
+
+
+def test_an_erasure_that_is_cancelled_leaves_no_copy_of_what_it_erased(workspace, owner):
+    key = add_meme(workspace, "zebra")
+    jobs.run(workspace, start_export(workspace, owner, "memes", ".jsonl", Selection()))
+    back_up(workspace, safety_path(workspace.root, "upgrade.tar"))
+
+    def cancel(*_):
+        raise jobs.Cancelled
+
+    with pytest.raises(jobs.Cancelled):
+        erasure.erase(workspace, owner, keys=[key], on_progress=cancel)
+    assert files_holding(workspace, b"zebra") == []
+
+
+def test_an_edit_that_was_only_tried_leaves_no_features(workspace, owner):
+    key = add_meme(workspace, "zebra stripes", label=1)
+    edit = what_if.request_score(workspace, owner, key, what_if.Edit(caption="zebra spots"))
+    draft = authoring.request_draft(workspace, owner, key, caption="zebra crossing")
+    for job in (edit, draft):
+        jobs.run(workspace, job)
+        assert jobs.get(workspace, job).state == "done"
+    erasure.erase(workspace, owner, keys=[key])
+    assert list(workspace.features.rglob("*.npy")) == []

@@ -129,7 +129,7 @@ def _apply(workspace: Workspace, meme_key: int, version_name: str, change: dict[
     """The edited input, and what could not be printed. A picture that was drawn on has no `picture_key`."""
     edit = replace(Edit(**change), upload=change["upload"] and base64.b64decode(change["upload"]))
     original = explaining.input_with_boxes(workspace, meme_key)[1]
-    edited = replace(original, caption=original.caption if edit.caption is None else edit.caption)
+    edited = replace(original, caption=original.caption if edit.caption is None else edit.caption, transient=True)
     # Printing a caption that was not in the picture before would be a second change, which nobody asked for.
     was_printed = bool(original.text_boxes) or not original.caption.strip()
     reprints = edit.reprint and was_printed and (edit.caption is not None or edit.swaps_picture)

@@ -23,7 +23,7 @@ def _keep_up(workspace: Workspace) -> None:
     while True:
         try:
             with filing.lock(workspace).acquire(timeout=0):
-                erasure.purge_indexes(workspace)
+                erasure.purge_copies(workspace)
                 filing.catch_up(workspace)
         except Timeout:
             pass  # Another worker, or an erasure, is at it.

@@ -117,7 +117,8 @@ def draft_job(
     (context.folder / _PICTURE_FILE).write_bytes(encoded.getvalue())
 
     version, caption = versions.find(workspace), " ".join(caption.split())
-    [score] = scoring.scorer_for(workspace, version).score([MemeInput(caption, None, lambda: rendered, meme.post)])
+    draft = MemeInput(caption, None, lambda: rendered, meme.post, transient=True)
+    [score] = scoring.scorer_for(workspace, version).score([draft])
     return {
         "origin_key": meme.key,
         "origin_revision": meme.revision,

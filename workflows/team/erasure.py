@@ -64,23 +64,23 @@ def erase(
                 done += len(memes)
                 on_progress("Erasing", done, total)
             if done:
-                # Uploads, exports, what-ifs and the safety copies hold the memes too.
-                shutil.rmtree(backup.safety_folder(workspace.root), ignore_errors=True)
-                forget_uploads(workspace)
-                jobs.forget_finished(workspace, older_than=timedelta(0))
                 on_progress("Rewriting the search indexes", 0, 0)
         finally:
-            purge_indexes(workspace)
+            purge_copies(workspace)
     return done
 
 
-def purge_indexes(workspace: Workspace) -> None:
-    """Take erased memes out of the indexes' files. The worker does so for an erasure that was cut short."""
+def purge_copies(workspace: Workspace) -> None:
+    """Take erased memes out of all that was made from them. The worker does so for an erasure that was cut short."""
     erased = filing.ALL.unfiled & (Meme.removed == Removal.ERASED)
     with workspace.read() as db:
         keys = db.scalars(select(Meme.key).where(erased)).all()
     if not keys:
         return
+    # Uploads, exports, what-ifs and the safety copies hold the memes too.
+    shutil.rmtree(backup.safety_folder(workspace.root), ignore_errors=True)
+    forget_uploads(workspace)
+    jobs.forget_finished(workspace, older_than=timedelta(0))
     filing.purge(workspace, keys)
     more, first = True, True
     while more:
