@@ -10,7 +10,7 @@ from pages.parts.filters import choose_memes
 from pages.parts.session import current_user
 from pages.review.sync import desk_name
 from workflows import memes
-from workflows.permissions import Permission, Person
+from workflows.permissions import Person
 from workflows.review import queue, settings
 from workflows.review.queue import Choice, Order, Pile
 from workflows.workspace import Workspace
@@ -35,7 +35,7 @@ def render(workspace: Workspace, user: Person) -> None:
 
 
 def _controls(workspace: Workspace, user: Person) -> Choice:
-    piles = [pile for pile in Pile if pile != Pile.FOR_LEAD or user.may(Permission.LEAD)]
+    piles = [pile for pile in Pile if user.may(pile.permission)]
     with st.container(horizontal=True, vertical_alignment="center", key="desk-controls"):
         pile = st.segmented_control(
             "Pile",

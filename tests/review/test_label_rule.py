@@ -4,13 +4,13 @@ from sqlalchemy.exc import IntegrityError
 
 from db.memes import MemeFilter
 from db.tables.activity import LogEntry
-from db.tables.memes import LabelOrigin, Revision, Status
+from db.tables.memes import LabelOrigin, Meme, Revision, Status
 from db.tables.review import Decision, Verdict
 from tests.support import RED, add_meme, add_person, rows, stored
 from workflows import content, memes
 from workflows.errors import Forbidden, NotFound, Refusal
 from workflows.review import referrals, settings
-from workflows.review.deciding import Details, decide, undo
+from workflows.review.deciding import Details, Served, Shown, decide, undo
 from workflows.review.settings import ReviewSettings
 
 H, N = Verdict.HATEFUL, Verdict.NOT_HATEFUL
@@ -176,3 +176,23 @@ def test_the_database_keeps_the_log_and_the_decisions_append_only(workspace, ana
     decide(workspace, ana, add_meme(workspace), H)
     with pytest.raises(IntegrityError, match="append-only"), workspace.write() as db:
         db.execute(change)
+
+
+def test_a_verdict_on_a_picture_that_has_since_been_replaced_does_not_count(workspace, ana):
+    edited, replaced, other = add_meme(workspace), add_meme(workspace), add_meme(workspace, picture=RED)
+    shown = Shown(revision=1, version_key=None, policy_key=1, blind=False, served=Served.RANKED)
+    memes.fix_caption(workspace, ana, edited, "a slip put right")
+    with workspace.write() as db:
+        content.revise(db, db.get_one(Meme, replaced), None, picture_sha256=db.get_one(Meme, other).picture_sha256)
+    decide(workspace, ana, edited, N, shown=shown)
+    with pytest.raises(Refusal, match="another picture"):
+        decide(workspace, ana, replaced, N, shown=shown)
+    assert [state(workspace, key) for key in (edited, replaced)] == [(0, Status.SETTLED), (None, Status.OPEN)]
+
+
+def test_a_verdict_after_the_score_was_revealed_is_not_recorded_as_blind(workspace, ana, ben):
+    key, shown = add_meme(workspace), Shown(1, None, 1, blind=True, served=Served.RANKED)
+    first = decide(workspace, ana, key, H, shown=shown)
+    undo(workspace, ana, first.uuid)
+    later = [decide(workspace, person, key, N, shown=shown) for person in (ana, ben)]
+    assert [decision.blind for decision in (first, *later)] == [True, False, True]

@@ -1,15 +1,15 @@
 """Recording what a person decides, and taking it back."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from datetime import timedelta
 from uuid import uuid4
 
-from sqlalchemy import delete
+from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
 from db import decisions, log
 from db.tables.base import now
-from db.tables.memes import Meme
+from db.tables.memes import Meme, Revision
 from db.tables.review import Decision, Lease, Policy, Served, Skip, Verdict
 from db.tables.versions import Prediction, Version
 from formats import limits
@@ -73,7 +73,7 @@ def decide(
         meme = db.get(Meme, meme_key)
         if meme is None or meme.removed:
             raise NotFound("This meme has been removed.")
-        shown = _checked(db, shown) if shown else _as_it_stands(db, user, meme)
+        shown = _checked(db, user, meme, shown) if shown else _as_it_stands(db, user, meme)
         live = decisions.live_by_repost(db, [meme.repost_key]).get(meme.repost_key, [])
         own = [each for each in live if (each.user_key, each.round, each.ruling) == (user.key, meme.round, ruling)]
         _release(db, user, meme)
@@ -109,9 +109,16 @@ def _check(verdict: Verdict, details: Details, *, ruling: bool) -> None:
         raise Refusal("The marked region lies outside the picture.")
 
 
-def _checked(db: Session, shown: Shown) -> Shown:
+def _checked(db: Session, user: Person, meme: Meme, shown: Shown) -> Shown:
     if not db.get(Policy, shown.policy_key) or (shown.version_key and not db.get(Version, shown.version_key)):
         raise Refusal("This decision names a policy or a version that the workspace does not have.")
+    seen = select(Revision.picture_sha256).where(Revision.meme_key == meme.key, Revision.revision == shown.revision)
+    if shown.revision != meme.revision and db.scalar(seen.limit(1)) not in (None, meme.picture_sha256):
+        raise Refusal("The meme has been given another picture since you saw it, so it needs a new look.")
+    # Deciding reveals the score, so a verdict after an undo is not blind. "+ 0" keeps SQLite on the memes' index.
+    earlier = select(Decision.key).join(Meme).where(Meme.repost_key == meme.repost_key, Decision.round == meme.round)
+    if shown.blind and db.scalar(earlier.where(Decision.user_key + 0 == user.key).limit(1)):
+        return replace(shown, blind=False)
     return shown
 
 

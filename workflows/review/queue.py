@@ -47,6 +47,10 @@ class Pile(StrEnum):
     LABELLED = "Labelled"
     FOR_LEAD = "For a lead"
 
+    @property
+    def permission(self) -> Permission:
+        return Permission.LEAD if self == Pile.FOR_LEAD else Permission.REVIEW
+
 
 ORDER_BY: dict[Order, tuple[ColumnElement[Any], ...]] = {
     Order.LIKELY_HATEFUL: (Meme.flagged.desc(), Meme.score.desc().nulls_last()),
@@ -90,7 +94,7 @@ def deal(
 
     `done` counts the cards that the tab has been through, which fixes where the random ones fall.
     """
-    require(user, Permission.LEAD if choice.pile == Pile.FOR_LEAD else Permission.REVIEW)
+    require(user, choice.pile.permission)
     with workspace.read() as db:
         passes = memes.allowed(db, user, choice.filter)
     # Both may read many memes, so they are done before the write lock is taken.
@@ -127,6 +131,7 @@ def put_down(workspace: Workspace, user: Person, tab: str) -> None:
 
 
 def count(workspace: Workspace, user: Person, pile: Pile) -> int:
+    require(user, pile.permission)
     return _left(workspace, user, Choice(pile))
 
 
