@@ -2,7 +2,7 @@ import pytest
 
 from tests.support import add_person
 from workflows.background import jobs
-from workflows.errors import Forbidden, NotFound, Refusal
+from workflows.errors import Forbidden, NotFound, Outage, Refusal
 
 
 def write_file(context, name):
@@ -63,3 +63,17 @@ def test_a_job_whose_process_dies_runs_again_but_not_for_ever(workspace, owner):
         assert [job.key for job in jobs.waiting(workspace)] == [key]
     jobs.run(workspace, key)
     assert jobs.get(workspace, key).state == "failed"
+
+
+def meet_outages(context, times):
+    if jobs.get(context.workspace, context.key).attempts <= times:
+        raise Outage("The database cannot be reached.")
+    return {}
+
+
+def test_a_job_outlasts_a_short_outage_and_names_a_long_one(workspace, owner):
+    short, long = (jobs.submit(workspace, owner, meet_outages, title="A job", times=times) for times in (2, 99))
+    while waiting := jobs.waiting(workspace):
+        jobs.run(workspace, waiting[0].key)
+    assert jobs.get(workspace, short).state == "done"
+    assert jobs.get(workspace, long).error == "The database cannot be reached."

@@ -1,4 +1,4 @@
-"""Work that a page hands to the worker. The database is the record: a job whose process died is run again."""
+"""Work that a page hands to the worker. The database is the record: a job that was cut short is run again."""
 
 import logging
 import pkgutil
@@ -18,7 +18,7 @@ from db.tables.activity import Job, JobState
 from db.tables.base import now
 from db.tables.people import User
 from workflows.background import tasks
-from workflows.errors import NotFound, message_for
+from workflows.errors import NotFound, Outage, message_for
 from workflows.permissions import Permission, Person, require
 from workflows.workspace import Workspace
 
@@ -101,7 +101,8 @@ def recent(workspace: Workspace, handler: Handler, *, of: Person | None = None, 
 
 def cancel(workspace: Workspace, user: Person, key: int) -> None:
     with workspace.write() as db:
-        job = db.get_one(Job, key)
+        if (job := db.get(Job, key)) is None:
+            return
         if job.user_key != user.key:
             require(user, Permission.LEAD)
         if job.state in UNFINISHED:
@@ -142,7 +143,10 @@ def run(workspace: Workspace, key: int) -> None:
                 return
             job.state, job.attempts = JobState.RUNNING, job.attempts + 1
             context = JobContext(workspace, Person.of(db.get_one(User, job.user_key)), key, folder_of(workspace, key))
-        result, error = _outcome(job, context)
+        try:
+            result, error = _outcome(job, context)
+        except Outage:
+            return  # It stays unfinished, so a worker starts it again.
         with workspace.write() as db:
             if (job := db.get(Job, key)) and (job.state == JobState.RUNNING or result is not None):
                 job.state, job.result, job.error = JobState.FAILED if error else JobState.DONE, result, error
@@ -156,6 +160,8 @@ def _outcome(job: Job, context: JobContext) -> tuple[dict[str, Any] | None, str 
     except Cancelled:
         return None, None
     except Exception as error:
+        if isinstance(error, Outage) and job.attempts < MOST_ATTEMPTS:
+            raise
         if message := message_for(error) or (isinstance(error, OSError) and str(error)):
             return None, message
         logger.exception("Job %s failed", job.key)
