@@ -37,7 +37,9 @@ _LABELS: dict[str, int | None] = {
 _NUMBERED_LABELS = {"1": 1, "0": 0, "-1": None, "": None, "-": None, "–": None, "—": None}
 _WHOLE_NUMBER = re.compile(r"\+?(-?\d+)(?:[.,]0+)?(?:[eE]\+?0+)?")
 
+HELD_OUT = "held_out"
 _SPLITS = {"training": "train", "valid": "val", "validation": "val", "testing": "test", "testdata": "test"}
+_SPLITS |= {f"{hold}{gap}out": HELD_OUT for hold in ("hold", "held") for gap in ("", "-", "_", " ")}
 _SPLIT_WORDS = {"train", "val", "dev", "test", "trial", *_SPLITS}
 SPLIT_SEPARATOR = "|"
 
@@ -109,10 +111,14 @@ def parse_splits(value: Any) -> tuple[str, ...]:
     return tuple(dict.fromkeys(_SPLITS.get(name, name) for name in plain if name))
 
 
+def is_test_split(name: str) -> bool:
+    return "test" in name or name == HELD_OUT
+
+
 def split_in_path(path: str) -> str | None:
     """The split that a file's or folder's name gives, as in dev_seen.jsonl or Training_meme_dataset.csv."""
     for part in reversed(path.lower().split("/")):
-        words = re.findall(r"[a-z]+", part)
+        words = re.findall(r"h[eo]ld[-_ ]out|[a-z]+", part)
         for word, following in zip(words, [*words[1:], ""], strict=False):
             if word in _SPLIT_WORDS:
                 return _SPLITS.get(word, word) + (f"_{following}" if following in ("seen", "unseen") else "")

@@ -139,6 +139,14 @@ def test_a_job_that_runs_again_keeps_its_first_labels_and_makes_one_version(work
     assert len(job.detail["epochs"]) == TINY["folds"] * TINY["epochs"]
 
 
+def test_a_job_that_bears_an_old_jobs_key_still_trains(workspace, owner):
+    add_labelled(workspace, 12, splits=["train"])
+    with workspace.write() as db:
+        versions.named(db, "starter").about = {"job": 1}
+    jobs.run(workspace, key := runs.request(workspace, owner, runs.Order(TINY)))
+    assert (key, jobs.get(workspace, key).result) == (1, {"version": "v1"})
+
+
 def test_a_moderator_may_change_nothing(workspace, tmp_path):
     moderator = add_person(workspace, "mo")
     attempts = [

@@ -13,7 +13,8 @@ from tests.retrain.labelled import add_labelled, speckled
 from tests.support import add_meme
 from workflows.export.snapshots import create_snapshot, label_view
 from workflows.pairs.records import record_pair
-from workflows.retrain.selection import LeftOut, keep_draws, select_for_training
+from workflows.retrain.auxiliary import read_uploaded
+from workflows.retrain.selection import LeftOut, keep_draws, select_auxiliary, select_for_training
 from workflows.review.deciding import Verdict, decide
 from workflows.workspace import Workspace
 
@@ -173,3 +174,28 @@ def test_no_training_meme_ever_matches_a_test_or_held_out_one(tiny_ensemble, ear
             assert not used & held_before
             used_before, held_before = {key for key, held in selection.draws.items() if not held}, held_out(selection)
         workspace.engine.dispose()
+
+
+def test_an_auxiliary_table_brings_no_test_or_held_out_text_into_training(workspace):
+    add_meme(workspace, "A test  caption", splits=["test"], post="its post")
+    add_meme(workspace, "held out", label=1, held_out=True)
+    add_meme(workspace, "a training caption", label=1, splits=["train"])
+    table = "text,label,split\n" + "".join(
+        f"{text},a,{split}\n"
+        for text, split in [
+            *((text, "") for text in ("a test caption", "its post", "held out", "a training caption")),
+            *((f"its own {split}", split) for split in ("train", "Test", "holdout")),
+        ]
+    )
+    with workspace.read() as db:
+        used = select_auxiliary(db, read_uploaded("task.csv", table.encode(), "label"))
+    assert [row.text for row in used] == ["a training caption", "its own train"]
+
+
+def test_a_split_that_is_called_a_holdout_is_never_used(workspace, run, tmp_path):
+    (folder := tmp_path / "forum").mkdir()
+    (folder / "memes.csv").write_text("id,text,label,split\n1,one,1,Hold-out\n2,two,0,train\n")
+    (folder / "memes_held_out.csv").write_text("id,text,label\n3,three,1\n")
+    run("import", folder)
+    selection = selected(workspace)
+    assert (len(selection.memes), list(selection.left_out.values())) == (1, [LeftOut.FOR_MEASURING] * 2)

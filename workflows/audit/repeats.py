@@ -8,6 +8,7 @@ from sqlalchemy import func, select
 
 from db.memes import visible
 from db.tables.memes import Meme, MemeSplit, Picture
+from formats.datasets.columns import is_test_split
 from workflows.audit.study import Study
 
 SHARED = ("Caption and picture", "Picture", "Caption")
@@ -35,7 +36,7 @@ def find(study: Study) -> pd.DataFrame:
         for split, *values in db.execute(query.order_by(Meme.key)):
             by_split[split].append(_Member._make(values))
 
-    order, rows = sorted(by_split, key=lambda name: ("test" in name, not name.startswith("train"), name)), []
+    order, rows = sorted(by_split, key=lambda name: (is_test_split(name), not name.startswith("train"), name)), []
     for at, earlier in enumerate(order):
         in_earlier = {member.key for member in by_split[earlier]}
         holder = {mark: member for member in reversed(by_split[earlier]) for mark in _marks(member).values()}

@@ -4,21 +4,18 @@ import re
 from collections import Counter
 from pathlib import Path
 
-from sqlalchemy import select
-
 from db.tables.base import now
 from db.tables.memes import LabelOrigin
-from db.tables.review import Policy
 from formats.bundles import writing_bundle
-from formats.datasets.columns import parse_splits
+from formats.datasets.columns import HELD_OUT, is_test_split, parse_splits
 from formats.pictures import EXTENSIONS, in_common_format
 from workflows.errors import Refusal
 from workflows.export.memes import described_memes
 from workflows.export.reviews import pair_rows
 from workflows.export.scope import Scope
 from workflows.retrain.selection import LeftOut, select_for_training
+from workflows.review.policy import latest
 
-_HELD_OUT = "held_out"
 _FOR_DATASETS = ("id", "source", "text", "label")
 
 
@@ -49,7 +46,7 @@ def write_training_set(scope: Scope, path: Path) -> int:
     with writing_bundle(path) as bundle:
         for meme, picture, row in described_memes(scope, scope.view.label.is_not(None)):
             if meme.key in kept_apart or meme.held_out:
-                row["split"] = row["split"] or _HELD_OUT
+                row["split"] = row["split"] or HELD_OUT
             if labels.get(meme.key, row["label"]) != row["label"]:
                 # Its decisions are shared with a repost in a test split, so they must not be learnt from.
                 row |= {"label": labels[meme.key], "label_origin": LabelOrigin.IMPORTED.value}
@@ -82,16 +79,16 @@ def write_training_set(scope: Scope, path: Path) -> int:
 def _files_for(splits: tuple[str, ...], *, kept_from_training: bool) -> list[str]:
     """Whatever training may not use here stays out of the training files too."""
     names = [re.sub(r"[^\w-]", "_", split)[:60] for split in splits]
-    if tests := [name for name in names if "test" in name]:
+    if tests := list(filter(is_test_split, names)):
         return tests
     if kept_from_training:
-        return [_HELD_OUT]
+        return [HELD_OUT]
     return list(dict.fromkeys("pairs_split" if name == "pairs" else name for name in names)) or ["train"]
 
 
 def _part_of(files: list[str]) -> str:
     """The folder by whose name the `datasets` library finds the split."""
-    if any("test" in file or file == _HELD_OUT for file in files):
+    if any(map(is_test_split, files)):
         return "test"
     return "validation" if any(file.startswith(("dev", "val")) for file in files) else "train"
 
@@ -99,7 +96,7 @@ def _part_of(files: list[str]) -> str:
 def _data_card(
     scope: Scope, by_file: Counter[tuple[str, int]], by_source: Counter[str], reviewed: int, corrected: int, pairs: int
 ) -> str:
-    policy = scope.db.scalars(select(Policy).order_by(Policy.key.desc()).limit(1)).one()
+    policy = latest(scope.db)
     files = "\n".join(
         f"| `{file}.jsonl` | {by_file[file, 1]:,} | {by_file[file, 0]:,} |"
         for file in sorted({file for file, _ in by_file})
@@ -126,7 +123,7 @@ Memes by source:
 {sources}
 
 Each row has `id`, `img`, `text` and `label` (1 is hateful), as in the Hateful Memes data set. An id is unique within
-its `source`. A meme with no split is in `train.jsonl`. One that is kept from training is in `{_HELD_OUT}.jsonl`.
+its `source`. A meme with no split is in `train.jsonl`. One that is kept from training is in `{HELD_OUT}.jsonl`.
 
 ```python
 datasets.load_dataset("imagefolder", data_dir="this folder")

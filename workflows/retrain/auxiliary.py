@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from formats import limits
-from formats.datasets.columns import is_known_column, match_columns
+from formats.datasets.columns import is_known_column, is_test_split, match_columns, parse_splits
 from formats.folders import Directory
 from formats.tables.reading import TABLE_SUFFIXES, read_table
 from formats.tables.rows import as_text, plain_name
@@ -20,7 +20,7 @@ MOST_TEXTS = 5000
 
 
 def read_auxiliary(path: Path, label_column: str, *, most: int = MOST_TEXTS) -> list[LabelledText]:
-    """The rows that have a text and a class. Of a longer table, the same random `most` each time."""
+    """The rows that have a text and a class, outside any test split. Of more, the same random `most` each time."""
     wanted, found = plain_name(label_column), []
     columns: dict[str, None] = {}
     for row in read_table(Directory(path.parent), path.name, lambda name: name == wanted or is_known_column(name)):
@@ -30,7 +30,8 @@ def read_auxiliary(path: Path, label_column: str, *, most: int = MOST_TEXTS) -> 
         roles = match_columns(row.cells)
         text = as_text(row.cells.get(roles.get("text") or roles.get("post") or "")).strip()
         classes = [name for column, cell in row.cells.items() if plain_name(column) == wanted for name in _names(cell)]
-        if text and classes:
+        for_measuring = any(map(is_test_split, parse_splits(row.cells.get(roles.get("split", "")))))
+        if text and classes and not for_measuring:
             found.append(LabelledText(text[: limits.CAPTION_CHARACTERS], tuple(classes)))
     if not found:
         raise Refusal(

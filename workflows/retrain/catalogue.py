@@ -12,12 +12,13 @@ from db.memes import visible
 from db.snapshots import LabelView
 from db.tables.memes import Meme, MemeSplit, Source
 from db.tables.pairs import Origin
+from formats.datasets.columns import HELD_OUT
 from workflows.retrain.ties import ROWS_AT_ONCE, Mark, Ties, in_catalogue
 
 
 def for_measuring() -> ColumnElement[bool]:
     """In a test split or a measure-only source. `held_out` is the split that a training export gives to such memes."""
-    test_split = or_(MemeSplit.name.icontains("test"), MemeSplit.name == "held_out")
+    test_split = or_(MemeSplit.name.icontains("test"), MemeSplit.name == HELD_OUT)
     return or_(
         exists().where(MemeSplit.meme_key == Meme.key, test_split),
         exists().where(Source.name == Meme.source, Source.measure_only).correlate(Meme),

@@ -32,7 +32,14 @@ from workflows.progress import OnProgress, silent
 from workflows.retrain import comparison, evaluation, shelf
 from workflows.retrain.categories import categories_by_meme
 from workflows.retrain.evaluation import knows_training_data
-from workflows.retrain.selection import Chosen, Selection, keep_draws, select_for_training, select_unlabelled
+from workflows.retrain.selection import (
+    Chosen,
+    Selection,
+    keep_draws,
+    select_auxiliary,
+    select_for_training,
+    select_unlabelled,
+)
 from workflows.workspace import Workspace
 
 __all__ = ["PRESETS", "Recipe"]
@@ -138,7 +145,8 @@ def _plan(workspace: Workspace, db: Session, order: Order) -> Plan:
     manifests = [read_manifest(versions.folder_of(workspace, parent)) for parent in parents]
     recipe.check_run(on_checkpoints=any(each.holds_checkpoints for each in manifests), auxiliary=bool(order.auxiliary))
     if order.auxiliary:
-        check_categories((classes for _, classes in order.auxiliary), "the auxiliary task", "texts")
+        usable = select_auxiliary(db, order.auxiliary)
+        check_categories((row.classes for row in usable), "the auxiliary task", "texts")
     view = label_view(db, order.labels, order.snapshot)
     selection = select_for_training(db, view, needs_regions=any(each.needs_regions for each in manifests))
     if recipe.categories != NO_CATEGORIES:
@@ -216,7 +224,10 @@ def training_job(context: jobs.JobContext, order: dict[str, Any]) -> dict[str, A
     def on_progress(stage: str, done: int, total: int) -> None:
         context.progress(stage, done, total, {"epochs": list(epochs)})
 
-    made = [each for each in versions.list_versions(workspace) if each.about.get("job") == context.key]
+    # Jobs are numbered anew after a restore or a move, so an older version may bear this one's key.
+    since = jobs.get(workspace, context.key).created_at
+    newer = [each for each in versions.list_versions(workspace) if each.created_at >= since]
+    made = [each for each in newer if each.about.get("job") == context.key]
     if not made:
         made = [train(workspace, user, Order(**order), on_progress=on_progress, on_epoch=epochs.append, job=context)]
     # The version is made, whatever becomes of this; the page offers to score what is missing.
@@ -320,8 +331,9 @@ def _side_inputs(workspace: Workspace, order: Order) -> _Side:
     with workspace.read() as db:
         view = label_view(db, order.labels, order.snapshot)
         unlabelled = select_unlabelled(db, view) if order.recipe.warm_up_epochs else []
+        auxiliary = select_auxiliary(db, order.auxiliary)
     return _Side(
         unlabelled=[scoring.model_input(workspace, meme) for meme in unlabelled],
-        auxiliary=[LabelledText(text, tuple(classes)) for text, classes in order.auxiliary],
+        auxiliary=auxiliary,
         vocabulary=entities.vocabulary(workspace),
     )

@@ -14,8 +14,9 @@ from sqlalchemy.orm import Session
 from db.memes import visible
 from db.snapshots import LabelView
 from db.tables.memes import CaptionOrigin, Meme, Picture
-from model.inputs import DEVELOPMENT_SPLITS, MIN_LABELS
-from workflows.retrain.catalogue import Catalogue, Entry, grouped, marks_of
+from model.inputs import DEVELOPMENT_SPLITS, MIN_LABELS, LabelledText
+from workflows.content import caption_key
+from workflows.retrain.catalogue import Catalogue, Entry, for_measuring, grouped, marks_of
 
 HELD_OUT_SHARE = 0.2
 MOST_UNLABELLED = 5000
@@ -127,6 +128,13 @@ def select_unlabelled(db: Session, view: LabelView) -> list[Meme]:
         if meme.key not in copies and marks.isdisjoint((meme.repost_key, meme.caption_key, picture))
     )
     return list(islice(allowed, MOST_UNLABELLED))
+
+
+def select_auxiliary(db: Session, rows: Sequence[Sequence[Any]]) -> list[LabelledText]:
+    """Texts with their classes, without the captions and posts of memes that are for measuring or held out."""
+    texts = select(Meme.caption, Meme.post).where(for_measuring() | Meme.held_out.is_(True))
+    kept_out = {caption_key(text) for both in db.execute(texts) for text in both} if rows else set()
+    return [LabelledText(text, tuple(classes)) for text, classes in rows if caption_key(text) not in kept_out]
 
 
 def keep_draws(db: Session, selection: Selection) -> None:
