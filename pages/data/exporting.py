@@ -39,7 +39,10 @@ def render(workspace: Workspace, user: Person) -> None:
     with choice:
         st.subheader("What", anchor=False)
         allowed = [name for name, kind in KINDS.items() if user.may(kind.permission)]
-        what = st.radio("What", allowed, format_func=lambda name: KINDS[name].title, label_visibility="collapsed")
+        linked = next((at for at, name in enumerate(allowed) if name == st.query_params.get("what")), 0)
+        what = st.radio(
+            "What", allowed, linked, format_func=lambda name: KINDS[name].title, label_visibility="collapsed"
+        )
     with form, shown_errors():
         _export_form(workspace, user, what, snapshots)
     with side:

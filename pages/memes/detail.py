@@ -4,11 +4,11 @@ import streamlit as st
 
 from pages import navigation
 from pages.parts import html, layout
-from pages.parts.memes import key_in_url, show_caption, show_label, show_picture
-from pages.parts.progress import follow_job, job_for
+from pages.parts.memes import key_in_url, show_caption, show_label, show_modalities, show_picture
+from pages.parts.progress import explanation_of, job_for
 from pages.parts.session import rerun_with, shown_errors
 from pages.parts.text import LABELS, VERDICTS, plain
-from workflows import entities, explaining, memes
+from workflows import entities, memes
 from workflows.memes import MemeView, Status
 from workflows.permissions import Permission, Person
 from workflows.review import deciding, history, referrals
@@ -20,8 +20,7 @@ def render(workspace: Workspace, user: Person) -> None:
     if (key := key_in_url("key")) is None:
         layout.empty(user, "No meme chosen", "Pick one from the gallery.", go_to="memes")
         return
-    version_name = st.query_params.get("version")
-    meme = memes.view(workspace, user, key, version_name=version_name)
+    meme = memes.view(workspace, user, key, version_name=st.query_params.get("version"))
     with st.container(horizontal=True, vertical_alignment="center"):
         st.title(plain(meme.name), anchor=False, width="content")
         show_label(meme)
@@ -34,10 +33,7 @@ def render(workspace: Workspace, user: Person) -> None:
     with facts:
         st.html(html.part("score", meme))
         show_caption(meme.caption, meme.explanation)
-        if meme.explanation or meme.explanation_error or not meme.version.folder:
-            st.html(html.part("reasons", meme))
-        elif not meme.blind and not meme.score_error:
-            _have_explained(workspace, user, meme, version_name)
+        _show_reasons(workspace, user, meme)
         if meme.post or meme.link or meme.reports:
             st.html(html.part("post", meme))
         _show_entities(workspace, user, meme)
@@ -65,13 +61,12 @@ def _show_entities(workspace: Workspace, user: Person, meme: MemeView) -> None:
         st.html(html.render("entities.html", found=job.result))
 
 
-def _have_explained(workspace: Workspace, user: Person, meme: MemeView, version_name: str | None) -> None:
-    name = f"explaining-{meme.key}-{meme.revision}-{meme.version.key}"
-    if name not in st.session_state:
-        st.session_state[name] = explaining.request(workspace, user, meme.key, version_name=version_name)
-    if follow_job(workspace, st.session_state[name], cancellable=False):
-        del st.session_state[name]
-        st.rerun()
+def _show_reasons(workspace: Workspace, user: Person, meme: MemeView) -> None:
+    can_be_explained = meme.version.folder and not (meme.blind or meme.score_error)
+    if meme.explanation or (meme.prediction and (meme.explanation_error or not meme.version.folder)):
+        st.html(html.part("reasons", meme))
+    elif can_be_explained and (explanation := explanation_of(workspace, user, meme)):
+        show_modalities(explanation)
 
 
 def _actions(workspace: Workspace, user: Person, meme: MemeView) -> None:

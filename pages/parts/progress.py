@@ -2,14 +2,19 @@
 
 import time
 from collections.abc import Callable, Hashable
+from typing import Any
 
 import streamlit as st
 
+from model.explanation import DEFAULT_METHOD
 from pages.parts.session import current_user, shown_errors
 from pages.parts.text import plain
+from workflows import explaining
 from workflows.background import jobs
 from workflows.background.jobs import Job, JobState
 from workflows.errors import NotFound
+from workflows.memes import MemeView
+from workflows.permissions import Person
 from workflows.workspace import Workspace
 
 _LOOK_EVERY_SECONDS = 0.01
@@ -62,6 +67,18 @@ def job_for(workspace: Workspace, need: Hashable, request: Callable[[], int], *,
 
 def was_asked(need: Hashable) -> bool:
     return need in st.session_state.get("asked-jobs", {})
+
+
+def explanation_of(
+    workspace: Workspace, user: Person, meme: MemeView, method: str = DEFAULT_METHOD
+) -> dict[str, Any] | None:
+    """None while the worker's progress shows."""
+    job = job_for(
+        workspace,
+        ("explanation", meme.key, meme.revision, meme.version.key, method),
+        lambda: explaining.request(workspace, user, meme.key, version_name=meme.version.name, method=method),
+    )
+    return job.result if job else None
 
 
 def download_button(job: Job, label: str) -> None:

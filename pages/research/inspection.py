@@ -9,9 +9,8 @@ from model.explanation import DEFAULT_METHOD, METHODS
 from pages import navigation
 from pages.parts import html
 from pages.parts.memes import show_caption, show_picture
-from pages.parts.progress import job_for
+from pages.parts.progress import explanation_of
 from pages.parts.session import current_user, shown_errors
-from workflows import explaining
 from workflows.audit import tags
 from workflows.memes import MemeView
 from workflows.permissions import Person
@@ -83,16 +82,6 @@ def _show_explanation(workspace: Workspace, user: Person, meme: MemeView, method
         with words:
             show_caption(meme.caption, explanation)
     _show_figures(explanation, meme.version.threshold)
-
-
-def explanation_of(workspace: Workspace, user: Person, meme: MemeView, method: str) -> dict[str, Any] | None:
-    """None while the worker's progress shows."""
-    job = job_for(
-        workspace,
-        ("explanation", meme.key, meme.revision, meme.version.key, method),
-        lambda: explaining.request(workspace, user, meme.key, version_name=meme.version.name, method=method),
-    )
-    return job.result if job else None
 
 
 def _show_figures(explanation: Mapping[str, Any], threshold: float) -> None:

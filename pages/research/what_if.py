@@ -5,14 +5,12 @@ from typing import Any
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from model.explanation import DEFAULT_METHOD
 from pages import navigation
 from pages.parts import html, layout
 from pages.parts.memes import key_in_url, show_caption, show_draft, show_modalities, show_picture, show_score
-from pages.parts.progress import job_for, was_asked
+from pages.parts.progress import explanation_of, job_for, was_asked
 from pages.parts.session import current_user, shown_errors
 from pages.parts.text import plain
-from pages.research.inspection import explanation_of
 from workflows import memes
 from workflows.audit import what_if
 from workflows.audit.what_if import Edit
@@ -125,7 +123,7 @@ def _ask_for_edit(workspace: Workspace, meme: MemeView, reads_pictures: bool) ->
 def _show_original(workspace: Workspace, user: Person, meme: MemeView) -> None:
     _heading("Before")
     shown = st.container()
-    explanation = meme.explanation or explanation_of(workspace, user, meme, DEFAULT_METHOD)
+    explanation = meme.explanation or explanation_of(workspace, user, meme)
     with shown:
         show_picture(meme, explanation=explanation, height=PICTURE_HEIGHT)
         if meme.prediction:

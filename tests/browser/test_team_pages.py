@@ -3,6 +3,7 @@
 from playwright.sync_api import expect
 
 from db.tables.memes import Meme
+from tests.audit.scored import add_version
 from tests.browser.desk import on_screen, press, saved
 from tests.support import PASSWORD, add_accounts, add_meme, rows, stored
 from workflows.review import settings
@@ -41,6 +42,13 @@ def test_a_memes_own_page(workspace, server, visit):
     confirmed(page, "Sent 1 meme back")
     page.get_by_role("link", name="Review").click()
     assert on_screen(page) == stored(workspace, key).id
+
+    add_version(workspace, {}, name="without-it")
+    page.goto(f"{server.url}/meme?key={key}&version=without-it")
+    expect(page.locator(".ma-record")).to_contain_text("without-it")
+
+    page.goto(server.url + "/export?what=log")
+    expect(page.get_by_role("heading", name="Log", exact=True)).to_be_visible()
 
 
 def test_an_admin_sets_up_a_team_and_follows_its_work(workspace, server, visit):
