@@ -6,9 +6,10 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO
 
+from formats.disk import appearing_whole
 from formats.errors import InputError
 from formats.tables.rows import Cells
-from formats.tables.writing import appearing_whole, json_line
+from formats.tables.writing import json_line
 
 
 class Bundle:

@@ -1,14 +1,38 @@
-"""Getting files onto the disk, so that they outlast a power cut, and telling later whether they have changed."""
+"""Getting files onto the disk, whole and safe from a power cut, and telling later whether they have changed."""
 
 import ctypes
 import hashlib
 import os
+import shutil
 import sys
-from collections.abc import Collection
+import tempfile
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+
+from formats.errors import InputError
 
 CHECKSUMS_FILE = "SHA256SUMS"
 _FEW = 16
+
+
+@contextmanager
+def appearing_whole(path: Path) -> Iterator[Path]:
+    """Give a place to write a file or folder, which is moved to `path` once it is complete."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        staging = Path(tempfile.mkdtemp(prefix=".partial-", dir=path.parent))
+        try:
+            draft = staging / path.name
+            yield draft
+            if draft.is_file():
+                with draft.open("r+b") as file:
+                    os.fsync(file.fileno())
+            draft.replace(path)
+        finally:
+            shutil.rmtree(staging, ignore_errors=True)
+    except OSError as error:
+        raise InputError(f"{path} cannot be written: {error.strerror or error}.") from error
 
 
 def flush(files: Collection[Path], *, under: Path) -> None:

@@ -11,7 +11,7 @@ from sqlalchemy import URL, make_url
 from sqlalchemy.exc import ArgumentError
 
 from db.engine import sqlite_url
-from formats.tables.writing import appearing_whole
+from formats.disk import appearing_whole
 from workflows.errors import Refusal
 
 SETTINGS_FILE = "settings.toml"

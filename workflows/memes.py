@@ -213,6 +213,15 @@ def split_names(workspace: Workspace) -> list[str]:
         return finding.distinct(db, MemeSplit.name)
 
 
+def check_names(workspace: Workspace, chosen: MemeFilter) -> None:
+    """A mistyped source or split would give an empty result that looks like a finding."""
+    known = {"source": source_names(workspace), "split": split_names(workspace)}
+    for noun, names in (("source", chosen.sources), ("split", chosen.splits)):
+        if unknown := [name for name in names if name not in known[noun]]:
+            listed = ", ".join(known[noun]) or "none yet"
+            raise NotFound(f"There is no {noun} {unknown[0]!r}. The {noun}s are: {listed}.")
+
+
 def picture_hash(workspace: Workspace, user: Person, key: int) -> str:
     with workspace.read() as db:
         if sha256 := get(db, user, key).picture_sha256:

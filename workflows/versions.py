@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 from db import log
 from db.tables.memes import Meme
 from db.tables.versions import Activation, Version, VersionKind
+from model.manifest import read_manifest
 from workflows.errors import NotFound, Refusal
 from workflows.permissions import Permission, Person, require
 from workflows.workspace import Workspace
@@ -67,13 +68,52 @@ def add(
     return version
 
 
+def able_to_score(workspace: Workspace, version: Version) -> Version:
+    if read_manifest(folder_of(workspace, version)).start_only:
+        raise Refusal(
+            f"Version {version.name} holds pretrained weights with no classifier, so it cannot score. "
+            f"Train with it as the base: memeaudit train --base {version.name}"
+        )
+    return version
+
+
 def activate(workspace: Workspace, user: Person, name: str) -> Version:
     """Score with this version from now on. The worker rescores undecided memes first."""
     require(user, Permission.TRAIN)
     with workspace.write() as db:
         version = named(db, name)
+        if version.folder:
+            able_to_score(workspace, version)
         if version.key != active(db).key:
             db.add(Activation(version_key=version.key))
-            db.execute(update(Meme).values(scored=False, score_error=None))
-            log.record(db, user.key, "version.activated", version=version.name)
+            _switch_over(db, user)
         return version
+
+
+def way_back(workspace: Workspace) -> Version | None:
+    """The version that was active before this one."""
+    with workspace.read() as db:
+        return db.scalar(select(Version).join(Activation).order_by(Activation.key.desc()).offset(1).limit(1))
+
+
+def roll_back(workspace: Workspace, user: Person) -> Version:
+    """Undo the last activation. Doing it again goes further back."""
+    require(user, Permission.TRAIN)
+    with workspace.write() as db:
+        last, *earlier = db.scalars(select(Activation).order_by(Activation.key.desc()).limit(2))
+        if not earlier:
+            raise Refusal("No other version was active before this one, so there is nothing to roll back to.")
+        db.delete(last)
+        return _switch_over(db, user, rollback=True)
+
+
+def _switch_over(db: Session, user: Person, **detail: Any) -> Version:
+    version = active(db)
+    db.execute(update(Meme).values(scored=False, score_error=None))
+    log.record(db, user.key, "version.activated", version=version.name, **detail)
+    return version
+
+
+def check_threshold(threshold: float | None) -> None:
+    if threshold is not None and not 0 <= threshold <= 1:
+        raise Refusal("The threshold must lie between 0 and 1.")

@@ -19,8 +19,7 @@ from db.tables import all_tables
 from db.tables.people import Role, User
 from db.tables.review import Policy
 from db.tables.versions import Activation, Version, VersionKind
-from formats.disk import seal
-from formats.tables.writing import appearing_whole
+from formats.disk import appearing_whole, seal
 from model.manifest import STARTER_FOLDER, read_manifest
 from workflows.bucket import BucketStore
 from workflows.errors import Outage, Refusal

@@ -2,16 +2,13 @@
 
 import csv
 import json
-import os
 import re
-import shutil
-import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from formats.disk import appearing_whole
 from formats.errors import InputError
 from formats.tables.rows import Cells, as_text
 
@@ -32,25 +29,6 @@ def escape_formula(text: str) -> str:
 
 def unescape_formula(text: str) -> str:
     return text[1:] if text.startswith("'") and _FORMULA.match(text, 1) else text
-
-
-@contextmanager
-def appearing_whole(path: Path) -> Iterator[Path]:
-    """Give a place to write a file or folder, which is moved to `path` once it is complete."""
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        staging = Path(tempfile.mkdtemp(prefix=".partial-", dir=path.parent))
-        try:
-            draft = staging / path.name
-            yield draft
-            if draft.is_file():
-                with draft.open("r+b") as file:
-                    os.fsync(file.fileno())
-            draft.replace(path)
-        finally:
-            shutil.rmtree(staging, ignore_errors=True)
-    except OSError as error:
-        raise InputError(f"{path} cannot be written: {error.strerror or error}.") from error
 
 
 def check_table_name(path: Path) -> None:

@@ -93,7 +93,7 @@ def import_(workspace: Workspace, path: Path, name: str | None, activate: bool, 
 @with_workspace
 def activate(workspace: Workspace, version: str) -> None:
     """Score with this version from now on."""
-    click.echo(f"{shelf.activate(workspace, workspace.owner, version).name} is active.")
+    click.echo(f"{versions.activate(workspace, workspace.owner, version).name} is active.")
     say(_RESCORE)
 
 
@@ -101,7 +101,7 @@ def activate(workspace: Workspace, version: str) -> None:
 @with_workspace
 def rollback(workspace: Workspace) -> None:
     """Go back to the version that was active before. Run it again to go further back."""
-    click.echo(f"{shelf.roll_back(workspace, workspace.owner).name} is active.")
+    click.echo(f"{versions.roll_back(workspace, workspace.owner).name} is active.")
     say(_RESCORE)
 
 

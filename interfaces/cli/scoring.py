@@ -5,7 +5,7 @@ import click
 from interfaces.cli.common import json_option, print_json, print_table, progress_bar, say, with_workspace
 from model.explanation import DEFAULT_METHOD, METHODS
 from workflows import explaining, memes, scoring
-from workflows.pairs.index import index_pictures
+from workflows.pairs.index import index_all
 from workflows.status import scoring_failures
 from workflows.workspace import Workspace
 
@@ -15,8 +15,7 @@ from workflows.workspace import Workspace
 def score(workspace: Workspace) -> None:
     """Score all that the active version has not scored. Exits 1 if a meme could not be scored."""
     with progress_bar() as on_progress:
-        while index_pictures(workspace, limit=200):
-            pass
+        index_all(workspace, on_progress=on_progress)
         tried = scoring.score_all(workspace, on_progress=on_progress)
     failures = scoring_failures(workspace)
     click.echo(f"Scored {tried - sum(failures.values()):,} memes.")

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from interfaces.cli.common import json_option, print_json, print_table, progress_bar, say, with_workspace
+from workflows import versions
 from workflows.memes import MemeFilter
 from workflows.retrain import evaluation, runs, shelf, wording
 from workflows.retrain.auxiliary import read_auxiliary
@@ -110,7 +111,7 @@ def make_version(workspace: Workspace, order: Order, *, activate: bool, as_json:
 def announce(workspace: Workspace, name: str, *, activate: bool, as_json: bool) -> None:
     """Print a new version, after activating it if that was asked."""
     if activate:
-        shelf.activate(workspace, workspace.owner, name)
+        versions.activate(workspace, workspace.owner, name)
     [version] = [each for each in shelf.describe(workspace, workspace.owner) if each["name"] == name]
     if as_json:
         print_json(version)

@@ -8,7 +8,6 @@ from pages.parts.session import rerun_with, shown_errors
 from pages.parts.text import plain
 from workflows import versions
 from workflows.permissions import Person
-from workflows.retrain.shelf import roll_back, way_back
 from workflows.workspace import Workspace
 
 _SECTIONS = {
@@ -39,10 +38,10 @@ def render(workspace: Workspace, user: Person) -> None:
 
 
 def _active_version(workspace: Workspace, user: Person) -> None:
-    earlier = way_back(workspace)
+    earlier = versions.way_back(workspace)
     with st.container(horizontal=True, horizontal_alignment="right", vertical_alignment="center"):
         st.badge(plain(f"Active: {versions.find(workspace).name}"), icon=":material/bolt:", color="violet")
         going_back = earlier and st.button(plain(f"Roll back to {earlier.name}"), icon=":material/undo:")
     if going_back:
         with shown_errors():
-            rerun_with(f"{roll_back(workspace, user).name} is active again.")
+            rerun_with(f"{versions.roll_back(workspace, user).name} is active again.")

@@ -15,7 +15,7 @@ from workflows.background import jobs
 from workflows.export.snapshots import CURRENT, IMPORTED, list_snapshots
 from workflows.memes import MemeFilter
 from workflows.permissions import Person
-from workflows.retrain import evaluation, shelf
+from workflows.retrain import evaluation
 from workflows.retrain.runs import Recipe
 from workflows.workspace import Workspace
 
@@ -75,7 +75,7 @@ def _control(setting: Field[Any], value: Any, key: str) -> Any:
 
 def activate_button(workspace: Workspace, user: Person, name: str) -> None:
     if st.button(plain(f"Activate {name}"), type="primary", icon=":material/bolt:"):
-        shelf.activate(workspace, user, name)
+        versions.activate(workspace, user, name)
         rerun_with(f"{name} is active. Undecided memes are scored again first; open cards stay as they are.")
 
 

@@ -28,7 +28,7 @@ def render(workspace: Workspace, user: Person) -> None:
     new, old, labels, source, split = st.columns(5)
     candidate = new.selectbox("Version", names, key="candidate")
     others = [name for name in names if name != candidate]
-    earlier = shelf.way_back(workspace)
+    earlier = versions.way_back(workspace)
     likeliest = next(name for name in (active, earlier and earlier.name, others[0]) if name in others)
     reference = old.selectbox("Against", others, index=others.index(likeliest), key="reference")
     with labels:

@@ -1,12 +1,13 @@
 import pytest
 
-from db.pairs import UsablePair, usable_pairs
+from db.pairs import UsablePair
 from db.tables.memes import Meme, Picture, Source
 from db.tables.pairs import Origin
 from formats.errors import InputError
 from formats.ocr import read_caption
 from formats.pictures import open_picture
 from tests.pairs.scenes import add_printed, scene
+from tests.pairs.usable import usable
 from tests.support import add_person, rows, stored
 from workflows import memes, scoring
 from workflows.background import jobs
@@ -40,8 +41,7 @@ def test_a_new_caption_replaces_the_print_and_is_saved_once_with_pair_and_origin
     saved = stored(workspace, key)
     assert (saved.source, saved.caption, saved.label) == ("authored", "love coffee", 0)
     assert [(each.meme_key, each.origin_key) for each in rows(workspace, Origin)] == [(key, original)]
-    with workspace.read() as db:
-        assert usable_pairs(db) == [UsablePair(original, key, "same-picture")]
+    assert usable(workspace) == [UsablePair(original, key, "same-picture")]
     scoring.score_all(workspace)
     assert stored(workspace, key).score == pytest.approx(draft.proba, abs=0.005)
 
@@ -50,8 +50,7 @@ def test_an_uploaded_picture_gets_the_same_caption(workspace, owner):
     original = add_printed(workspace, 1, "look at them", 0)
     key = authoring.save_draft(workspace, owner, drafted(workspace, original, picture=scene(2, "old words")))
     assert read_caption(scoring.load_picture(workspace, stored(workspace, key).picture_sha256)).text == "LOOK AT THEM"
-    with workspace.read() as db:
-        assert usable_pairs(db) == [UsablePair(key, original, "same-caption")]
+    assert usable(workspace) == [UsablePair(key, original, "same-caption")]
 
 
 @pytest.mark.parametrize("test_meme", [0, 1])

@@ -2,8 +2,9 @@ from dataclasses import replace
 
 import pytest
 
-from db.pairs import UsablePair, usable_pairs
+from db.pairs import UsablePair
 from db.tables.pairs import Pair
+from tests.pairs.usable import usable
 from tests.support import BLUE, RED, add_meme, rows
 from workflows import memes
 from workflows.errors import Forbidden, Refusal
@@ -19,11 +20,6 @@ def pair(workspace, owner):
     hateful = add_meme(workspace, "one caption", label=1, picture=RED)
     records.record_pair(workspace, owner, hateful, benign)
     return hateful, benign
-
-
-def usable(workspace, labels="current"):
-    with workspace.read() as db:
-        return usable_pairs(db, labels)
 
 
 def flags(workspace):

@@ -152,8 +152,8 @@ def test_a_moderator_may_change_nothing(workspace, tmp_path):
     attempts = [
         lambda: runs.request(workspace, moderator, runs.Order()),
         lambda: runs.train(workspace, moderator, runs.Order()),
-        lambda: shelf.activate(workspace, moderator, "starter"),
-        lambda: shelf.roll_back(workspace, moderator),
+        lambda: versions.activate(workspace, moderator, "starter"),
+        lambda: versions.roll_back(workspace, moderator),
         lambda: shelf.import_version(workspace, moderator, tmp_path),
         lambda: shelf.request_import(workspace, moderator, {"a.pt": b""}),
         lambda: thresholds.set_threshold(workspace, moderator, None, 0.5),

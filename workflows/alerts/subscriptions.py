@@ -65,8 +65,7 @@ def subscribe(
 ) -> None:
     """Start or change a person's own subscription. No `chosen` categories means all of them."""
     require(user, Permission.REVIEW)
-    if not 0 <= threshold <= 1:
-        raise Refusal("The threshold must lie between 0 and 1.")
+    versions.check_threshold(threshold)
     if not 1 <= minutes <= MOST_MINUTES:
         raise Refusal(f"The time between messages must be from 1 to {MOST_MINUTES:,} minutes.")
     known, earlier = categories(workspace), of(workspace, user)

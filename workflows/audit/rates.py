@@ -11,9 +11,13 @@ def rate(name: str, count: int, total: int) -> dict[str, float]:
     """A share with Wilson's interval, which unlike resampling stays honest for a handful of memes."""
     if not total:
         return estimate(name, None, None, None)
-    middle, spread = count + _Z**2 / 2, _Z * math.sqrt(count * (total - count) / total + _Z**2 / 4)
+    return estimate(name, count / total, *wilson_interval(count, total))
+
+
+def wilson_interval(count: float, total: float) -> tuple[float, float]:
+    middle, spread = count + _Z**2 / 2, _Z * math.sqrt(max(count * (total - count), 0) / total + _Z**2 / 4)
     low, high = ((middle + side * spread) / (total + _Z**2) for side in (-1, 1))
-    return estimate(name, count / total, max(0.0, low), min(1.0, high))
+    return max(0.0, low), min(1.0, high)
 
 
 def estimate(name: str, value: float | None, low: float | None, high: float | None) -> dict[str, float]:

@@ -11,9 +11,9 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from db import log
 from db.tables.base import now
+from formats.disk import appearing_whole
 from formats.errors import InputError
 from formats.pictures import data_uri
-from formats.tables.writing import appearing_whole
 from model.manifest import read_manifest
 from workflows import memes, scoring, versions
 from workflows.audit import curves, downloads, facets, focus, probes, repeats, slices

@@ -14,7 +14,7 @@ from db.tables.activity import LogEntry
 from db.tables.memes import Meme, Revision
 from db.tables.versions import Prediction, Version
 from model.manifest import read_out_of_fold
-from workflows import versions
+from workflows import memes, versions
 from workflows.errors import Refusal
 from workflows.export.snapshots import CURRENT
 from workflows.lately import Lately, last_key
@@ -49,8 +49,7 @@ class Question:
     threshold: float | None = None
 
     def __post_init__(self) -> None:
-        if self.threshold is not None and not 0 <= self.threshold <= 1:
-            raise Refusal("The threshold must lie between 0 and 1.")
+        versions.check_threshold(self.threshold)
 
     @property
     def chosen(self) -> MemeFilter:
@@ -176,7 +175,7 @@ def open_study(workspace: Workspace, user: Person, question: Question, *, whole:
     require(user, Permission.AUDIT)
     if user.blind:
         raise Refusal("Blind mode is on, and errors show scores and labels. Turn it off in Preferences.")
-    evaluation.check_names(workspace, question.chosen)
+    memes.check_names(workspace, question.chosen)
     with workspace.read() as db:
         version = versions.named(db, question.version)
     asked = replace(question, version=version.name, threshold=None)

@@ -4,16 +4,14 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from sqlalchemy import select
-
 from db import log
-from db.tables.memes import MemeSplit, Source
 from formats.tables.rows import Cells
 from formats.tables.writing import WRITTEN_SUFFIXES, Columns, write_table
 from workflows.errors import NotFound, Refusal
 from workflows.export import label_studio, memes, reviews, scores, training
 from workflows.export.scope import Scope, Selection, pseudonym_secret
 from workflows.export.snapshots import CURRENT
+from workflows.memes import check_names
 from workflows.permissions import Permission, Person, require
 from workflows.progress import OnProgress, silent
 from workflows.workspace import Workspace
@@ -135,10 +133,10 @@ def export(
     if write is None:
         endings = ", ".join(suffix or "or be a folder" for suffix in kind.writers)
         raise Refusal(f"For {what}, the name must end in {endings}.")
+    check_names(workspace, selection.filter)
     secret = pseudonym_secret(workspace)
     with workspace.read() as db:
         scope = Scope(workspace, db, selection, secret, on_progress)
-        _check_names(scope)
         made_with = [scope.labels_in_words] * kind.uses_labels + [f"version {scope.version.name}"] * kind.uses_version
         rows = write(scope, path)
     with workspace.write() as db:
@@ -160,16 +158,3 @@ def checked_kind(user: Person, what: str, selection: Selection) -> Kind:
     if selection.since and selection.until and selection.since > selection.until:
         raise Refusal("The first day is after the last.")
     return kind
-
-
-def _check_names(scope: Scope) -> None:
-    """A mistyped name would give an empty file that looks like a result."""
-    selection = scope.selection
-    for title, column, names in (
-        ("source", Source.name, selection.sources),
-        ("split", MemeSplit.name, selection.splits),
-    ):
-        known = scope.db.scalars(select(column).distinct().order_by(column)).all() if names else []
-        for name in names:
-            if name not in known:
-                raise NotFound(f"There is no {title} {name!r}. The {title}s are: {', '.join(known) or 'none yet'}.")

@@ -44,6 +44,10 @@ class Selection:
     real_names: bool = False
     with_undone: bool = False
 
+    @property
+    def filter(self) -> MemeFilter:
+        return MemeFilter(sources=tuple(self.sources), splits=tuple(self.splits))
+
 
 def pseudonym_secret(workspace: Workspace) -> bytes:
     """It stays in the workspace, so a pseudonym is the same in every export and cannot be worked out from a name."""
@@ -86,7 +90,7 @@ class Scope:
 
     @property
     def sources_and_splits(self) -> ColumnElement[bool]:
-        return MemeFilter(sources=tuple(self.selection.sources), splits=tuple(self.selection.splits)).condition()
+        return self.selection.filter.condition()
 
     @cached_property
     def memes(self) -> ColumnElement[bool]:

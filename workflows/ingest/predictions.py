@@ -61,8 +61,7 @@ def import_predictions(
 ) -> PredictionsReport:
     """Join the rows to memes by id, never by position. The default threshold is the one that their labels imply."""
     require(user, Permission.TRAIN)
-    if threshold is not None and not 0 <= threshold <= 1:
-        raise Refusal("The threshold must lie between 0 and 1.")
+    versions.check_threshold(threshold)
     read = read_predictions(path)
     threshold = read.threshold if threshold is None else threshold
     stored = select(Meme.source, Meme.id, Meme.key, Meme.revision).where(Meme.removed.is_(None))

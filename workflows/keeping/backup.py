@@ -13,8 +13,7 @@ from sqlalchemy.exc import DatabaseError
 from db import copying, engine
 from db.tables.base import now
 from formats import archives
-from formats.disk import changed_since_sealing, files_in, flush
-from formats.tables.writing import appearing_whole
+from formats.disk import appearing_whole, changed_since_sealing, files_in, flush
 from workflows.errors import Refusal
 from workflows.locations import DATABASE_FILE
 from workflows.progress import OnProgress, silent

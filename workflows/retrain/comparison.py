@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from db.memes import MemeFilter
 from model import metrics
+from workflows import memes
 from workflows.errors import Refusal
 from workflows.export.snapshots import CURRENT
 from workflows.pairs.index import index_all
@@ -108,7 +109,7 @@ def compare(
     on_progress: OnProgress = silent,
 ) -> Comparison:
     """Like `compared`, but it scores first, which may import torch."""
-    evaluation.check_names(workspace, chosen)
+    memes.check_names(workspace, chosen)
     before = compared(workspace, user, candidate, reference, chosen, labels=labels, snapshot=snapshot)
     score_unscored(workspace, [before.candidate, before.reference], before.unscored, on_progress)
     return compared(workspace, user, candidate, reference, chosen, labels=labels, snapshot=snapshot)

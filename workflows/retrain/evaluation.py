@@ -21,7 +21,7 @@ from model.inputs import MemeInput
 from model.manifest import read_manifest, read_trained_on
 from workflows import lately, memes, scoring, versions
 from workflows.background import aside, jobs
-from workflows.errors import NotFound, Refusal
+from workflows.errors import Refusal
 from workflows.export.snapshots import CURRENT, label_view
 from workflows.pairs import index
 from workflows.permissions import Permission, Person, require
@@ -150,7 +150,7 @@ def evaluate(
     on_progress: OnProgress = silent,
 ) -> Evaluated:
     """Like `evaluated`, but it scores first, which may import torch, and refuses where there is nothing to measure."""
-    check_names(workspace, chosen)
+    memes.check_names(workspace, chosen)
     result = evaluated(workspace, user, version_name, chosen, labels=labels, snapshot=snapshot)
     if not (result.rows or result.unscored):
         raise Refusal("None of the chosen memes has a label. Review some, or import labelled ones.")
@@ -268,14 +268,6 @@ def resampling_groups(rows: Sequence[Row]) -> list[int] | None:
 def knows_training_data(version: Version) -> bool:
     """False for checkpoints and predictions from elsewhere, and for what was built on such checkpoints."""
     return version.folder is not None and version.about.get("training_data_known", True)
-
-
-def check_names(workspace: Workspace, chosen: MemeFilter) -> None:
-    known = {"source": memes.source_names(workspace), "split": memes.split_names(workspace)}
-    for noun, names in (("source", chosen.sources), ("split", chosen.splits)):
-        if unknown := [name for name in names if name not in known[noun]]:
-            listed = ", ".join(known[noun]) or "none yet"
-            raise NotFound(f"There is no {noun} {unknown[0]!r}. The {noun}s are: {listed}.")
 
 
 def _counted(db: Session, user: Person, view: LabelView, chosen: MemeFilter) -> ColumnElement[bool]:

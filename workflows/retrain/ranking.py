@@ -5,7 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from db.memes import MemeFilter
-from workflows import versions
+from workflows import memes, versions
 from workflows.permissions import Person
 from workflows.progress import OnProgress, silent
 from workflows.retrain import comparison, evaluation, shelf, wording
@@ -40,7 +40,7 @@ def rank(
     **labels: Any,
 ) -> CommonGround:
     """Like `ranked`, but it scores first, which may import torch."""
-    evaluation.check_names(workspace, chosen)
+    memes.check_names(workspace, chosen)
     before = ranked(workspace, user, names, chosen, **labels)
     comparison.score_unscored(workspace, before.results, before.unscored, on_progress)
     return ranked(workspace, user, names, chosen, **labels)

@@ -137,7 +137,7 @@ def _plan(workspace: Workspace, db: Session, order: Order) -> Plan:
     if order.from_scratch and order.base:
         raise Refusal("A run starts either from a base or from scratch.")
     if order.combine:
-        parents = [shelf.able_to_score(workspace, versions.named(db, name)) for name in order.combine]
+        parents = [versions.able_to_score(workspace, versions.named(db, name)) for name in order.combine]
     elif order.from_scratch:
         parents = []
     else:

@@ -1,4 +1,4 @@
-"""The workspace's versions: putting one on the shelf, describing it, and switching between them."""
+"""The workspace's versions: putting one on the shelf, and describing them."""
 
 import shutil
 import tempfile
@@ -6,12 +6,10 @@ import uuid
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import select, update
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from db import log
-from db.tables.memes import Meme
-from db.tables.versions import Activation, Version, VersionKind
+from db.tables.versions import Version, VersionKind
 from formats.disk import flush, seal
 from model.errors import ModelError
 from model.manifest import MANIFEST_FILE, OUT_OF_FOLD_CATEGORIES_FILE, OUT_OF_FOLD_FILE, read_manifest
@@ -135,39 +133,3 @@ def _described(workspace: Workspace, version: Version, active: bool) -> dict[str
         "metrics": manifest.metrics if manifest else {},
         **{name: version.about.get(name) for name in ("base", "combined", "preset", "labels", "snapshot", "data")},
     }
-
-
-def able_to_score(workspace: Workspace, version: Version) -> Version:
-    if read_manifest(versions.folder_of(workspace, version)).start_only:
-        raise Refusal(
-            f"Version {version.name} holds pretrained weights with no classifier, so it cannot score. "
-            f"Train with it as the base: memeaudit train --base {version.name}"
-        )
-    return version
-
-
-def activate(workspace: Workspace, user: Person, name: str) -> Version:
-    require(user, Permission.TRAIN)
-    if (version := versions.find(workspace, name)).folder:
-        able_to_score(workspace, version)
-    return versions.activate(workspace, user, name)
-
-
-def way_back(workspace: Workspace) -> Version | None:
-    """The version that was active before this one."""
-    with workspace.read() as db:
-        return db.scalar(select(Version).join(Activation).order_by(Activation.key.desc()).offset(1).limit(1))
-
-
-def roll_back(workspace: Workspace, user: Person) -> Version:
-    """Undo the last activation. Doing it again goes further back."""
-    require(user, Permission.TRAIN)
-    with workspace.write() as db:
-        last, *earlier = db.scalars(select(Activation).order_by(Activation.key.desc()).limit(2))
-        if not earlier:
-            raise Refusal("No other version was active before this one, so there is nothing to roll back to.")
-        db.delete(last)
-        db.execute(update(Meme).values(scored=False, score_error=None))
-        version = versions.active(db)
-        log.record(db, user.key, "version.activated", version=version.name, rollback=True)
-        return version

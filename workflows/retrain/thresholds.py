@@ -73,8 +73,7 @@ def evidence(workspace: Workspace, user: Person, version_name: str | None) -> Ev
 def set_threshold(workspace: Workspace, user: Person, version_name: str | None, threshold: float) -> Version:
     """If the version is active, the worker flags the memes anew from their stored scores."""
     require(user, Permission.TRAIN)
-    if not 0 <= threshold <= 1:
-        raise Refusal("The threshold must lie between 0 and 1.")
+    versions.check_threshold(threshold)
     with workspace.write() as db:
         version = versions.named(db, version_name)
         log.record(db, user.key, "version.threshold", version=version.name, old=version.threshold, new=threshold)

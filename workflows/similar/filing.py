@@ -19,7 +19,7 @@ from sqlalchemy.orm import InstrumentedAttribute, Session
 from db.tables.memes import Meme
 from db.tables.versions import Embedding
 from db.vector_index import VectorIndex
-from formats.tables.writing import appearing_whole
+from formats.disk import appearing_whole
 from workflows.progress import OnProgress, silent
 from workflows.workspace import Workspace
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import sqrt
 
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
@@ -10,8 +9,7 @@ from sqlalchemy.orm import Session
 from db import decisions
 from db.tables.memes import Meme
 from db.tables.review import Decision, Served
-
-_Z = 1.96
+from workflows.audit.rates import wilson_interval
 
 
 @dataclass(frozen=True)
@@ -30,10 +28,7 @@ def estimate(sample: Sequence[tuple[int, float]], unflagged: int) -> Misses:
     weights = [1 / probability for _, probability in sample]
     share = sum(label / probability for label, probability in sample) / sum(weights)
     size = sum(weights) ** 2 / sum(weight**2 for weight in weights)
-    centre = share + _Z**2 / (2 * size)
-    margin = _Z * sqrt(max(share * (1 - share), 0) / size + _Z**2 / (4 * size**2))
-    scale = 1 + _Z**2 / size
-    return Misses(share, max((centre - margin) / scale, 0), min((centre + margin) / scale, 1), len(sample), unflagged)
+    return Misses(share, *wilson_interval(share * size, size), len(sample), unflagged)
 
 
 def of_workspace(db: Session) -> Misses | None:
