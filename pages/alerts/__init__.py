@@ -52,7 +52,9 @@ def _subscription(workspace: Workspace, user: Person, recipient: Recipient) -> N
     chosen = old.categories if old else []
     with st.form("subscription"), shown_errors():
         st.subheader("Your subscription", anchor=False)
-        threshold = st.slider("Lowest score", 0.0, 1.0, old.threshold if old else subscriptions.DEFAULT_THRESHOLD, 0.01)
+        threshold = st.slider(
+            "Your threshold", 0.0, 1.0, old.threshold if old else subscriptions.DEFAULT_THRESHOLD, 0.01
+        )
         if known or chosen:
             chosen = st.multiselect("Categories", sorted({*known, *chosen}), chosen, placeholder="All")
         if not known:

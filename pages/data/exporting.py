@@ -4,6 +4,7 @@ from typing import Any
 
 import streamlit as st
 
+from pages.parts.filters import choose_labels
 from pages.parts.layout import empty, heading
 from pages.parts.progress import download_button, follow_job
 from pages.parts.session import rerun_with, shown_errors
@@ -14,7 +15,7 @@ from workflows.export import downloads
 from workflows.export.kinds import KINDS, Kind
 from workflows.export.label_studio import LABELLING_SETUP
 from workflows.export.scope import Selection
-from workflows.export.snapshots import CURRENT, IMPORTED, SnapshotSummary, create_snapshot, list_snapshots
+from workflows.export.snapshots import create_snapshot, list_snapshots
 from workflows.permissions import Permission, Person
 from workflows.workspace import Workspace
 
@@ -34,7 +35,6 @@ def render(workspace: Workspace, user: Person) -> None:
             go_to="import",
         )
         return
-    snapshots = list_snapshots(workspace, user)
     choice, form, side = st.columns([2, 4, 4], gap="large")
     with choice:
         st.subheader("What", anchor=False)
@@ -44,14 +44,14 @@ def render(workspace: Workspace, user: Person) -> None:
             "What", allowed, linked, format_func=lambda name: KINDS[name].title, label_visibility="collapsed"
         )
     with form, shown_errors():
-        _export_form(workspace, user, what, snapshots)
+        _export_form(workspace, user, what)
     with side:
         _files(workspace, user)
         with shown_errors():
-            _snapshots(workspace, user, snapshots)
+            _snapshots(workspace, user)
 
 
-def _export_form(workspace: Workspace, user: Person, what: str, snapshots: list[SnapshotSummary]) -> None:
+def _export_form(workspace: Workspace, user: Person, what: str) -> None:
     kind = KINDS[what]
     st.subheader(kind.title, anchor=False)
     st.caption(kind.summary)
@@ -61,7 +61,7 @@ def _export_form(workspace: Workspace, user: Person, what: str, snapshots: list[
         suffix = st.segmented_control(
             "Format", suffixes, default=suffix, required=True, format_func=_FORMATS.__getitem__
         )
-    chosen = _contents(workspace, kind, snapshots) | _filters(workspace, user)
+    chosen = _contents(workspace, user, kind) | _filters(workspace, user)
     if what == "decisions":
         chosen["with_undone"] = st.checkbox("Include undone decisions")
     if kind.names_people and user.may(Permission.OVERSEE):
@@ -73,12 +73,10 @@ def _export_form(workspace: Workspace, user: Person, what: str, snapshots: list[
         st.code(LABELLING_SETUP, language="xml")
 
 
-def _contents(workspace: Workspace, kind: Kind, snapshots: list[SnapshotSummary]) -> dict[str, Any]:
+def _contents(workspace: Workspace, user: Person, kind: Kind) -> dict[str, Any]:
     chosen: dict[str, Any] = {}
     if kind.uses_labels:
-        choices = {"Current, with the team's decisions": {"labels": CURRENT}, "As imported": {"labels": IMPORTED}}
-        choices |= {f"Snapshot: {snapshot.name}": {"snapshot": snapshot.name} for snapshot in snapshots}
-        chosen |= choices[st.selectbox("Labels", list(choices))]
+        chosen |= choose_labels(workspace, user, key="export-labels")
     if kind.uses_version:
         names = [version.name for version in versions.list_versions(workspace)]
         chosen["version"] = st.selectbox("Version", names, index=names.index(versions.find(workspace).name))
@@ -116,7 +114,7 @@ def _files(workspace: Workspace, user: Person) -> None:
                     st.caption(plain(notice))
 
 
-def _snapshots(workspace: Workspace, user: Person, snapshots: list[SnapshotSummary]) -> None:
+def _snapshots(workspace: Workspace, user: Person) -> None:
     st.subheader("Snapshots", anchor=False)
     st.caption("A snapshot freezes today's labels and pairs, so that an export or a training run can be repeated.")
     with st.form("snapshot", clear_on_submit=True, border=False), st.container(horizontal=True):
@@ -124,7 +122,7 @@ def _snapshots(workspace: Workspace, user: Person, snapshots: list[SnapshotSumma
         submitted = st.form_submit_button("Take a snapshot")
     if submitted:
         rerun_with(f"Took the snapshot {create_snapshot(workspace, user, name).name}.")
-    for snapshot in snapshots:
+    for snapshot in list_snapshots(workspace, user):
         about = (
             f"{counted(snapshot.labelled, 'label')}, {counted(snapshot.pairs, 'pair')} · {when(snapshot.created_at)}"
         )

@@ -7,25 +7,15 @@ from typing import Any
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from pages.parts.progress import follow_job, job_for, was_asked
+from pages.parts.progress import job_for, was_asked
 from pages.parts.session import rerun_with
-from pages.parts.text import counted, plain
+from pages.parts.text import plain
 from workflows import memes, versions
-from workflows.background import jobs
-from workflows.export.snapshots import CURRENT, IMPORTED, list_snapshots
 from workflows.memes import MemeFilter
 from workflows.permissions import Person
 from workflows.retrain import evaluation
 from workflows.retrain.runs import Recipe
 from workflows.workspace import Workspace
-
-
-def choose_labels(workspace: Workspace, user: Person, *, key: str) -> dict[str, Any]:
-    """`labels` and `snapshot`, as the workflows take them."""
-    options: dict[str, dict[str, Any]] = {"Current": {"labels": CURRENT}, "As imported": {"labels": IMPORTED}}
-    options |= {f"Snapshot {each.name}": {"snapshot": each.name} for each in list_snapshots(workspace, user)}
-    meaning = "Current labels include your team's decisions."
-    return options[st.selectbox("Labels", list(options), key=key, help=meaning)]
 
 
 def choose_memes(workspace: Workspace, source: DeltaGenerator, split: DeltaGenerator, **labels: Any) -> MemeFilter:
@@ -77,25 +67,6 @@ def activate_button(workspace: Workspace, user: Person, name: str) -> None:
     if st.button(plain(f"Activate {name}"), type="primary", icon=":material/bolt:"):
         versions.activate(workspace, user, name)
         rerun_with(f"{name} is active. Undecided memes are scored again first; open cards stay as they are.")
-
-
-def offer_scoring(workspace: Workspace, user: Person, unscored: dict[str, list[int]], *, key: str) -> bool:
-    """Offer to score what a section lacks, and follow that job. True while it runs."""
-    asked = {name: keys for name, keys in unscored.items() if keys and versions.find(workspace, name).folder}
-    state = f"{key}-scoring-{sorted(unscored)}"
-    job = next(
-        (job for job in jobs.recent(workspace, evaluation.scores_job) if job.key == st.session_state.get(state)), None
-    )
-    if job and (done := follow_job(workspace, job.key)):
-        for cause, count in (done.result or {})["not_scored"].items():
-            st.warning(plain(f"{counted(count, 'meme')} got no score. {cause}"))
-    if job and job.state in jobs.UNFINISHED:
-        return True
-    count = len({meme for keys in asked.values() for meme in keys})
-    if count and st.button(f"Score {counted(count, 'more meme')}", key=f"{key}-score", icon=":material/play_arrow:"):
-        st.session_state[state] = evaluation.request_scores(workspace, user, asked)
-        st.rerun()
-    return False
 
 
 def show_table(rows: Sequence[Sequence[object]], header: Sequence[str] = ()) -> None:

@@ -4,9 +4,11 @@ from typing import Any
 
 import streamlit as st
 
-from pages.models.choices import activate_button, choose_labels, choose_memes, offer_scoring, sentence, show_table
+from pages.models.choices import activate_button, choose_memes, sentence, show_table
+from pages.parts.filters import choose_labels
 from pages.parts.layout import empty, pager
 from pages.parts.memes import show_gallery
+from pages.parts.scoring import offer_scoring
 from pages.parts.text import counted, plain
 from workflows import memes, versions
 from workflows.permissions import Person

@@ -2,8 +2,10 @@
 
 import streamlit as st
 
-from pages.models.choices import choose_labels, choose_memes, offer_scoring, sentence, show_table
+from pages.models.choices import choose_memes, sentence, show_table
+from pages.parts.filters import choose_labels
 from pages.parts.layout import empty
+from pages.parts.scoring import offer_scoring
 from pages.parts.text import counted, plain
 from workflows.permissions import Person
 from workflows.retrain import ranking, shelf, wording

@@ -2,7 +2,8 @@
 
 import streamlit as st
 
-from pages.models.choices import offer_scoring, on_request, sentence, show_table
+from pages.models.choices import on_request, sentence, show_table
+from pages.parts.scoring import offer_scoring
 from pages.parts.session import rerun_with
 from pages.parts.text import counted, plain
 from workflows import versions

@@ -8,7 +8,8 @@ import streamlit as st
 
 from model.recipe import ATTENTION_DROPOUTS, NO_CATEGORIES, PRESETS, SWITCHES, Recipe
 from pages.models import running
-from pages.models.choices import choose_labels, choose_settings, on_request, show_table
+from pages.models.choices import choose_settings, on_request, show_table
+from pages.parts.filters import choose_labels
 from pages.parts.layout import empty
 from pages.parts.session import shown_errors
 from pages.parts.text import counted, plain

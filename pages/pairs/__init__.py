@@ -3,9 +3,8 @@
 import streamlit as st
 
 from pages.pairs import authoring, candidates, matches, shelves
-from pages.pairs.showing import pick_meme
 from pages.parts import html
-from pages.parts.memes import key_in_url
+from pages.parts.memes import key_in_url, pick_meme
 from pages.parts.progress import follow_job
 from pages.parts.session import rerun_with
 from pages.parts.text import counted, plain
@@ -40,7 +39,7 @@ def _overview(workspace: Workspace, user: Person) -> None:
     titles = {shelf.value: _title(shelf, records.count(workspace, user, shelf)) for shelf in Shelf}
     shown = _switch("show", titles | {FROM_A_MEME: "Start from a meme"})
     if shown == FROM_A_MEME:
-        pick_meme(workspace, user)
+        pick_meme(workspace, user, "Choose a meme to find its matches or to author its confounder", link="/pairs?meme=")
     elif shown == Shelf.CANDIDATES:
         candidates.render(workspace, user)
     else:

@@ -4,17 +4,15 @@ from typing import Literal
 
 import streamlit as st
 
-from pages.parts import html, layout
+from pages.parts import html
 from pages.parts.session import rerun_with, shown_errors
 from pages.parts.text import VERDICTS
-from workflows import memes
-from workflows.memes import MemeFilter, MemeView, Status
+from workflows.memes import MemeView, Status
 from workflows.permissions import Person
 from workflows.review.deciding import Verdict, decide
 from workflows.workspace import Workspace
 
 KINDS = {"same-caption": "Same caption", "same-picture": "Same picture", "repeat": "Same caption and picture"}
-TILES = 18
 
 
 def side_by_side(*shown: MemeView, size: Literal["small", "large"]) -> None:
@@ -30,13 +28,3 @@ def ask_for_label(workspace: Workspace, user: Person, meme: MemeView) -> None:
             if st.button(VERDICTS[verdict], key=f"label-{meme.key}-{verdict}"):
                 decide(workspace, user, meme.key, verdict)
                 rerun_with("Recorded your decision.")
-
-
-def pick_meme(workspace: Workspace, user: Person) -> None:
-    words = st.text_input("Choose a meme to find its matches or to author its confounder", placeholder="Words or an id")
-    if found := memes.browse(workspace, user, MemeFilter(text=words), limit=TILES):
-        st.html(html.render("pair.html", layout="picker", memes=found))
-    elif words:
-        layout.empty(user, "No meme found", "Try fewer words.")
-    else:
-        layout.empty(user, "No memes yet", "Import some memes first.", go_to="import")

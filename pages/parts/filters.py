@@ -1,13 +1,19 @@
-"""The controls that choose memes. They are kept in the URL."""
+"""The controls that choose memes, which are kept in the URL, and labels."""
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import streamlit as st
 
 from workflows import memes
+from workflows.export.snapshots import CURRENT, IMPORTED, list_snapshots
 from workflows.memes import MemeFilter
+from workflows.permissions import Person
 from workflows.workspace import Workspace
+
+LABEL_SETS = {CURRENT: "Current", IMPORTED: "As imported"}
+ABOUT_LABEL_SETS = "Current labels include your team's decisions."
 
 
 def choose_memes(
@@ -34,3 +40,10 @@ def choose_memes(
     if chosen != MemeFilter():
         st.badge("Filtered", color="violet")
     return replace(chosen, text=text)
+
+
+def choose_labels(workspace: Workspace, user: Person, *, key: str) -> dict[str, Any]:
+    """`labels` and `snapshot`, as the workflows take them."""
+    options: dict[str, dict[str, Any]] = {title: {"labels": labels} for labels, title in LABEL_SETS.items()}
+    options |= {f"Snapshot {each.name}": {"snapshot": each.name} for each in list_snapshots(workspace, user)}
+    return options[st.selectbox("Labels", list(options), key=key, help=ABOUT_LABEL_SETS)]

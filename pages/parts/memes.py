@@ -9,8 +9,13 @@ from urllib.parse import urlencode
 import streamlit as st
 from PIL import Image
 
+from pages.parts import layout
 from pages.parts.html import part
-from workflows.memes import MemeView
+from workflows.memes import MemeFilter, MemeView, any_exist, browse
+from workflows.permissions import Person
+from workflows.workspace import Workspace
+
+_TO_PICK_FROM = 18
 
 
 def show_picture(
@@ -48,9 +53,22 @@ def show_label(meme: MemeView) -> None:
     st.html(f"<p>{part('label', meme)}</p>")
 
 
-def show_gallery(memes: Sequence[MemeView], *, notes: Mapping[int, str] | None = None, version: str = "") -> None:
-    """Tiles that open their meme. `notes`, by meme key, stand under them in place of the meme's name."""
-    st.html(part("gallery", memes, notes or {}, "&" + urlencode({"version": version}) if version else ""))
+def show_gallery(
+    memes: Sequence[MemeView], *, notes: Mapping[int, str] | None = None, version: str = "", link: str = "/meme?key="
+) -> None:
+    """Tiles that lead to `link` with their meme's key. `notes`, by key, stand under them in place of its name."""
+    st.html(part("gallery", memes, notes or {}, link, "&" + urlencode({"version": version}) if version else ""))
+
+
+def pick_meme(workspace: Workspace, user: Person, prompt: str, *, link: str) -> None:
+    if not any_exist(workspace):
+        layout.no_memes(user)
+        return
+    words = st.text_input(prompt, placeholder="Words or an id", icon=":material/search:")
+    if found := browse(workspace, user, MemeFilter(text=words), limit=_TO_PICK_FROM):
+        show_gallery(found, link=link)
+    else:
+        layout.empty(user, "No meme found", "Try fewer words.")
 
 
 def key_in_url(name: str) -> int | None:

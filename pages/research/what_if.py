@@ -7,27 +7,27 @@ from streamlit.delta_generator import DeltaGenerator
 
 from pages import navigation
 from pages.parts import html, layout
-from pages.parts.memes import key_in_url, show_caption, show_draft, show_modalities, show_picture, show_score
+from pages.parts.memes import key_in_url, pick_meme, show_caption, show_draft, show_modalities, show_picture, show_score
 from pages.parts.progress import explanation_of, job_for, was_asked
 from pages.parts.session import current_user, shown_errors
 from pages.parts.text import plain
 from workflows import memes
 from workflows.audit import what_if
 from workflows.audit.what_if import Edit
-from workflows.memes import MemeFilter, MemeView
+from workflows.memes import MemeView
 from workflows.pairs import authoring
 from workflows.permissions import Person
 from workflows.workspace import Workspace
 
 PICTURE_HEIGHT = 270
-TILES = 18
 PATIENCE_SECONDS = 1.5
 
 
 def render(workspace: Workspace, user: Person) -> None:
     st.html(f"<style>{html.asset('styles/research.css')}</style>")
     if (key := key_in_url("meme")) is None:
-        _pick_meme(workspace, user)
+        layout.heading("What if", "Edit a caption, swap a picture or hide a region, and see how the score moves.")
+        pick_meme(workspace, user, "Choose a meme", link="/what-if?meme=")
         return
     meme = memes.view(workspace, user, key, version_name=st.query_params.get("version"))
     with st.container(horizontal=True, vertical_alignment="center"):
@@ -65,18 +65,6 @@ def _heading(title: str) -> DeltaGenerator:
     row = st.container(horizontal=True, vertical_alignment="center")
     row.subheader(title, anchor=False, width="content")
     return row
-
-
-def _pick_meme(workspace: Workspace, user: Person) -> None:
-    layout.heading("What if", "Edit a meme's caption, swap its picture or hide a region, and see how the score moves.")
-    if not memes.any_exist(workspace):
-        layout.no_memes(user)
-        return
-    words = st.text_input("Choose a meme", placeholder="Words or an id", icon=":material/search:")
-    if found := memes.browse(workspace, user, MemeFilter(text=words), limit=TILES):
-        st.html(html.part("gallery", found, {}, "").replace('href="/meme?key=', 'href="/what-if?meme='))
-    else:
-        layout.empty(user, "No meme found", "Try fewer words.")
 
 
 def _ask_for_edit(workspace: Workspace, meme: MemeView, reads_pictures: bool) -> Edit:

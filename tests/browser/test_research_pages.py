@@ -51,7 +51,7 @@ def test_a_false_negative_leads_to_its_explanation_a_what_if_a_pair_and_the_expo
 
     page.get_by_role("textbox", name="Caption").fill("you love sunshine")
     button(page, "Score").click()
-    expect(page.get_by_text(re.compile("The verdict (stays|flips)"))).to_be_visible()
+    expect(page.get_by_text(re.compile("The prediction (stays|flips)"))).to_be_visible()
     expect(page.locator(".ma-word[title]", has_text="sunshine")).to_be_visible()
     expect(page.locator(".ma-word[title]", has_text="kitten")).to_be_visible()
     button(page, "Make it a confounder").click()

@@ -38,7 +38,7 @@ class FunctionalCase(NamedTuple):
 
 
 def reliance(study: Study, on_progress: OnProgress) -> pd.DataFrame:
-    """Quality, and the verdicts that change, with each modality alone. This imports torch.
+    """Quality, and the predictions that change, with each modality alone. This imports torch.
 
     The whole ensemble runs, so training memes are left out of the sample unless there are no others.
     """
@@ -62,7 +62,7 @@ def reliance(study: Study, on_progress: OnProgress) -> pd.DataFrame:
             {"Input": name, "Memes": len(rows), "Trained on": 0 if new else len(rows)}
             | estimate("AUROC", auroc.value, auroc.low, auroc.high)
             | rate("Right", int((flagged[name] == labels).sum()), len(rows))
-            | rate("Verdict changes", changed, 0 if inputs[name] is whole else len(rows))
+            | rate("Prediction changes", changed, 0 if inputs[name] is whole else len(rows))
         )
     return pd.DataFrame(table)
 

@@ -156,6 +156,8 @@ class Study:
             found.append(evaluation.NEWEST_ONLY)
         if cases.out_of_fold:
             found.append(f"{len(cases.out_of_fold):,} training memes are scored out of fold.")
+        if cases.evaluated.unscored:
+            found.append(f"Not counted, for lack of a score: {len(cases.evaluated.unscored):,}.")
         if cases.left_out:
             found.append(f"Left out, as {name} was trained on them or their like: {cases.left_out:,}.")
         if flattering := sum(row.trained_on for row in cases.evaluated.rows):

@@ -3,14 +3,14 @@
 import streamlit as st
 
 from pages.parts import html, layout
+from pages.parts.filters import ABOUT_LABEL_SETS, LABEL_SETS
+from pages.parts.scoring import offer_scoring
 from pages.parts.session import shown_errors
 from pages.parts.text import counted, plain
 from pages.research.errors import data_faults, finding, overview, patterns, reporting, versus
 from pages.research.errors.address import FOCUS, here, in_url, look_at
-from pages.research.waiting import offer_scoring
 from workflows import memes, versions
 from workflows.audit.study import Question, Study, Training, open_study
-from workflows.export.snapshots import CURRENT, IMPORTED
 from workflows.permissions import Person
 from workflows.workspace import Workspace
 
@@ -46,7 +46,7 @@ def render(workspace: Workspace, user: Person) -> None:
         st.caption(plain(" ".join([about, *study.caveats])), width="stretch")
         reporting.offer_report(workspace, user, question)
     with st.container():
-        offer_scoring(workspace, user, study.version.name, study.cases.evaluated.unscored)
+        offer_scoring(workspace, user, {study.version.name: study.cases.evaluated.unscored}, key="errors")
 
     tabs = st.tabs(list(TABS), key="tab", bind="query-params", on_change=look_at, args=({},))
     for tab, (name, show) in zip(tabs, TABS.items(), strict=True):
@@ -66,9 +66,9 @@ def _choose(workspace: Workspace, question: Question) -> None:
     )
     columns[1].selectbox(
         "Labels",
-        (CURRENT, IMPORTED),
-        format_func=str.title,
-        help="The current labels include your team's corrections.",
+        list(LABEL_SETS),
+        format_func=LABEL_SETS.__getitem__,
+        help=ABOUT_LABEL_SETS,
         **in_url("labels", question.labels),
     )
     for column, name, known, chosen in (
@@ -99,7 +99,9 @@ def _choose(workspace: Workspace, question: Question) -> None:
 
 def _nothing_to_count(study: Study, user: Person) -> None:
     if study.cases.evaluated.unscored:
-        layout.empty(user, "These memes are not scored yet", "Press “Score them” above.")
+        layout.empty(
+            user, "These memes are not scored yet", "Score them with the button above, or choose another version."
+        )
     elif study.cases.left_out:
         advice = "Choose other memes, or set “Training memes” to “As scored”."
         layout.empty(user, "The version was trained on all of these memes", advice)

@@ -3,10 +3,10 @@
 import streamlit as st
 
 from pages.parts import layout
+from pages.parts.scoring import offer_scoring
 from pages.parts.text import plain
 from pages.research.errors.address import here, in_url
 from pages.research.errors.showing import download_link, show_memes, show_table
-from pages.research.waiting import offer_scoring
 from workflows import versions
 from workflows.audit import side_by_side
 from workflows.audit.study import Study, Training
@@ -27,7 +27,7 @@ def render(study: Study, user: Person) -> None:
     with choice:
         st.selectbox("Against", others, **in_url("against", other))
         compared = side_by_side.compare(study, user, other)
-        offer_scoring(workspace, user, other, compared.comparison.unscored.get(other, []))
+        offer_scoring(workspace, user, {other: compared.comparison.unscored.get(other, [])}, key="versus")
         if not compared.report["n"]:
             st.caption("No chosen meme is both scored by the two and new to them. Score them, or choose a test split.")
             return
