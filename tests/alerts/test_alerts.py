@@ -169,3 +169,9 @@ def test_without_the_extra_the_message_has_the_install_command(workspace, owner,
     monkeypatch.setitem(sys.modules, "apprise", None)
     with pytest.raises(Refusal, match=r"pip install '\.\[alerts\]'"):
         destinations.set_destination(workspace, owner, owner, "any", address=ADDRESS)
+
+
+def test_an_alert_goes_into_quarantine_with_its_meme(workspace, owner, mo, arrive):
+    hidden, shown = arrive(0.9), arrive(0.8)
+    referrals.quarantine(workspace, owner, hidden)
+    assert [line.meme_key for burst in inbox.digests(workspace, mo) for line in burst] == [shown]

@@ -35,6 +35,11 @@ def test_the_transformer_learns_without_the_neighbours(trained):
     assert all(curve[-1]["loss"] < 0.8 * curve[0]["loss"] for curve in scorer.manifest.metrics["curves"])
 
 
+def test_scores_are_calibrated_to_how_rare_hate_is(trained):
+    rare = [replace(example, label=int(at % 7 == 0)) for at, example in enumerate(make_examples(70))]
+    assert np.mean([score.proba for score in trained(rare).score(MEMES)]) == pytest.approx(1 / 7, abs=0.1)
+
+
 def test_the_same_data_settings_and_seed_give_the_same_version(trained):
     first, second = trained(make_examples(), "first"), trained(make_examples()[::-1], "second")
     assert first.manifest == second.manifest

@@ -100,6 +100,8 @@ def test_the_warm_up_sees_no_meme_that_touches_a_test_meme(workspace):
     add_meme(workspace, "Kept for the test", picture=speckled(2))
     add_meme(workspace, "its picture", picture=speckled(1))
     add_meme(workspace, "labelled", picture=speckled(3), label=0)
+    add_meme(workspace, "held out", picture=speckled(5), label=1, held_out=True)
+    add_meme(workspace, "on a held-out picture", picture=speckled(5))
     free = add_meme(workspace, "free", picture=speckled(4))
     with workspace.read() as db:
         assert [meme.key for meme in select_unlabelled(db, label_view(db))] == [free]

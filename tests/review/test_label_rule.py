@@ -196,3 +196,10 @@ def test_a_verdict_after_the_score_was_revealed_is_not_recorded_as_blind(workspa
     undo(workspace, ana, first.uuid)
     later = [decide(workspace, person, key, N, shown=shown) for person in (ana, ben)]
     assert [decision.blind for decision in (first, *later)] == [True, False, True]
+
+
+def test_the_last_of_two_leads_rulings_stands(workspace, owner):
+    key = add_meme(workspace)
+    decide(workspace, owner, key, H, ruling=True)
+    decide(workspace, add_person(workspace, "lea", "lead"), key, N, ruling=True)
+    assert state(workspace, key) == (0, Status.SETTLED)

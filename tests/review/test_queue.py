@@ -79,6 +79,11 @@ def test_leases_keep_people_and_tabs_apart_until_they_expire(workspace):
     assert deal(workspace, ana, "tab", OLDEST, held=keys[:2]).gone == keys[:2]
 
 
+def test_a_lease_covers_the_memes_reposts(workspace):
+    first, _ = (add_meme(workspace, "posted twice") for _ in range(2))
+    assert [dealt(workspace, add_person(workspace, name)) for name in ("ana", "ben")] == [[first], []]
+
+
 def test_overlap_gives_a_meme_to_just_as_many_people_as_wanted(workspace, owner):
     settings.save(workspace, owner, ReviewSettings(overlap_share=1))
     ana, ben, cem = (add_person(workspace, name) for name in ("ana", "ben", "cem"))

@@ -3,7 +3,10 @@ import pytest
 from db.tables.people import Login, User
 from db.tables.review import Decision, Lease
 from tests.support import PASSWORD, add_accounts, add_meme, rows
+from workflows.background import jobs
 from workflows.errors import Forbidden, Refusal
+from workflows.export.downloads import start_export
+from workflows.export.scope import Selection
 from workflows.permissions import Role
 from workflows.review import deciding, queue
 from workflows.site import Site
@@ -69,3 +72,18 @@ def test_changing_ones_password_needs_the_old_one(workspace):
         logins.change_own_password(workspace, admin, "a guess", "a new long password")
     logins.change_own_password(workspace, admin, PASSWORD, "a new long password")
     assert logins.log_in(workspace, "admin", "a new long password")
+
+
+def test_the_waiting_job_of_a_disabled_account_is_refused(workspace, owner):
+    job = start_export(workspace, add_accounts(workspace, rea="researcher")["rea"], "memes", ".csv", Selection())
+    accounts.change(workspace, owner, "rea", disabled=True)
+    jobs.run(workspace, job)
+    assert jobs.get(workspace, job).error == "Your role may not export data."
+
+
+def test_a_login_expires(workspace, monkeypatch):
+    add_accounts(workspace)
+    token, later = logins.log_in(workspace, "admin", PASSWORD), logins.now() + logins.LOGIN_LASTS
+    assert logins.identify(workspace, token, private=False)
+    monkeypatch.setattr(logins, "now", lambda: later)
+    assert logins.identify(workspace, token, private=False) is None

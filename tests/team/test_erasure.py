@@ -4,9 +4,10 @@ import pytest
 
 from db.tables.activity import LogEntry
 from db.tables.base import now
+from db.tables.memes import Meme
 from db.tables.review import Decision
 from tests.support import BLUE, RED, add_meme, add_person, png, rows, stored
-from workflows import explaining, memes
+from workflows import content, explaining, memes
 from workflows.audit import what_if
 from workflows.background import jobs
 from workflows.errors import Forbidden
@@ -81,3 +82,18 @@ def test_an_edit_that_was_only_tried_leaves_no_features(workspace, owner):
         assert jobs.get(workspace, job).state == "done"
     erasure.erase(workspace, owner, keys=[key])
     assert list(workspace.features.rglob("*.npy")) == []
+
+
+def test_region_features_go_with_the_last_meme_that_has_them(workspace, owner):
+    regions = workspace.regions.put(b"zebra")
+    for left, key in zip((1, 0), [add_meme(workspace, regions_sha256=regions) for _ in range(2)], strict=True):
+        erasure.erase(workspace, owner, keys=[key])
+        assert len(files_holding(workspace, b"zebra")) == left
+
+
+def test_a_picture_stays_while_another_memes_earlier_revision_has_it(workspace, owner):
+    gone, revised = add_meme(workspace, picture=RED), add_meme(workspace, picture=RED)
+    with workspace.write() as db:
+        content.revise(db, db.get_one(Meme, revised), None, picture_sha256=None)
+    erasure.erase(workspace, owner, keys=[gone])
+    assert files_holding(workspace, png(RED))
