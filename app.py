@@ -14,8 +14,8 @@ from pages import navigation
 from pages.parts.session import show_error, site
 from pages.research import routes as research
 from pages.review import sync
-from workflows import logs
 from workflows.background.processes import NO_WORKER_VARIABLE, supervised_worker
+from workflows.serving import logs
 
 
 @asynccontextmanager

@@ -36,7 +36,7 @@ from tests.api.receiver import Receiver
 from tests.browser.server import free_port
 from workflows.platforms import events, sending, tokens, webhooks
 from workflows.review.deciding import Verdict, decide
-from workflows.site import Site
+from workflows.serving.site import Site
 from workflows.workspace import Workspace
 
 ROUNDS = 60

@@ -27,7 +27,7 @@ from benchmarks import import_speed, made_up
 from db.tables.base import now
 from formats.datasets import MemeRecord
 from tests.services import Postgres
-from workflows import scoring, store
+from workflows import scoring
 from workflows.background import claims, worker
 from workflows.ingest import import_path
 from workflows.ingest.storing import store_meme
@@ -35,10 +35,11 @@ from workflows.keeping.backup import back_up
 from workflows.keeping.check import damage
 from workflows.keeping.move import move
 from workflows.keeping.restore import restore
-from workflows.locations import store_settings
 from workflows.pairs.index import index_all
 from workflows.platforms import events
 from workflows.review import deciding, queue
+from workflows.storage import store
+from workflows.storage.locations import store_settings
 from workflows.workspace import Workspace
 
 

@@ -14,9 +14,10 @@ from db import vector_index
 from db.tables.memes import Meme
 from db.tables.versions import Embedding
 from model.encoders.catalogue import encode_cached
-from workflows import disk, scoring, versions
+from workflows import scoring, versions
 from workflows.audit import search
 from workflows.ingest import import_path
+from workflows.keeping import disk
 from workflows.pairs.index import index_pictures
 from workflows.review import precedent
 from workflows.similar import filing, nearest

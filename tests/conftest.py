@@ -9,7 +9,7 @@ from sqlalchemy import make_url
 
 from interfaces.cli import cli
 from tests.services import Postgres, SeaweedFS
-from workflows.locations import VARIABLES, store_settings
+from workflows.storage.locations import VARIABLES, store_settings
 from workflows.workspace import Workspace
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)

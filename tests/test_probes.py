@@ -8,7 +8,7 @@ from interfaces.web import login, probes
 from interfaces.web.guard import Guard
 from tests.support import PASSWORD, add_accounts, add_meme
 from workflows.background import claims
-from workflows.site import Site
+from workflows.serving.site import Site
 
 TOKEN = {"Authorization": "Bearer for-prometheus"}
 

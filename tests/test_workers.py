@@ -5,9 +5,10 @@ import pytest
 from db.tables.claims import Claim, Work
 from db.tables.memes import Meme
 from tests.support import add_meme, rows
-from workflows import explaining, logs, scoring
+from workflows import explaining, scoring
 from workflows.background import claims, jobs, tasks
 from workflows.pairs.index import UNINDEXED
+from workflows.serving import logs
 
 
 def answer(context):

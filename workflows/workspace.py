@@ -21,13 +21,13 @@ from db.tables.review import Policy
 from db.tables.versions import Activation, Version, VersionKind
 from formats.disk import appearing_whole, seal
 from model.manifest import STARTER_FOLDER, read_manifest
-from workflows.bucket import BucketStore
 from workflows.errors import Outage, Refusal
 from workflows.keeping import backup
-from workflows.locations import DATABASE_FILE, Locations, store_settings, stored_settings
 from workflows.permissions import Person
 from workflows.review import default_policy
-from workflows.store import ContentStore, FolderStore
+from workflows.storage.bucket import BucketStore
+from workflows.storage.locations import DATABASE_FILE, Locations, store_settings, stored_settings
+from workflows.storage.store import ContentStore, FolderStore
 
 OWNER_KEY = 1
 ROOT_VARIABLE = "MEMEAUDIT_WORKSPACE"

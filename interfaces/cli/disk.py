@@ -4,7 +4,7 @@ import click
 from tqdm import tqdm
 
 from interfaces.cli.common import json_option, print_json, print_table, progress_bar, with_workspace
-from workflows.disk import drop_features, usage
+from workflows.keeping.disk import drop_features, usage
 from workflows.similar import filing
 from workflows.status import counts
 from workflows.workspace import Workspace

@@ -11,7 +11,7 @@ from workflows.keeping import move as moving
 from workflows.keeping import restore as restoring
 from workflows.keeping.backup import back_up
 from workflows.keeping.check import damage
-from workflows.locations import VARIABLES
+from workflows.storage.locations import VARIABLES
 from workflows.workspace import Workspace, default_root
 
 

@@ -12,8 +12,8 @@ from interfaces.cli import workspace_option
 from interfaces.cli.common import named_root, plain_errors, say, with_workspace
 from interfaces.web.welcome import OPEN_BROWSER
 from workflows.background.processes import NO_WORKER_VARIABLE, supervised_worker
-from workflows.locations import VARIABLES
-from workflows.site import HOSTS_VARIABLE, is_loopback
+from workflows.serving.site import HOSTS_VARIABLE, is_loopback
+from workflows.storage.locations import VARIABLES
 from workflows.team import accounts
 from workflows.workspace import ROOT_VARIABLE, Workspace, data_folder
 

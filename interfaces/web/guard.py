@@ -12,7 +12,7 @@ from starlette.websockets import WebSocketClose
 
 from interfaces.web import probes
 from workflows.errors import Outage
-from workflows.site import LOGIN_COOKIE, Site, is_loopback
+from workflows.serving.site import LOGIN_COOKIE, Site, is_loopback
 
 _HEADERS = {
     # With this, no user's text can make a browser fetch a picture from elsewhere.

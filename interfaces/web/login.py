@@ -9,7 +9,7 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.routing import Route
 
 from workflows.errors import Refusal
-from workflows.site import LOGIN_COOKIE
+from workflows.serving.site import LOGIN_COOKIE
 from workflows.team import accounts, logins
 
 _PAGE = Template((Path(__file__).parents[2] / "assets/templates/login.html").read_text("utf-8"), autoescape=True)

@@ -10,8 +10,8 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from workflows import health
 from workflows.errors import Outage
+from workflows.serving import health
 from workflows.workspace import Workspace
 
 # A path may hold a meme's id, so only its first part is kept, and only if it is one of these.

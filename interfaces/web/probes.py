@@ -9,10 +9,10 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
-from workflows import health
-from workflows.locations import require_extra
+from workflows.extras import require_extra
 from workflows.permissions import Permission
-from workflows.site import LOGIN_COOKIE
+from workflows.serving import health
+from workflows.serving.site import LOGIN_COOKIE
 
 TOKEN_VARIABLE = "MEMEAUDIT_METRICS_TOKEN"
 MIDDLEWARE = []

@@ -5,7 +5,7 @@ import threading
 
 import click
 
-from workflows.site import Site
+from workflows.serving.site import Site
 
 OPEN_BROWSER = "--open-browser"
 

@@ -8,7 +8,7 @@ import streamlit as st
 from pages.parts.text import plain
 from workflows.errors import USER_ERRORS, message_for
 from workflows.permissions import Person
-from workflows.site import LOGIN_COOKIE, Site, site_at
+from workflows.serving.site import LOGIN_COOKIE, Site, site_at
 
 
 def site() -> Site:

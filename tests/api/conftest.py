@@ -7,7 +7,7 @@ from interfaces import api
 from interfaces.web.guard import Guard
 from tests.api.receiver import Receiver
 from workflows.platforms import tokens
-from workflows.site import Site
+from workflows.serving.site import Site
 
 
 @pytest.fixture

@@ -14,8 +14,8 @@ from tests.support import RED, add_meme, png, rows, stored
 from workflows import memes
 from workflows.errors import Refusal
 from workflows.keeping.backup import back_up
-from workflows.locations import store_settings
 from workflows.review import deciding
+from workflows.storage.locations import store_settings
 from workflows.team import erasure
 from workflows.workspace import Workspace
 

@@ -8,9 +8,10 @@ from db import settings
 from tests.browser.server import free_port
 from tests.keeping.history import exports, live_a_little
 from tests.support import RED, add_meme, png, stored
-from workflows import locations, memes, scoring
+from workflows import extras, memes, scoring
 from workflows.errors import Outage, Refusal
 from workflows.keeping.move import move
+from workflows.storage import locations
 from workflows.team import erasure
 from workflows.workspace import Workspace
 
@@ -129,7 +130,7 @@ def test_a_bad_setting_is_named_without_its_password(line, cause, run_in, tmp_pa
 
 
 def test_a_missing_extra_is_named(monkeypatch):
-    monkeypatch.setattr(locations, "find_spec", lambda module: None)
+    monkeypatch.setattr(extras, "find_spec", lambda module: None)
     with pytest.raises(Refusal, match=r"pip install '\.\[postgresql\]'"):
         locations.postgresql_url("postgresql:///memes")
 

@@ -9,7 +9,7 @@ from workflows.export.downloads import start_export
 from workflows.export.scope import Selection
 from workflows.permissions import Role
 from workflows.review import deciding, queue
-from workflows.site import Site
+from workflows.serving.site import Site
 from workflows.team import accounts, logins
 
 

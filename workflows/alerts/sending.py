@@ -15,7 +15,7 @@ from db.tables.people import User
 from workflows.alerts.inbox import Summary, summarise
 from workflows.alerts.subscriptions import may_be_alerted
 from workflows.background.threads import repeat
-from workflows.locations import require_extra
+from workflows.extras import require_extra
 from workflows.permissions import Person
 from workflows.workspace import Workspace
 

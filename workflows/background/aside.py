@@ -7,9 +7,9 @@ import sys
 from collections.abc import Callable
 from typing import TypeVar
 
-from workflows import logs
 from workflows.background.processes import SOURCE
 from workflows.errors import USER_ERRORS
+from workflows.serving import logs
 from workflows.workspace import Workspace
 
 Result = TypeVar("Result")

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from db import settings
 from db.tables.activity import Job
-from workflows import explaining, logs, scoring, versions
+from workflows import explaining, scoring, versions
 from workflows.alerts.sending import keep_sending
 from workflows.background import claims, crashes, jobs, processes, tasks, upkeep
 from workflows.background.urgent import UrgentJobs
@@ -18,6 +18,7 @@ from workflows.errors import Outage, message_for
 from workflows.ingest.uploads import forget_uploads
 from workflows.pairs.index import UNINDEXED, index_memes
 from workflows.platforms.sending import Announcer
+from workflows.serving import logs
 from workflows.workspace import Workspace
 
 SLICE = 6

@@ -15,9 +15,9 @@ from db.tables.base import now
 from formats import archives
 from formats.disk import appearing_whole, changed_since_sealing, files_in, flush
 from workflows.errors import Refusal
-from workflows.locations import DATABASE_FILE
 from workflows.progress import OnProgress, silent
-from workflows.store import ContentStore
+from workflows.storage.locations import DATABASE_FILE
+from workflows.storage.store import ContentStore
 
 if TYPE_CHECKING:
     from workflows.workspace import Workspace  # Which backs itself up before a migration.

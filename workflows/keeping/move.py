@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from formats.disk import flush
-from workflows.bucket import BucketStore
 from workflows.errors import Refusal
 from workflows.keeping import replacing
 from workflows.keeping.backup import stored_files
-from workflows.locations import SETTINGS_FILE, postgresql_url, store_settings
 from workflows.progress import OnProgress, silent
+from workflows.storage.bucket import BucketStore
+from workflows.storage.locations import SETTINGS_FILE, postgresql_url, store_settings
 from workflows.workspace import Workspace, opening_lock
 
 

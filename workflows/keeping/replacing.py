@@ -9,8 +9,8 @@ from sqlalchemy.exc import DatabaseError
 from db import copying, engine
 from workflows.errors import Refusal
 from workflows.keeping.backup import safety_path
-from workflows.locations import DATABASE_FILE
 from workflows.progress import OnProgress
+from workflows.storage.locations import DATABASE_FILE
 from workflows.workspace import NEEDS_UNICODE
 
 SQLITE_FILES = (DATABASE_FILE, f"{DATABASE_FILE}-wal", f"{DATABASE_FILE}-shm")

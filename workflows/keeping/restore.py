@@ -15,8 +15,8 @@ from formats.disk import files_in, flush
 from workflows.errors import Refusal
 from workflows.keeping import replacing
 from workflows.keeping.backup import ABOUT_FILE, FORMAT
-from workflows.locations import DATABASE_FILE, Locations
 from workflows.progress import OnProgress, silent
+from workflows.storage.locations import DATABASE_FILE, Locations
 from workflows.workspace import IDENTITY_FILE, OWNER_KEY, Workspace, opening_lock, stores_of
 
 # The last three are made from the database, so those of the old one must not meet the new.

@@ -4,7 +4,6 @@ import json
 import os
 import tomllib
 from dataclasses import dataclass, field
-from importlib.util import find_spec
 from pathlib import Path
 
 from sqlalchemy import URL, make_url
@@ -13,15 +12,11 @@ from sqlalchemy.exc import ArgumentError
 from db.engine import sqlite_url
 from formats.disk import appearing_whole
 from workflows.errors import Refusal
+from workflows.extras import require_extra
 
 SETTINGS_FILE = "settings.toml"
 DATABASE_FILE = "memeaudit.db"
 VARIABLES = {"database": "MEMEAUDIT_DATABASE_URL", "pictures": "MEMEAUDIT_PICTURES_URL"}
-
-
-def require_extra(module: str, extra: str, purpose: str) -> None:
-    if find_spec(module) is None:
-        raise Refusal(f"{purpose} needs {module}. In memeaudit's folder, run: pip install '.[{extra}]'")
 
 
 def postgresql_url(text: str) -> URL:

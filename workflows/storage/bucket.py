@@ -8,8 +8,8 @@ from functools import cached_property
 from typing import Any
 
 from workflows.errors import Outage, Refusal
-from workflows.locations import require_extra
-from workflows.store import ContentStore
+from workflows.extras import require_extra
+from workflows.storage.store import ContentStore
 
 _AT_ONCE = 16
 
