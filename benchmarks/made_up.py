@@ -228,6 +228,7 @@ class _Filler:
             version_key=1,
             policy_key=1,
             proba=score,
+            predicted_label=(score >= 0.5).astype(int),
             served=np.where(sampled, "random", "ranked"),
             sample_probability=np.where(sampled, 0.1, None),
         )

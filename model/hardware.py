@@ -1,13 +1,8 @@
 """Where networks run, and at what precision."""
 
-import ctypes
-import platform
 from functools import cache
 
 import torch
-
-# The codes of glibc's mallopt.
-_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
 
 
 @cache
@@ -25,11 +20,3 @@ def fast_precision() -> torch.dtype:
     else:
         native = device().type == "cpu" and torch.cpu._is_avx512_bf16_supported()
     return torch.bfloat16 if native else torch.float32
-
-
-def keep_freed_memory() -> None:
-    """glibc gives each layer's buffers back to the system, and the next layer then waits for fresh pages."""
-    if platform.libc_ver()[0] == "glibc":
-        libc = ctypes.CDLL(None)
-        libc.mallopt(_MMAP_THRESHOLD, 32 * 2**20)
-        libc.mallopt(_TRIM_THRESHOLD, 256 * 2**20)

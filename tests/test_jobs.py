@@ -1,8 +1,9 @@
 import pytest
 
-from tests.support import add_person
+from tests.support import add_meme, add_person
 from workflows.background import jobs
 from workflows.errors import Forbidden, NotFound, Outage, Refusal
+from workflows.team import erasure
 
 
 def write_file(context, name):
@@ -77,3 +78,14 @@ def test_a_job_outlasts_a_short_outage_and_names_a_long_one(workspace, owner):
         jobs.run(workspace, waiting[0].key)
     assert jobs.get(workspace, short).state == "done"
     assert jobs.get(workspace, long).error == "The database cannot be reached."
+
+
+def erase_meanwhile(context, meme):
+    erasure.erase(context.workspace, context.user, keys=[meme])
+    return write_file(context, "out.txt")
+
+
+def test_a_file_that_was_being_written_during_an_erasure_is_not_served(workspace, owner):
+    job = finished(workspace, owner, erase_meanwhile, meme=add_meme(workspace))
+    with pytest.raises(NotFound, match="Make it again"):
+        jobs.result_file(workspace, owner, job.key)

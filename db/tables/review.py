@@ -70,6 +70,8 @@ class Decision(Base):
     version_key: Mapped[int | None] = mapped_column(ForeignKey("versions.key"))
     policy_key: Mapped[int | None] = mapped_column(ForeignKey("policies.key"))
     proba: Mapped[float | None]
+    # Kept, because a version's threshold can be changed later.
+    predicted_label: Mapped[int | None]
     blind: Mapped[bool] = mapped_column(default=False)
     served: Mapped[Served] = mapped_column(default=Served.CHOSEN)
     sample_probability: Mapped[float | None]

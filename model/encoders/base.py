@@ -15,7 +15,7 @@ from torch.nn.utils.rnn import pad_sequence
 from model.encoders.download import fetch
 from model.errors import EncoderUnavailable
 from model.feature_cache import FeatureCache
-from model.hardware import device, keep_freed_memory
+from model.hardware import device
 from model.inputs import MemeInput
 from model.manifest import EncoderSpec
 
@@ -72,7 +72,6 @@ class Encoder(ABC):
 
     def _load_network(self, architecture: Any, precision: torch.dtype) -> Any:
         folder = fetch(self.spec, ["config.json", "model.safetensors"])
-        keep_freed_memory()
         # Each half of SigLIP would otherwise report the other half's weights as unexpected.
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()

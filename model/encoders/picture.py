@@ -33,7 +33,10 @@ class PictureEncoder(Encoder):
 
     @cached_property
     def network(self) -> Any:
-        return self._load_network(transformers.SiglipVisionModel, fast_precision()).to(device())
+        network = self._load_network(transformers.SiglipVisionModel, fast_precision())
+        # Its attention puts patches first. Unless they also lie so in memory, torch copies the weights for each patch.
+        network.head.register_forward_pre_hook(lambda _, inputs: inputs[0].transpose(0, 1).contiguous().transpose(0, 1))
+        return network.to(device())
 
     @cached_property
     def side(self) -> int:

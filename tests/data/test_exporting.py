@@ -29,6 +29,7 @@ from workflows.export.snapshots import create_snapshot
 from workflows.ingest import MemeRecord, import_path, store_meme
 from workflows.ingest.predictions import import_predictions
 from workflows.pairs.records import PairStatus, judge, record_pair
+from workflows.retrain.thresholds import set_threshold
 from workflows.review.deciding import Details, decide, undo
 from workflows.versions import activate
 from workflows.workspace import Workspace
@@ -174,6 +175,10 @@ def test_decisions_and_corrections_say_who_overruled_what(workspace, owner, expo
     assert exported("decisions", real_names=True)[0]["person"] == "Maria"
     assert columns(exported("memes", labels="imported"), "label") == [(None,), (0,), (0,), (None,), (None,)]
     assert columns(exported("predictions")[:2], "id", "proba", "label") == [("a", 0.1, 0), ("b", 0.9, 1)]
+
+    corrections = exported("corrections")
+    set_threshold(workspace, owner, "theirs", 0.05)
+    assert exported("corrections") == corrections
 
 
 def test_filters_and_who_may_use_them(workspace, owner, exported):

@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
-from sqlalchemy import select
+from sqlalchemy import exists, select
 
-from db.tables.activity import Job, JobState
+from db.tables.activity import Job, JobState, LogEntry
 from db.tables.base import now
 from db.tables.people import User
 from workflows.background import tasks
@@ -114,6 +114,9 @@ def result_file(workspace: Workspace, user: Person, key: int) -> Path:
     if job.user_key != user.key or not job.result or "file" not in job.result:
         raise NotFound("There is no such file of yours.")
     require(user, Permission.EXPORT)
+    with workspace.read() as db:
+        if db.scalar(select(exists().where(LogEntry.action == "meme.erased", LogEntry.at >= job.created_at))):
+            raise NotFound("A meme was erased after this file was begun. Make it again.")
     return folder_of(workspace, key) / str(job.result["file"])
 
 

@@ -95,7 +95,7 @@ def _corrections(scope: Scope) -> Iterator[Cells]:
         .order_by(Decision.key, Meme.key)
     )
     for meme, decision, version in scope.rows(query):
-        predicted = None if version is None or decision.proba is None else int(decision.proba >= version.threshold)
+        predicted = decision.predicted_label
         overruled = [
             name for name, old in (("model", predicted), ("imported", meme.imported_label)) if old == 1 - meme.label
         ]

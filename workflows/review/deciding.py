@@ -91,11 +91,16 @@ def decide(
             wanted=meme.wanted or settings.stored(db).wanted_for(meme),
             seconds=seconds,
             proba=prediction.proba if prediction else None,
+            predicted_label=_predicted_label(db, prediction) if prediction else None,
             sample_probability=meme.sample_probability if shown.served == Served.RANDOM else None,
             **asdict(shown),
             **asdict(details),
         )
         return _append(db, meme, decision, "decision.made")
+
+
+def _predicted_label(db: Session, prediction: Prediction) -> int:
+    return int(prediction.proba >= db.get_one(Version, prediction.version_key).threshold)
 
 
 def _check(verdict: Verdict, details: Details, *, ruling: bool) -> None:

@@ -14,7 +14,6 @@ from db.tables.base import now
 from db.tables.memes import Meme, Status
 from db.tables.people import User
 from db.tables.review import Decision, Verdict
-from db.tables.versions import Version
 from workflows.lately import Lately
 from workflows.permissions import Permission, Person, require
 from workflows.team import agreement, misses
@@ -113,8 +112,8 @@ def _tallies(db: Session, since: datetime) -> tuple[Tally, dict[str, Tally], Cou
     by_quarter_hour = Counter(
         {(datetime.fromtimestamp(at * _QUARTER_HOUR, UTC), verdict): n for at, verdict, n in db.execute(over_time)}
     )
-    says_hateful = (Decision.proba >= Version.threshold).label("says_hateful")
-    by_person = made.join(User).outerjoin(Version)
+    says_hateful = Decision.predicted_label.label("says_hateful")
+    by_person = made.join(User)
     by_person = by_person.add_columns(
         User.name, Decision.verdict, says_hateful, func.round(Decision.seconds * 10).label("tenths")
     )

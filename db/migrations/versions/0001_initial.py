@@ -448,6 +448,7 @@ def upgrade() -> None:
         sa.Column("version_key", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
         sa.Column("policy_key", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
         sa.Column("proba", sa.Double(), nullable=True),
+        sa.Column("predicted_label", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
         sa.Column("blind", sa.Boolean(), nullable=False),
         sa.Column("served", sa.String(32), nullable=False),
         sa.Column("sample_probability", sa.Double(), nullable=True),
