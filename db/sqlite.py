@@ -1,13 +1,33 @@
 """SQLite, the default database."""
 
+import os
 import sqlite3
-from contextlib import closing
+import sys
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event
 from sqlalchemy.exc import DatabaseError
 
+if sys.platform != "win32":
+    import fcntl
+
 _PRAGMAS = ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON")
+
+
+@contextmanager
+def _next_in_line(folder: Path) -> Iterator[None]:
+    """SQLite's waiting writers only poll, so one can be passed over for a minute. The system keeps a queue."""
+    if sys.platform == "win32":
+        yield
+        return
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
 
 
 def connect(url: URL) -> Engine:
@@ -23,8 +43,12 @@ def connect(url: URL) -> Engine:
 
     @event.listens_for(engine, "begin")
     def begin(connection: Connection) -> None:
+        if not connection.get_execution_options().get("writes"):
+            connection.exec_driver_sql("BEGIN")
+            return
         # A reader that turns into a writer fails without waiting, so writers announce themselves.
-        connection.exec_driver_sql("BEGIN IMMEDIATE" if connection.get_execution_options().get("writes") else "BEGIN")
+        with _next_in_line(Path(str(url.database)).parent):
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
 
     return engine
 
