@@ -86,3 +86,10 @@ def test_activation_rescores_undecided_memes_first_and_leaves_an_open_card_alone
         assert (
             cards.lay_out(workspace, owner, hand, policy_key=1, on_screen=on_screen)[0].shown.version_key == version.key
         )
+
+
+def test_the_card_on_screen_is_scored_before_older_memes(workspace, owner):
+    *_, second, first = (add_meme(workspace) for _ in range(4))
+    queue.deal(workspace, owner, "tab", queue.Choice(), held=[first, second])
+    scoring.score_slice(workspace, limit=1)
+    assert [each.meme_key for each in rows(workspace, Prediction)] == [first]

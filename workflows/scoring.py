@@ -17,6 +17,7 @@ from sqlalchemy.orm import Session
 from db import log
 from db.memes import current, visible
 from db.tables.memes import CaptionOrigin, Meme, Picture, Status
+from db.tables.review import Lease
 from db.tables.versions import Prediction, Version
 from formats.errors import InputError
 from formats.ocr import read_caption
@@ -87,11 +88,12 @@ def read_print(workspace: Workspace, meme_key: int) -> Meme:
 
 
 def score_slice(workspace: Workspace, *, limit: int = BATCH, worker: str | None = None) -> int:
-    """Score a few memes with the active version, undecided ones first. Returns how many were dealt with."""
+    """Score a few memes with the active version: people's cards first, then undecided ones. Returns how many."""
     waiting = select(Meme).where(~Meme.scored, visible()).limit(limit)
-    with claims.taken(
-        workspace, worker, claims.Work.SCORE, waiting.where(Meme.status == Status.OPEN), waiting
-    ) as memes:
+    turn = select(func.min(Lease.position)).where(Lease.meme_key == Meme.key).scalar_subquery()
+    held = waiting.where(Meme.key.in_(select(Lease.meme_key))).order_by(turn)
+    undecided = waiting.where(Meme.status == Status.OPEN)
+    with claims.taken(workspace, worker, claims.Work.SCORE, held, undecided, waiting) as memes:
         if memes:
             score_memes(workspace, versions.find(workspace), memes)
     return len(memes)
