@@ -4,6 +4,7 @@ import os
 import sys
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import click
@@ -33,7 +34,9 @@ def _run(workspace: Workspace, host: str, port: int | None, *, open_browser: boo
         say("Nobody can log in yet. Make the first admin with: memeaudit users add NAME --role admin")
     os.environ[ROOT_VARIABLE] = str(workspace.root)
     options = [f"--server.address={host}", *([f"--server.port={port}"] if port else [])]
-    streamlit.main(["run", str(_APP), *options, "--", *([OPEN_BROWSER] if open_browser else [])], prog_name="streamlit")
+    arguments = ["run", str(_APP), *options, "--", *([OPEN_BROWSER] if open_browser else [])]
+    with suppress(click.Abort):  # Ctrl+C is the usual way to stop, and no failure.
+        streamlit.main(arguments, prog_name="streamlit", standalone_mode=False)
 
 
 @click.command()
@@ -54,7 +57,7 @@ def serve(workspace: Workspace, host: str, port: int | None, names: tuple[str, .
 def worker(workspace: Workspace) -> None:
     """Score, explain and run jobs until stopped. Any number of workers share the work."""
     say(f"A worker is running on the workspace {workspace.root}. Ctrl+C stops it.")
-    with supervised_worker(workspace):
+    with suppress(KeyboardInterrupt), supervised_worker(workspace):
         threading.Event().wait()
 
 
