@@ -12,11 +12,15 @@ DEMO_FOLDER = Path(__file__).resolve().parents[1] / "assets" / "demo"
 SOURCE = "demo"
 
 
+def is_demo(workspace: Workspace) -> bool:
+    with workspace.read() as db:
+        return bool(settings.get(db, "demo"))
+
+
 def fill_demo(workspace: Workspace) -> None:
     """Only the first time, so that what a person does in the demo stays done."""
-    with workspace.read() as db:
-        if settings.get(db, "demo"):
-            return
+    if is_demo(workspace):
+        return
     if set(memes.source_names(workspace)) - {SOURCE}:
         raise Refusal(f"{workspace.root} holds other memes. The demo needs a workspace of its own.")
     import_path(workspace, workspace.owner, DEMO_FOLDER, source=SOURCE)

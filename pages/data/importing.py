@@ -14,6 +14,7 @@ from pages.parts.progress import follow_job
 from pages.parts.session import shown_errors
 from pages.parts.text import counted, plain
 from workflows.background import jobs
+from workflows.demo import is_demo
 from workflows.ingest import uploads
 from workflows.ingest.predictions import import_predictions
 from workflows.ingest.uploads import Preview, Upload
@@ -32,6 +33,8 @@ _ACCEPTED = {
 
 def render(workspace: Workspace, user: Person) -> None:
     heading("Import", "Bring in memes to score and review. Importing the same files twice adds nothing.")
+    if is_demo(workspace):
+        st.info("What you import here stays in the demo. `memeaudit serve` opens a workspace of your own.")
     memes, scores, earlier = st.tabs(["Memes", "Another model's scores", "Earlier imports"], key="import-tab")
     with memes, shown_errors():
         _import_memes(workspace, user)

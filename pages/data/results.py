@@ -46,4 +46,4 @@ def show_report(user: Person, job: Job) -> None:
         if not report.dry_run and report.new + report.changed:
             goal, label = ("review", "Review the memes") if report.unlabelled else ("memes", "See the memes")
             if navigation.may_open(user, goal):
-                st.page_link(navigation.page(goal), label=label)
+                st.page_link(navigation.page(goal), label=label, query_params={"source": report.source})
