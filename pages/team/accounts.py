@@ -31,7 +31,8 @@ def render(workspace: Workspace, user: Person) -> None:
     with listing.container(border=True):
         for person in people:
             _account(workspace, user, person)
-    with adding.form("add"), shown_errors():
+    # A new form after each success, so that one person's password is not given to the next.
+    with adding.form(f"add-{len(people)}"), shown_errors():
         st.subheader("Add a person", anchor=False)
         name = st.text_input("Name", autocomplete="off")
         password = st.text_input(f"Password, at least {accounts.SHORTEST_PASSWORD} characters", type="password")
@@ -46,7 +47,7 @@ def _account(workspace: Workspace, user: Person, person: Person) -> None:
         if person.disabled:
             st.badge("Disabled", color="gray")
         st.badge(person.role.capitalize(), color="violet")
-        with st.popover("Change"), st.form(f"change-{person.key}", border=False), shown_errors():
+        with st.popover("Change"), st.form(f"change-{person.key}", border=False, clear_on_submit=True), shown_errors():
             role = st.selectbox("Role", _ROLES, list(_ROLES).index(person.role), format_func=str.capitalize, width=280)
             password = st.text_input("New password, if wanted", type="password")
             disabled = st.checkbox("Disabled", person.disabled)

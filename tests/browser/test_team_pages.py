@@ -60,6 +60,7 @@ def test_an_admin_sets_up_a_team_and_follows_its_work(workspace, server, visit):
     form.get_by_role("textbox", name="Password").fill(PASSWORD)
     form.get_by_role("button", name="Add").click()
     confirmed(admin, "Added ana")
+    expect(form.get_by_role("textbox", name="Password")).to_be_empty()
 
     admin.goto(server.url + "/policy")
     admin.get_by_label("Groups, one a line").fill("caste\n<b>age</b>")
