@@ -5,6 +5,11 @@ const IDLE_SYNC_MS = 1000;
 const UNDO_STEPS = 50;
 // After a card changes unasked, a key that is already on its way was meant for the one before.
 const SETTLE_MS = 600;
+const EMPTY_PILES = {
+  "Queue": "New memes show up here by themselves. Those that came with a label are under Labelled, above.",
+  "Labelled": "Memes that have a label, and that you have not decided yourself, show up here.",
+  "For a lead": "Disagreements, escalations and appeals show up here.",
+};
 
 const newId = () => [...crypto.getRandomValues(new Uint32Array(4))].map((n) => n.toString(16).padStart(8, "0")).join("");
 
@@ -373,7 +378,7 @@ class Desk {
     if (this.problem) return ["Waiting for the server", this.problem];
     if (this.left === undefined || this.restart || this.hand.length || this.outbox.all().length) return ["Loading…", ""];
     if (this.left) return ["Nothing for you right now", "The rest is open with a colleague or in another tab."];
-    return ["All clear", "New memes show up here by themselves. For more, try another pile or filter, or import some."];
+    return ["All clear", EMPTY_PILES[this.data.choice.pile]];
   }
 
   showSaved() {
