@@ -12,7 +12,9 @@ from workflows.errors import Refusal
 from workflows.serving.site import LOGIN_COOKIE
 from workflows.team import accounts, logins
 
-_PAGE = Template((Path(__file__).parents[2] / "assets/templates/login.html").read_text("utf-8"), autoescape=True)
+_ASSETS = Path(__file__).parents[2] / "assets"
+_PAGE = Template((_ASSETS / "templates/login.html").read_text("utf-8"), autoescape=True)
+_PAGE.globals["logo"] = (_ASSETS / "logo.svg").read_text("utf-8")
 
 
 def show_form(request: Request, *, error: str = "", name: str = "") -> Response:
