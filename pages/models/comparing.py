@@ -77,6 +77,10 @@ def _figures(report: dict[str, Any]) -> None:
             f"memes or repeats of them: {report['left_out_as_trained_on']:,}. Brackets hold 95% intervals. Pair "
             "accuracy is the share of confirmed pairs whose hateful meme scores higher."
         )
+        st.caption(
+            "Test splits count here. To keep one for a final figure, choose between your own versions by their "
+            "cross-validated AUROC, under Versions."
+        )
         for caveat in wording.comparison_caveats(report):
             st.warning(plain(caveat), icon=":material/warning:")
     with table:

@@ -65,14 +65,15 @@ def _outline(workspace: Workspace, user: Person, order: Order) -> dict[str, Any]
 
 def _order(workspace: Workspace, user: Person) -> Order:
     left, right = st.columns(2)
-    with left:
-        preset = st.selectbox("Preset", list(PRESETS), help="The paper's values take far longer than the default.")
-        labels = choose_labels(workspace, user, key="training-labels")
+    preset = left.selectbox("Preset", list(PRESETS), help="The paper's values take far longer than the default.")
     with right:
         changed = choose_settings(PRESETS[preset], ["family"], key=preset)
-        base = _choose_base(workspace)
-    st.caption(_FAMILIES[changed.get("family", PRESETS[preset].family)])
+        st.caption(_FAMILIES[changed.get("family", PRESETS[preset].family)])
     left, right = st.columns(2)
+    with left:
+        labels = choose_labels(workspace, user, key="training-labels")
+    with right:
+        base = _choose_base(workspace)
     name = left.text_input("Name", placeholder="v1, v2 and so on").strip()
     meaning = "Also learn to suggest one: the groups or attacks that moderators tick, or an imported column."
     categories = right.selectbox("Categories", [NO_CATEGORIES, *category_columns(workspace, user)], help=meaning)
