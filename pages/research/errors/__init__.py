@@ -46,7 +46,10 @@ def render(workspace: Workspace, user: Person) -> None:
         st.caption(plain(" ".join([about, *study.caveats])), width="stretch")
         reporting.offer_report(workspace, user, question)
     with st.container():
-        offer_scoring(workspace, user, {study.version.name: study.cases.evaluated.unscored}, key="errors")
+        unscored = study.cases.evaluated.unscored
+        if 0 < len(study.cases.keys) < len(unscored):
+            st.warning("Most of these memes have no score from this version, so the figures may be far off.")
+        offer_scoring(workspace, user, {study.version.name: unscored}, key="errors")
 
     tabs = st.tabs(list(TABS), key="tab", bind="query-params", on_change=look_at, args=({},))
     for tab, (name, show) in zip(tabs, TABS.items(), strict=True):
