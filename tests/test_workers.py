@@ -5,8 +5,8 @@ import pytest
 from db.tables.claims import Claim, Work
 from db.tables.memes import Meme
 from tests.support import add_meme, rows
-from workflows import explaining, scoring
-from workflows.background import claims, jobs, tasks
+from workflows import explaining, scoring, status
+from workflows.background import claims, jobs, processes, tasks
 from workflows.pairs.index import UNINDEXED
 from workflows.serving import logs
 
@@ -48,6 +48,13 @@ def test_a_claim_ends_with_its_work_and_does_not_hold_up_a_command(workspace):
         assert (take("other"), take(None)) == (second, first)
         raise ZeroDivisionError
     assert take("other") == first
+
+
+def test_a_server_without_a_worker_of_its_own_says_when_there_is_none(workspace, monkeypatch):
+    monkeypatch.setenv(processes.NO_WORKER_VARIABLE, "1")
+    assert "No worker" in status.scoring_progress(workspace).problem
+    with claims.enrolled(workspace):
+        assert status.scoring_progress(workspace).problem is None
 
 
 def test_a_job_reaches_one_worker_through_the_queue(workspace, owner):

@@ -1,5 +1,6 @@
 """How a workspace stands."""
 
+import os
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +14,8 @@ from db.tables.pairs import Pair, PairStatus
 from db.tables.review import Decision
 from db.tables.versions import Explanation
 from workflows import versions
+from workflows.background import claims
+from workflows.background.processes import NO_WORKER_VARIABLE
 from workflows.lately import Lately, last_key
 from workflows.workspace import Workspace
 
@@ -70,4 +73,6 @@ def scoring_progress(workspace: Workspace) -> ScoringProgress:
 
     with workspace.read() as db:
         worker = settings.get(db, "worker")
+    if os.environ.get(NO_WORKER_VARIABLE) and not claims.living_workers(workspace):
+        worker = {"problem": "No worker is running. Start one with: memeaudit worker"}
     return ScoringProgress(*_totals(workspace, "scoring", counted), worker.get("stage"), worker.get("problem"))

@@ -203,7 +203,7 @@ def train(
 
 
 def request(workspace: Workspace, user: Person, order: Order) -> int:
-    """Have a process of its own make the version and score what a comparison needs. Returns the job's key."""
+    """Have a process of its own make the version and score the labelled memes. Returns the job's key."""
     require(user, Permission.TRAIN)
     if not evaluation.for_a_page(workspace).from_key:  # Otherwise the job says what is in the way.
         _ready(preview(workspace, user, order))
@@ -233,6 +233,7 @@ def training_job(context: jobs.JobContext, order: dict[str, Any]) -> dict[str, A
     # The version is made, whatever becomes of this; the page offers to score what is missing.
     with suppress(jobs.Cancelled, Refusal, ModelError):
         comparison.compare(workspace, user, made[0].name, on_progress=context.progress)
+        scoring.score_missing(workspace, made[0], Meme.label.is_not(None), on_progress=context.progress)
     return {"version": made[0].name}
 
 

@@ -45,17 +45,17 @@ def render(workspace: Workspace, user: Person) -> None:
         about = f"{counted(len(study.cases.keys), 'labelled meme')}, {study.cases.hateful.sum():,} hateful."
         st.caption(plain(" ".join([about, *study.caveats])), width="stretch")
         reporting.offer_report(workspace, user, question)
+    unscored = study.cases.evaluated.unscored
+    # The few that happen to be scored are no fair sample. Of imported scores, though, there will be no more.
+    enough = len(study.cases.keys) > (len(unscored) if study.version.folder else 0)
     with st.container():
-        unscored = study.cases.evaluated.unscored
-        if 0 < len(study.cases.keys) < len(unscored):
-            st.warning("Most of these memes have no score from this version, so the figures may be far off.")
         offer_scoring(workspace, user, {study.version.name: unscored}, key="errors")
 
     tabs = st.tabs(list(TABS), key="tab", bind="query-params", on_change=look_at, args=({},))
     for tab, (name, show) in zip(tabs, TABS.items(), strict=True):
         if tab.open:
             with tab, shown_errors():
-                (show if len(study.cases.keys) or name in _WITHOUT_LABELS else _nothing_to_count)(study, user)
+                (show if enough or name in _WITHOUT_LABELS else _nothing_to_count)(study, user)
 
 
 def _choose(workspace: Workspace, question: Question) -> None:
@@ -103,7 +103,7 @@ def _choose(workspace: Workspace, question: Question) -> None:
 def _nothing_to_count(study: Study, user: Person) -> None:
     if study.cases.evaluated.unscored:
         layout.empty(
-            user, "These memes are not scored yet", "Score them with the button above, or choose another version."
+            user, "Too few of these memes are scored", "Score them with the button above, or choose another version."
         )
     elif study.cases.left_out:
         advice = "Choose other memes, or set “Training memes” to “As scored”."
