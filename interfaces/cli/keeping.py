@@ -35,7 +35,7 @@ def backup(workspace: Path | None, file: Path, no_pictures: bool) -> None:
     """Write the database, pictures and ensembles to FILE, as they stand at one moment. The app can keep running."""
     with progress_bar() as on_progress:
         written = back_up(_existing(workspace), file, pictures=not no_pictures, on_progress=on_progress)
-    click.echo(f"Wrote {written.memes:,} memes and {written.pictures:,} pictures to {file}.")
+    click.echo(f"Wrote {file}. Memes: {written.memes:,}; pictures: {written.pictures:,}.")
     if written.damaged:
         raise click.ClickException(
             f"Files that are missing or damaged in the workspace, and so in the backup: {len(written.damaged):,}. "

@@ -30,7 +30,7 @@ def test_a_backup_comes_back_on_the_other_database(workspace, database, run, run
     live_a_little(workspace, tmp_path)
     before = exports(workspace, tmp_path)
     erasure.start(workspace, workspace.owner, older_than_days=0)
-    assert "5 memes and 4 pictures" in run("backup", tmp_path / "backup.tar").stdout
+    assert "Memes: 5; pictures: 4" in run("backup", tmp_path / "backup.tar").stdout
     assert (tmp_path / "backup.tar").stat().st_mode & 0o077 == 0
     with postgres.database() as url:
         if not database:
