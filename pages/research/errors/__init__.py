@@ -61,7 +61,7 @@ def render(workspace: Workspace, user: Person) -> None:
 def _choose(workspace: Workspace, question: Question) -> None:
     version = versions.find(workspace, question.version)
     st.session_state["errors-shown-version"] = version.name
-    columns = st.columns([2, 2, 3, 3, 2.2, 4], vertical_alignment="top")
+    columns = st.container(key="errors-choices").columns([2, 2, 3, 3, 2.2, 4], vertical_alignment="top")
     columns[0].selectbox(
         "Version",
         [each.name for each in versions.list_versions(workspace)],

@@ -23,7 +23,7 @@ def render(study: Study, user: Person) -> None:
     if focus == Focus():
         focus = replace(focus, cell=ERRORS)
     headline = st.container(horizontal=True, key="errors-figures")
-    matrix, *charts = st.columns([1.25, 1, 1, 1], gap="medium")
+    matrix, *charts = st.container(key="errors-charts").columns([1.25, 1, 1, 1], gap="medium")
     with matrix:
         _show_matrix(study, focus)
     for column, name in zip(charts, curves.CURVES, strict=True):
