@@ -13,6 +13,9 @@ def test_an_alert_arrives_in_the_app_and_outside_and_leads_to_its_meme(workspace
     page.get_by_role("slider").press("Home")
     page.get_by_role("button", name="Subscribe").click()
     expect(page.get_by_text("Nothing has passed your threshold")).to_be_visible()
+    # The old form stays until the rerun has ended.
+    expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
+    expect(page.get_by_label("Apprise URL")).to_have_count(1)
     with Receiver() as receiver:
         page.get_by_label("Apprise URL").fill(receiver.url.replace("http", "json"))
         page.get_by_role("button", name="Set the destination").click()
