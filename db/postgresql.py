@@ -9,6 +9,8 @@ from psycopg.adapt import Loader
 from psycopg.types.string import StrDumperUnknown
 from sqlalchemy import URL, Connection, Engine, create_engine, event
 
+from db.engine import opened
+
 # Leases, labels and cursors are read and then written, and the log's keys must commit in order.
 # The timeout frees the lock of a machine that has vanished.
 _TAKE_WRITE_LOCK = "SELECT set_config('idle_in_transaction_session_timeout', '5min', true), pg_advisory_xact_lock(7101)"
@@ -69,9 +71,5 @@ def connect(url: URL) -> Engine:
 
 def has_other_users(url: URL) -> bool:
     ours = "datname = current_database() AND application_name = 'memeaudit' AND pid <> pg_backend_pid()"
-    engine = connect(url)
-    try:
-        with engine.connect() as connection:
-            return bool(connection.exec_driver_sql(f"SELECT count(*) FROM pg_stat_activity WHERE {ours}").scalar())
-    finally:
-        engine.dispose()
+    with opened(url) as engine, engine.connect() as connection:
+        return bool(connection.exec_driver_sql(f"SELECT count(*) FROM pg_stat_activity WHERE {ours}").scalar())

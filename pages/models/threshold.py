@@ -43,7 +43,7 @@ def render(workspace: Workspace, user: Person) -> None:
 
 
 def _evidence(workspace: Workspace, user: Person, name: str) -> Evidence | None:
-    if not outlines.needs_a_job(workspace):
+    if not evaluation.outgrows_a_page(workspace):
         return thresholds.evidence(workspace, user, name)
     result = on_request(workspace, ("evidence", name), lambda: outlines.request_evidence(workspace, user, name))
     if result is None:

@@ -15,7 +15,7 @@ from pages.parts.session import shown_errors
 from pages.parts.text import counted, plain
 from workflows import memes, versions
 from workflows.permissions import Person
-from workflows.retrain import auxiliary, outlines
+from workflows.retrain import auxiliary, evaluation, outlines
 from workflows.retrain.categories import category_columns
 from workflows.retrain.runs import Order
 from workflows.workspace import Workspace
@@ -58,7 +58,7 @@ def render(workspace: Workspace, user: Person) -> None:
 
 
 def _outline(workspace: Workspace, user: Person, order: Order) -> dict[str, Any]:
-    if not outlines.needs_a_job(workspace):
+    if not evaluation.outgrows_a_page(workspace):
         return outlines.of_run(workspace, user, order)
     return on_request(workspace, ("outline", repr(order)), lambda: outlines.request_run(workspace, user, order)) or {}
 

@@ -30,7 +30,7 @@ def test_a_page_studies_the_newest_memes_and_says_so_and_a_report_studies_all(wo
 
 
 def test_jobs_give_the_models_page_what_it_would_work_out_itself(workspace, owner, keys):
-    assert outlines.needs_a_job(workspace)
+    assert evaluation.outgrows_a_page(workspace)
     asked = outlines.request_run(workspace, owner, Order()), outlines.request_evidence(workspace, owner, "starter")
     outline, evidence = (jobs.run(workspace, key) or jobs.get(workspace, key).result for key in asked)
     assert outline == outlines.of_run(workspace, owner, Order())

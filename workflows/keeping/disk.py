@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from db import log
+from workflows.keeping.replacing import SQLITE_FILES
 from workflows.permissions import Permission, Person, require
 from workflows.similar import filing
 from workflows.workspace import Workspace
@@ -29,7 +30,7 @@ def usage(workspace: Workspace) -> dict[str, int]:
         workspace.features.name: "features",
         filing.folder(workspace).name: "search index",
         workspace.ensembles.name: "versions",
-        **dict.fromkeys(("memeaudit.db", "memeaudit.db-wal", "memeaudit.db-shm"), "database"),
+        **dict.fromkeys(SQLITE_FILES, "database"),
     }
     used = dict.fromkeys([*names.values(), "other"], 0)
     for file, status in _files(workspace.root):

@@ -105,6 +105,11 @@ def evaluated(
     return _evaluated(workspace, *asked)
 
 
+def outgrows_a_page(workspace: Workspace) -> bool:
+    """Whether reading all labelled memes must be left to a job."""
+    return for_a_page(workspace).from_key > 0
+
+
 def is_very_large(workspace: Workspace) -> bool:
     return lately.last_key(workspace) > VERY_LARGE
 

@@ -14,10 +14,6 @@ from workflows.retrain.thresholds import Evidence
 from workflows.workspace import Workspace
 
 
-def needs_a_job(workspace: Workspace) -> bool:
-    return evaluation.for_a_page(workspace).from_key > 0
-
-
 def of_run(workspace: Workspace, user: Person, order: Order) -> dict[str, Any]:
     plan = runs.preview(workspace, user, order)
     base = plan.parents[0].name if plan.parents and plan.recipe.family not in UNIMODAL else None

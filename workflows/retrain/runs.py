@@ -205,7 +205,7 @@ def train(
 def request(workspace: Workspace, user: Person, order: Order) -> int:
     """Have a process of its own make the version and score the labelled memes. Returns the job's key."""
     require(user, Permission.TRAIN)
-    if not evaluation.for_a_page(workspace).from_key:  # Otherwise the job says what is in the way.
+    if not evaluation.outgrows_a_page(workspace):  # Otherwise the job says what is in the way.
         _ready(preview(workspace, user, order))
     title = "Combining" if order.combine else "Training"
     return jobs.submit(workspace, user, training_job, title=title, own_process=True, order=asdict(order))
