@@ -1,11 +1,14 @@
 FROM python:3.11-slim-bookworm
 
+# hadolint ignore=DL3008
+RUN apt-get update && apt-get install -y --no-install-recommends tesseract-ocr tesseract-ocr-rus tesseract-ocr-ukr \
+    tesseract-ocr-ell tesseract-ocr-ara tesseract-ocr-hin && rm -rf /var/lib/apt/lists/*
+
 WORKDIR /build
-COPY requirements.txt .
+COPY pyproject.toml .
 # PyPI's torch brings several GB of CUDA. For a GPU, build with --build-arg TORCH_INDEX=https://pypi.org/simple
 ARG TORCH_INDEX=https://download.pytorch.org/whl/cpu
-RUN pip install --no-cache-dir --no-deps --index-url "$TORCH_INDEX" "$(grep '^torch==' requirements.txt)" \
-    && pip install --no-cache-dir -r requirements.txt
+RUN pip install --no-cache-dir --no-deps --index-url "$TORCH_INDEX" "$(grep -o 'torch==[0-9.]*' pyproject.toml)"
 COPY . .
 # hadolint ignore=DL3013
 RUN pip install --no-cache-dir '.[alerts,language,metrics,postgresql,s3]' \

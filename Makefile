@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-TORCH := $(shell grep '^torch==' requirements.txt)
+TORCH := $(shell grep -o 'torch==[0-9.]*' pyproject.toml)
 
 .PHONY: run test check install
 
@@ -14,13 +14,15 @@ test: .venv/installed-dev
 check: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	mkdir -p .mypy_cache/link && ln -sfn ../.. .mypy_cache/link/memeaudit
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
 install: .venv/installed
 
-.venv/installed: requirements.txt pyproject.toml
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("memeaudit needs Python 3.11 or later: make PYTHON=...")'
+.venv/installed: pyproject.toml
+	@$(PYTHON) -c 'import sys; (3, 11) <= sys.version_info < (3, 15) or sys.exit("memeaudit needs Python 3.11 to 3.14: make PYTHON=...")'
+	@$(PYTHON) -c 'import platform as p, sys; mac, _, chip = p.mac_ver(); mac and (chip != "arm64" or int(mac.split(".")[0]) < 14) and sys.exit("On a Mac, torch needs Apple silicon, an arm64 Python and macOS 14 or later.")'
 	$(PYTHON) -m venv .venv
 # On Linux, PyPI's torch brings several GB of CUDA.
 	if [ "$$(uname)" = Linux ] && ! nvidia-smi >/dev/null 2>&1; then \

@@ -14,6 +14,9 @@ x-memeaudit: &memeaudit
     # These are passed on if you set them.
     MEMEAUDIT_ALLOWED_HOSTS:
     MEMEAUDIT_METRICS_TOKEN:
+    MEMEAUDIT_SECRET_KEY:
+    MEMEAUDIT_DEVICE:
+    FORWARDED_ALLOW_IPS:
     MEMEAUDIT_PICTURES_URL:
     AWS_ENDPOINT_URL:
     AWS_DEFAULT_REGION:

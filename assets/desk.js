@@ -5,7 +5,13 @@ const IDLE_SYNC_MS = 1000;
 const UNDO_STEPS = 50;
 // After a card changes unasked, a key that is already on its way was meant for the one before.
 const SETTLE_MS = 600;
-const EMPTY_PILES = {
+// Letters that follow each other faster than this may be a word.
+const WORD_GAP_MS = 400;
+// Hardly a word starts with more letters that are all commands.
+const WORD_START = 4;
+const DRAFTS_LAST_MS = 7 * 24 * 3600 * 1000;
+const TEXT_FIELDS = "textarea, input:not([type=checkbox], [type=radio], [type=range], [readonly], [inputmode=none])";
+const EMPTY_QUEUES = {
   "Queue": "New memes show up here by themselves. Those that came with a label are under Labelled, above.",
   "Labelled": "Memes that have a label, and that you have not decided yourself, show up here.",
   "For a lead": "Disagreements, escalations and appeals show up here.",
@@ -15,6 +21,9 @@ const newId = () => [...crypto.getRandomValues(new Uint32Array(4))].map((n) => n
 
 // A proxy's 503 is a page of HTML; the server's own says what is wrong.
 const isOurs = (response) => response.status === 503 && response.headers.get("content-type")?.startsWith("text/plain");
+
+// Streamlit's dialogs and menus, such as "Connection error", which opens by itself and takes the focus.
+const streamlitBox = () => [...document.querySelectorAll("[role=dialog], [role=listbox]")].find((box) => box.checkVisibility());
 
 class Outbox {
   constructor(desk) {
@@ -42,20 +51,137 @@ class Outbox {
   }
 }
 
+// Notes and marks that have not gone with a verdict yet, by meme.
+class Drafts {
+  constructor(desk) {
+    this.prefix = `memeaudit-draft:${desk}:`;
+    for (const name of Object.keys(localStorage).filter((each) => each.startsWith("memeaudit-draft:"))) {
+      if (JSON.parse(localStorage.getItem(name))?.until < Date.now()) localStorage.removeItem(name);
+    }
+  }
+
+  get(meme) {
+    return JSON.parse(localStorage.getItem(this.prefix + meme))?.draft;
+  }
+
+  set(meme, draft) {
+    localStorage.setItem(this.prefix + meme, JSON.stringify({ draft, until: Date.now() + DRAFTS_LAST_MS }));
+  }
+
+  remove(meme) {
+    localStorage.removeItem(this.prefix + meme);
+  }
+}
+
+// Tells commands from text. A command runs at once, and is taken back if the next letters make a word of it.
+class Keyboard {
+  constructor(desk, on) {
+    this.desk = desk;
+    // The latest letters, each with the function that takes its command back.
+    this.burst = [];
+    // The text field that the person is in, even if a box has taken the focus from it.
+    this.field = null;
+    on(document, "keydown", (event) => this.onKey(event), { capture: true });
+    on(document, "focusin", ({ target }) => {
+      if (target.matches(TEXT_FIELDS)) this.field = target;
+      if (!target.closest("dialog, [role=dialog]")) this.burst = [];
+    });
+    on(document, "focusout", () => streamlitBox() || (this.field = null));
+    on(document, "pointerdown", ({ target }) => {
+      this.burst = [];
+      if (!streamlitBox() && target !== this.field) this.field = null;
+    });
+  }
+
+  onKey(event) {
+    const woke = this.desk.wake();
+    if (event.ctrlKey || event.metaKey || event.altKey || event.key === "Shift") return;
+    const { target } = event;
+    const inField = target.matches(TEXT_FIELDS);
+    // E leads into a field, so "very" would leave its V behind as a verdict.
+    const goesOn = inField ? /^[\p{Ll} ]$/u.test(event.key) && this.hasDecided() : /^[\p{L} ]$/u.test(event.key);
+    if (!goesOn || event.timeStamp - this.burst.at(-1)?.at > WORD_GAP_MS) this.burst = [];
+    if (inField && !this.burst.length) {
+      this.field = target;
+      if (event.key === "Escape" && !target.closest("dialog")) target.blur();
+    } else if (!inField && this.field?.checkVisibility()) {
+      this.backToField(event);
+    } else if (!woke) {
+      this.interpret(event, inField);
+    }
+  }
+
+  hasDecided() {
+    return this.burst.some(({ key, takeBack }) => takeBack && !"wobeq".includes(key));
+  }
+
+  backToField(event) {
+    if (event.key === "Escape" && !streamlitBox()) this.field = null;
+    if ([...event.key].length > 1) return;
+    const own = this.desk.root.contains(this.field);
+    if (own) event.preventDefault();
+    this.typeInto(this.field, own ? event.key : "");
+  }
+
+  typeInto(field, text) {
+    streamlitBox()?.querySelector("button[aria-label=Close]")?.click();
+    field.focus();
+    this.field = field;
+    this.burst = [];
+    if (!text) return;
+    field.setRangeText(text, field.selectionStart, field.selectionEnd, "end");
+    field.dispatchEvent(new Event("input", { bubbles: true }));
+  }
+
+  interpret(event, inField) {
+    // On a keyboard without Latin letters, the key's place stands in for its letter.
+    const key = (/^[^\x00-\x7f]$/.test(event.key) ? event.code.replace("Key", "") : event.key).toLowerCase();
+    const command = this.desk.commandFor(key, event.target);
+    const stroke = { key, text: event.key, at: event.timeStamp };
+    if (!event.repeat && (/^\p{L}$/u.test(event.key) || this.burst.length)) {
+      stroke.stray = !command || inField || key === " " || (key === "o" && this.hasDecided());
+      this.burst = [...this.burst.slice(-WORD_START), stroke];
+    }
+    const isWord = !event.repeat && this.burst.length > 1 && this.burst.some(({ stray }) => stray);
+    // A verdict is about what was on screen, so none is given while a box covers the card.
+    const covered = this.desk.find("dialog[open]") || (streamlitBox() && key !== "t");
+    if (!isWord && (!command || covered)) return;
+    event.preventDefault();
+    event.stopPropagation();
+    if (isWord) this.makeNote();
+    else if (!event.repeat) stroke.takeBack = command();
+  }
+
+  makeNote() {
+    const strokes = this.burst;
+    for (const stroke of strokes.toReversed()) {
+      stroke.takeBack?.();
+      stroke.takeBack = null;
+    }
+    if (this.desk.find("dialog[open]") || !this.desk.onScreen) return;
+    const { note } = this.desk.form;
+    note.selectionStart = note.value.length;
+    this.typeInto(note, (/\S$/.test(note.value) ? " " : "") + strokes.map(({ text }) => text).join(""));
+    this.desk.tell("That looked like a word, so it is in the note and decides nothing. Esc leaves the note.");
+  }
+}
+
 class Desk {
   constructor(root, data) {
     this.root = root;
     this.data = data;
     this.outbox = new Outbox(data.desk);
+    this.drafts = new Drafts(data.desk);
     this.form = this.find(".ma-details");
+    this.reason = this.find("[name=reason]");
     this.memory = JSON.parse(sessionStorage.getItem(this.outbox.prefix)) ?? { tab: newId(), done: 0, past: [] };
     this.remember();
-    this.hand = [];
     this.pastCards = new Map();
     this.activeAt = Date.now();
     this.leaseMs = Infinity;
     this.closing = new AbortController();
     this.listen();
+    this.setBatch(this.unfinished());
     this.sync();
   }
 
@@ -71,8 +197,13 @@ class Desk {
     if (JSON.stringify(data.choice) === JSON.stringify(this.data.choice)) return;
     this.data = data;
     this.restart = true;
-    this.setHand([]);
+    this.withdraw([], "You chose other memes.");
     this.sync();
+  }
+
+  // The meme that this tab last had a draft on, as a batch that the server fills.
+  unfinished() {
+    return this.drafts.get(this.memory.drafted) ? [{ key: this.memory.drafted }] : [];
   }
 
   close() {
@@ -83,8 +214,12 @@ class Desk {
   // Input
 
   listen() {
-    const on = (target, type, listener) => target.addEventListener(type, listener, { signal: this.closing.signal });
-    on(document, "keydown", (event) => this.onKey(event));
+    const { signal } = this.closing;
+    const on = (target, type, listener, options) => target.addEventListener(type, listener, { signal, ...options });
+    this.keyboard = new Keyboard(this, on);
+    on(this.root, "input", (event) => this.onInput(event));
+    on(this.find(".ma-withdrawn"), "close", () => this.settle());
+    on(document, "visibilitychange", () => document.hidden || this.sync());
     on(this.root, "click", (event) => this.onClick(event));
     on(this.root, "pointerdown", (event) => this.onDrag(event));
     on(this.root, "pointermove", (event) => this.onDrag(event));
@@ -102,40 +237,37 @@ class Desk {
     return wasPaused;
   }
 
-  onKey(event) {
-    if (this.wake() || event.ctrlKey || event.metaKey || event.altKey || this.find("dialog[open]")) return;
-    const { target } = event;
-    if (target.matches("textarea, select, input:not([type=checkbox], [type=radio], [type=range])")) {
-      if (event.key === "Escape") target.blur();
-      return;
-    }
-    // On a keyboard without Latin letters, the key's place stands in for its letter.
-    const key = (/^[^\x00-\x7f]$/.test(event.key) ? event.code.replace("Key", "") : event.key).toLowerCase();
-    const presses = key === " " || key === "enter";
-    const command = presses
-      ? target.matches(".ma-word, [data-command]") && (() => target.click())
-      : this.commandFor(key);
-    if (!command) return;
-    event.preventDefault();
-    if (!event.repeat) command();
-  }
-
-  commandFor(key) {
+  // A command returns the function that takes it back, if there is one.
+  commandFor(key, target) {
+    if (key === " " || key === "enter") return target.matches(".ma-word, [data-command]") && (() => target.click());
     const button = [...this.root.querySelectorAll("[data-command]")].find((each) => each.ariaKeyShortcuts === key);
     if (button) return () => this.run(button.dataset.command);
     if (/^\d$/.test(key)) return () => this.markNinth(Number(key));
-    return {
-      t: () => this.form.note.focus(),
+    if (key === "t") return () => this.onScreen && this.keyboard.typeInto(this.form.note, "");
+    const toggle = {
       w: () => this.form.explanation_wrong.click(),
       o: () => this.root.classList.toggle("ma-no-colours"),
       b: () => this.onScreen?.node.querySelector(":scope > .ma-stage .ma-reveal input")?.click(),
     }[key];
+    return toggle && (() => (toggle(), toggle));
+  }
+
+  onInput({ target }) {
+    if (target.name === "kept") {
+      this.drafts.set(this.withdrawn.key, { ...this.withdrawn.draft, note: target.value });
+      this.showDraft(); // The same meme may be back behind the dialog.
+    } else if (target.form) {
+      this.saveDraft();
+    }
   }
 
   onClick(event) {
     if (this.wake()) return;
     const word = event.target.closest(".ma-word");
-    if (word) word.ariaChecked = word.ariaChecked !== "true";
+    if (word) {
+      word.ariaChecked = word.ariaChecked !== "true";
+      this.saveDraft();
+    }
     const button = event.target.closest("[data-command]");
     if (!button) return;
     if (event.detail) button.blur(); // Or Space would repeat it.
@@ -152,12 +284,14 @@ class Desk {
     this.dragFrom ??= point;
     const dragged = Math.hypot(point[0] - this.dragFrom[0], point[1] - this.dragFrom[1]) > 0.02;
     this.markRegion(dragged ? [this.dragFrom, point] : []);
+    this.saveDraft();
   }
 
   markNinth(number) {
     const [x, y] = [(number - 1) % 3, Math.floor((number - 1) / 3)];
     const marked = this.region ? [this.region.slice(0, 2), this.region.slice(2)] : [];
     this.markRegion(number ? [...marked, [x / 3, y / 3], [(x + 1) / 3, (y + 1) / 3]] : []);
+    this.saveDraft();
   }
 
   markRegion(points) {
@@ -172,7 +306,7 @@ class Desk {
   }
 
   onDialog(event) {
-    if (event.submitter?.value !== "yes" || this.asked !== this.onScreen) return;
+    if (event.submitter?.value !== "yes" || this.asked !== this.onScreen?.key) return;
     const { reason } = event.target;
     if (reason) {
       this.form.note.value = [reason.value, this.form.note.value].filter(Boolean).join("\n");
@@ -192,9 +326,20 @@ class Desk {
     if (command === "skip") return this.act({ kind: "skip" }, "Skipped");
     const dialog = this.find(`dialog.ma-${command}`);
     if (!dialog) return this.decide(command, button.lastChild.textContent);
-    this.asked = this.onScreen;
-    dialog.querySelector("form").reset();
+    this.asked = this.onScreen.key;
     dialog.showModal();
+    return () => dialog.close();
+  }
+
+  draftOf(card) {
+    return card && (this.drafts.get(card.key) ?? card.taken_back);
+  }
+
+  saveDraft() {
+    if (!this.onScreen) return;
+    this.drafts.set(this.onScreen.key, { ...this.readDetails(), reason: this.reason.value });
+    this.memory.drafted = this.onScreen.key;
+    this.remember();
   }
 
   readDetails() {
@@ -209,8 +354,11 @@ class Desk {
     };
   }
 
-  writeDetails({ note = "", groups = [], attacks = [], words = [], region = null, explanation_wrong = false } = {}) {
+  showDraft() {
+    const draft = this.draftOf(this.onScreen) ?? {};
+    const { note = "", reason = "", groups = [], attacks = [], words = [], region, explanation_wrong } = draft;
     this.form.note.value = note;
+    this.reason.value = reason;
     const ticked = { groups, attacks, explanation_wrong: explanation_wrong ? ["on"] : [] };
     for (const box of this.form.querySelectorAll("input")) box.checked = ticked[box.name].includes(box.value);
     const unplaced = [...words];
@@ -223,34 +371,54 @@ class Desk {
   decide(verdict, name) {
     const seconds = (performance.now() - this.shownAt) / 1000;
     const { shown } = this.onScreen;
-    this.act({ kind: "decide", verdict, ruling: this.data.ruling, shown, details: this.readDetails(), seconds }, name);
+    const details = this.readDetails();
+    return this.act({ kind: "decide", verdict, ruling: this.data.ruling, shown, details, seconds }, name);
   }
 
   act(action, name) {
-    const card = this.onScreen;
-    const uuid = this.outbox.add({ ...action, meme: card.key });
-    const summary = `${name}: ${card.node.dataset.id}.`;
-    this.pastCards.set(uuid, { ...card, details: action.details });
-    this.memory.past.push({ uuid, kind: action.kind, key: card.key, summary });
+    this.record(action, `${name}: ${this.onScreen.node.dataset.id}.`);
+    return () => void this.undo();
+  }
+
+  record(action, summary) {
+    const [card] = this.batch;
+    const uuid = this.send({ ...action, meme: card.key });
+    if (action.details) this.drafts.remove(card.key);
+    this.pastCards.set(uuid, card);
+    this.memory.drafted = null;
+    this.memory.past.push({ uuid, kind: action.kind, key: card.key, summary, action, pile: this.data.choice.pile });
     for (const old of this.memory.past.splice(0, this.memory.past.length - UNDO_STEPS)) this.pastCards.delete(old.uuid);
-    this.moveOn(+1, summary, this.hand.slice(1));
+    this.moveOn(+1, summary, this.batch.slice(1));
+  }
+
+  send(action) {
+    return this.outbox.add({ ...action, dealt_at: this.memory.dealtAt });
   }
 
   undo() {
-    const last = this.memory.past.pop();
+    if (this.shutOut) return;
+    const last = this.memory.past.at(-1);
     if (!last) return this.tell("Nothing to undo here. Earlier decisions are under History.");
-    if (last.kind === "quarantine") return this.moveOn(0, "Only a lead can end a quarantine.", this.hand);
-    this.outbox.add({ kind: last.kind === "skip" ? "unskip" : "undo", undoes: last.uuid, meme: last.key });
+    if (last.pile && last.pile !== this.data.choice.pile) {
+      return this.tell(`Your last step was under “${last.pile}”, and can be undone there. ${last.summary}`);
+    }
+    this.memory.past.pop();
+    if (last.kind === "quarantine") return this.moveOn(0, "Only a lead can end a quarantine.", this.batch);
+    this.send({ kind: last.kind === "skip" ? "unskip" : "undo", undoes: last.uuid, meme: last.key });
+    if (last.action?.details) this.drafts.set(last.key, last.action.details);
     // After a reload only the key is known, and the server sends the card.
     const card = this.pastCards.get(last.uuid) ?? { key: last.key };
     this.pastCards.delete(last.uuid);
-    this.moveOn(-1, `Taken back. ${last.summary}`, [card, ...this.hand.filter((other) => other.key !== card.key)]);
+    this.undone = last;
+    this.memory.drafted = last.key;
+    this.moveOn(-1, `Taken back. ${last.summary}`, [card, ...this.batch.filter((other) => other.key !== card.key)]);
+    return () => last.action && this.batch[0]?.key === last.key && this.record(last.action, last.summary);
   }
 
-  moveOn(steps, summary, hand) {
+  moveOn(steps, summary, batch) {
     this.memory.done += steps;
     this.remember();
-    this.setHand(hand);
+    this.setBatch(batch);
     this.tell(summary);
     this.sync();
   }
@@ -263,7 +431,7 @@ class Desk {
     if (this.syncing) return void (this.syncAgain = true);
     if (Date.now() - this.activeAt > this.leaseMs) {
       this.paused = true;
-      this.setHand([]);
+      this.withdraw(this.unfinished(), "It went back to the queue while you were away.");
     }
     const resting = this.paused || this.closing.signal.aborted;
     [this.syncing, this.syncAgain] = [true, false];
@@ -282,58 +450,71 @@ class Desk {
 
   async exchange(resting) {
     const { choice } = this.data;
-    const held = this.hand.map(({ key, stamp, shown }) => ({ key, stamp, version_key: shown?.version_key }));
-    const known = new Map(this.hand.map((card) => [card.key, card]));
+    const held = this.batch.map(({ key, stamp, shown }) => ({ key, stamp, version_key: shown?.version_key }));
+    const actions = this.outbox.all();
+    const known = new Map(this.batch.map((card) => [card.key, card]));
     const response = await fetch("/desk/sync", {
       method: "POST",
       signal: AbortSignal.timeout(15000),
       body: JSON.stringify({
         desk: this.data.desk,
         tab: this.memory.tab,
-        actions: this.outbox.all(),
+        actions,
         choice: resting ? null : choice,
-        // With nothing held the server resumes the tab's last hand, unless the choice has changed.
+        // With nothing held the server resumes the tab's last batch, unless the choice has changed.
         held: held.length || this.restart ? held : null,
         done: this.memory.done,
         policy_key: this.policyKey,
       }),
     });
-    if (response.status === 401) throw new Error("", { cause: "Your login has ended. Reload the page to log in." });
+    if (response.status === 401) this.refuse("Your login has ended. Reload the page to log in.");
+    if (response.status === 409) this.refuse(await response.text());
     if (!response.ok) throw new Error("", { cause: response.status < 500 || isOurs(response) ? await response.text() : undefined });
     const answer = await response.json();
     for (const { uuid, error, reveal } of answer.receipts) {
       this.outbox.remove(uuid);
       const last = this.memory.past.at(-1);
+      const { meme, details } = actions.find((action) => action.uuid === uuid);
+      if (error && details && !this.drafts.get(meme)) this.drafts.set(meme, details);
       if (error) this.tell(`Not saved. ${error}`);
       else if (reveal && last?.uuid === uuid) this.tell(`${last.summary} ${reveal}`);
     }
-    if (answer.refusal) throw new Error("", { cause: answer.refusal });
+    if (answer.refusal) this.refuse(answer.refusal);
     if (answer.cards && choice === this.data.choice && !this.paused) this.receive(answer, known);
+  }
+
+  // Unlike an outage, this ends the work on the cards that are loaded.
+  refuse(cause) {
+    this.shutOut = true;
+    this.pastCards.clear();
+    this.withdraw(this.unfinished(), cause);
+    throw new Error("", { cause });
   }
 
   receive(answer, known) {
     const before = this.onScreen;
-    const details = this.readDetails();
-    const { shownAt } = this;
+    const [first] = this.batch;
     // The server had not heard of these yet, so its view of their memes is out of date.
     const unsent = new Set(this.outbox.all().map((action) => action.meme));
-    const dealt = answer.cards.filter((card) => !unsent.has(card.key)).map((card) => this.build(card, known.get(card.key)));
-    const staying = this.hand
+    const leased = answer.cards.filter((card) => !unsent.has(card.key)).map((card) => this.build(card, known.get(card.key)));
+    const staying = this.batch
       .filter((card, place) => unsent.has(card.key) || (place === 0 && !answer.gone.includes(card.key)))
-      .map((card) => dealt.find((other) => other.key === card.key) ?? card);
-    [this.left, this.leaseMs, this.restart] = [answer.left, 1000 * answer.lease_seconds, false];
+      .map((card) => leased.find((other) => other.key === card.key) ?? card);
+    [this.left, this.leaseMs, this.restart, this.shutOut] = [answer.left, 1000 * answer.lease_seconds, false, false];
+    this.memory.dealtAt = answer.dealt_at;
+    Object.assign(this.root.dataset, answer.shields);
     this.find(".ma-status").innerHTML = answer.status;
     if (answer.policy) [this.find(".ma-policy").innerHTML, this.policyKey] = [answer.policy, answer.policy_key];
-    this.setHand([...staying, ...dealt.filter((card) => !staying.includes(card))]);
+    const undoneLeft = first && !staying.some((card) => card.key === first.key) && first.key === this.undone?.key;
+    const why = undoneLeft ? `Taken back. ${this.undone.summary} It is not among these memes now.` : "That meme was dealt with elsewhere.";
+    this.withdraw([...staying, ...leased.filter((card) => !staying.includes(card))], why);
+    if (!unsent.has(this.undone?.key)) this.undone = null;
 
     if (before && before.key === this.onScreen?.key) {
-      if (answer.policy || before.node !== this.onScreen.node) this.writeDetails(details);
-      if (this.asked === before) this.asked = this.onScreen;
-      this.shownAt = shownAt;
-    } else if (before) {
-      this.settledAt = Date.now() + SETTLE_MS;
-      this.find("dialog[open]:not(.ma-help)")?.close();
-      this.tell("That meme was dealt with elsewhere.");
+      if (answer.policy || before.node !== this.onScreen.node) this.showDraft();
+      if (before.shown.revision !== this.onScreen.shown.revision) this.settle();
+    } else if (before || undoneLeft) {
+      this.tell(why);
     }
   }
 
@@ -353,11 +534,35 @@ class Desk {
 
   // The screen
 
-  setHand(hand) {
+  settle() {
+    this.settledAt = Date.now() + SETTLE_MS;
+  }
+
+  // Changes the cards unasked. Whoever is typing goes on in a dialog, on the note of the meme that has left.
+  withdraw(batch, why) {
     const before = this.onScreen;
-    this.hand = hand;
-    this.onScreen = hand[0]?.node ? hand[0] : undefined;
-    const nodes = hand.map((card) => card.node).filter(Boolean);
+    const wasTyping = [this.form.note, this.reason].includes(this.keyboard.field);
+    this.setBatch(batch);
+    if (!before || before.key === this.onScreen?.key) return;
+    if (this.onScreen) this.settle();
+    this.find("dialog[open]:is(.ma-escalate, .ma-quarantine)")?.close();
+    if (!wasTyping) return;
+    const { reason, ...draft } = this.draftOf(before) ?? {};
+    this.withdrawn = { key: before.key, draft };
+    const dialog = this.find(".ma-withdrawn");
+    dialog.querySelector("p").textContent = `${why} What you type here stays with ${before.node.dataset.id}.`;
+    const kept = Object.assign(dialog.querySelector("textarea"), { value: [draft.note, reason].filter(Boolean).join("\n") });
+    this.form.note.blur();
+    dialog.showModal();
+    kept.selectionStart = kept.value.length;
+    this.keyboard.typeInto(kept, "");
+  }
+
+  setBatch(batch) {
+    const before = this.onScreen;
+    this.batch = batch;
+    this.onScreen = batch[0]?.node ? batch[0] : undefined;
+    const nodes = batch.map((card) => card.node).filter(Boolean);
     for (const node of this.root.querySelectorAll(".ma-card")) if (!nodes.includes(node)) node.remove();
     for (const node of nodes) {
       node.classList.toggle("ma-current", node === this.onScreen?.node);
@@ -365,7 +570,7 @@ class Desk {
     }
     if (before?.key !== this.onScreen?.key) {
       this.shownAt = performance.now();
-      this.writeDetails(this.onScreen?.details);
+      this.showDraft();
     }
     for (const button of this.root.querySelectorAll("[data-command]:not([data-command=undo], [data-command=help])")) {
       button.disabled = !this.onScreen || (this.data.ruling && button.dataset.command === "escalate");
@@ -376,9 +581,9 @@ class Desk {
   message() {
     if (this.paused) return ["Paused", "Your memes went back to the queue while you were away. Press any key to go on."];
     if (this.problem) return ["Waiting for the server", this.problem];
-    if (this.left === undefined || this.restart || this.hand.length || this.outbox.all().length) return ["Loading…", ""];
+    if (this.left === undefined || this.restart || this.batch.length || this.outbox.all().length) return ["Loading…", ""];
     if (this.left) return ["Nothing for you right now", "The rest is open with a colleague or in another tab."];
-    return ["All clear", EMPTY_PILES[this.data.choice.pile]];
+    return ["All clear", EMPTY_QUEUES[this.data.choice.pile]];
   }
 
   showSaved() {

@@ -24,20 +24,21 @@ from starlette.applications import Starlette
 from starlette.middleware import Middleware
 
 from benchmarks import made_up
-from db import settings
-from db.memes import visible
-from db.tables.activity import LogEntry
-from db.tables.base import now
-from db.tables.memes import Meme
-from db.tables.platforms import Webhook
-from interfaces import api
-from interfaces.web.guard import Guard
+from memeaudit.db import settings
+from memeaudit.db.memes import visible
+from memeaudit.db.tables.activity import LogEntry
+from memeaudit.db.tables.base import now
+from memeaudit.db.tables.memes import Meme
+from memeaudit.db.tables.platforms import Webhook
+from memeaudit.interfaces import api
+from memeaudit.interfaces.web.guard import Guard
+from memeaudit.workflows.background import outbox
+from memeaudit.workflows.platforms import events, sending, tokens, webhooks
+from memeaudit.workflows.review.deciding import Verdict, decide
+from memeaudit.workflows.serving.site import Site
+from memeaudit.workflows.workspace import Workspace
 from tests.api.receiver import Receiver
 from tests.browser.server import free_port
-from workflows.platforms import events, sending, tokens, webhooks
-from workflows.review.deciding import Verdict, decide
-from workflows.serving.site import Site
-from workflows.workspace import Workspace
 
 ROUNDS = 60
 PICTURE = next((Path(__file__).parents[1] / "assets/demo").rglob("10030.*")).read_bytes()
@@ -85,7 +86,7 @@ def measure(workspace: Workspace, url: str, receiver: Receiver) -> dict[str, flo
         timed("withdraw", session.delete, f"{url}/memes/{new}")
         decide(workspace, workspace.owner, old, Verdict.HATEFUL, ruling=True)
         timed("make the events", events.announce, workspace, at=now() + timedelta(minutes=1))
-        timed("send an event", sending.send_next, workspace, 1)
+        timed("send an event", outbox.send_next, workspace, sending.WebhookChannel, 1)
         timed("list the webhooks", webhooks.list_webhooks, workspace, workspace.owner)
     return {name: statistics.median(each) for name, each in times.items()}
 

@@ -5,13 +5,12 @@ python -m benchmarks.command_speed DATA --cache DIR
 
 import shutil
 import subprocess
-import sys
 import tempfile
 from functools import partial
 from pathlib import Path
 
 from benchmarks.model_data import arguments, read_memes, seconds
-from tests.browser.server import LAUNCH
+from tests.browser.server import MEMEAUDIT
 
 COMMANDS = (
     "import {folder}",
@@ -40,7 +39,7 @@ def times(folder: Path, cache: Path) -> list[float]:
         measured = []
         for command in COMMANDS:
             words = [word.format(**blanks) for word in command.split()]
-            run = partial(subprocess.run, [sys.executable, LAUNCH, "--workspace", "workspace", *words], cwd=scratch)
+            run = partial(subprocess.run, [*MEMEAUDIT, "--workspace", "workspace", *words], cwd=scratch)
             # An import exits with 1 if it rejects a row, and MultiOFF lacks a picture.
             measured.append(seconds(partial(run, stdout=subprocess.DEVNULL, check=words[0] != "import")))
         return measured

@@ -24,23 +24,23 @@ from PIL import Image
 from sqlalchemy import event
 
 from benchmarks import import_speed, made_up
-from db.tables.base import now
-from formats.datasets import MemeRecord
+from memeaudit.db.tables.base import now
+from memeaudit.formats.datasets import MemeRecord
+from memeaudit.workflows.ingest import import_path
+from memeaudit.workflows.maintenance.check import damage
+from memeaudit.workflows.maintenance.move import move
+from memeaudit.workflows.maintenance.restore import restore
+from memeaudit.workflows.pipeline import backlog, claims
+from memeaudit.workflows.pipeline.backlog import index_all
+from memeaudit.workflows.pipeline.storing import store_meme
+from memeaudit.workflows.platforms import events
+from memeaudit.workflows.review import deciding, queue
+from memeaudit.workflows.storage import store
+from memeaudit.workflows.storage.backup import back_up
+from memeaudit.workflows.storage.locations import store_settings
+from memeaudit.workflows.worker import resident
+from memeaudit.workflows.workspace import Workspace
 from tests.services import Postgres
-from workflows import scoring
-from workflows.background import claims, worker
-from workflows.ingest import import_path
-from workflows.ingest.storing import store_meme
-from workflows.keeping.backup import back_up
-from workflows.keeping.check import damage
-from workflows.keeping.move import move
-from workflows.keeping.restore import restore
-from workflows.pairs.index import index_all
-from workflows.platforms import events
-from workflows.review import deciding, queue
-from workflows.storage import store
-from workflows.storage.locations import store_settings
-from workflows.workspace import Workspace
 
 
 class LockWatch:
@@ -72,7 +72,7 @@ def _records(count: int) -> Iterator[MemeRecord]:
 
 
 def _watch_steps(workspace: Workspace, count: int) -> None:
-    owner, watch, resident = workspace.owner, LockWatch(workspace), worker.Worker(workspace)
+    owner, watch = workspace.owner, LockWatch(workspace)
 
     def until_done(step: Callable[[], object]) -> None:
         while step():
@@ -80,15 +80,17 @@ def _watch_steps(workspace: Workspace, count: int) -> None:
 
     def review() -> None:
         for _ in range(count):
-            meme, _why = queue.deal(workspace, owner, "tab", queue.Choice()).cards[0]
+            meme, _why = queue.lease(workspace, owner, "tab", queue.QueueChoice()).cards[0]
             deciding.decide(workspace, owner, meme.key, deciding.Verdict.HATEFUL)
 
     announce = partial(until_done, lambda: events.announce(workspace, at=now() + timedelta(hours=1)))
-    with claims.enrolled(workspace) as resident._name:
-        score = partial(scoring.score_slice, workspace, limit=worker.SLICE, worker=resident._name)
+    with claims.enrolled(workspace) as worker:
+        score = partial(backlog.score_slice, workspace, limit=resident.SLICE, worker=worker)
         steps = {
             "submit": lambda: [store_meme(workspace, owner, "forum", record) for record in _records(count)],
-            "find reposts": partial(until_done, resident._index_a_slice),
+            "find reposts": partial(
+                until_done, partial(backlog.index_slice, workspace, limit=resident.INDEX_SLICE, worker=worker)
+            ),
             "score and announce": lambda: (until_done(score), announce()),
             "deal, decide, announce": lambda: (review(), announce()),
         }
@@ -117,14 +119,14 @@ def work(folder: Path, count: int) -> None:
     workspace = Workspace(folder / "workspace")
     for number, (record, picture) in enumerate(zip(_records(count + 6), made_up.PICTURES, strict=False)):
         if number == 6:
-            scoring.score_all(workspace)
+            backlog.score_all(workspace)
             index_all(workspace)
             start = time.process_time()
         record.picture = picture.read_bytes()
         store_meme(workspace, workspace.owner, "forum", record)
     index_all(workspace)
     scored = 0
-    while done := scoring.score_slice(workspace, limit=worker.SLICE):
+    while done := backlog.score_slice(workspace, limit=resident.SLICE):
         scored += done
     print(f"Storing, indexing and scoring: {(time.process_time() - start) / scored:.2f} core-seconds a meme")
     print(f"Peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:,.0f} MB")

@@ -10,18 +10,20 @@ import numpy as np
 from sqlalchemy import select, text, true
 
 from benchmarks.model_data import arguments
-from db import vector_index
-from db.tables.memes import Meme
-from db.tables.versions import Embedding
-from model.encoders.catalogue import encode_cached
-from workflows import scoring, versions
-from workflows.audit import search
-from workflows.ingest import import_path
-from workflows.keeping import disk
-from workflows.pairs.index import index_pictures
-from workflows.review import precedent
-from workflows.similar import filing, nearest
-from workflows.workspace import Workspace
+from memeaudit.db import vector_index
+from memeaudit.db.tables.memes import Meme
+from memeaudit.db.tables.versions import Embedding
+from memeaudit.model.encoders.catalogue import encode_cached
+from memeaudit.workflows.audit import search
+from memeaudit.workflows.ingest import import_path
+from memeaudit.workflows.maintenance import disk
+from memeaudit.workflows.models import loading, versions
+from memeaudit.workflows.pipeline import backlog
+from memeaudit.workflows.pipeline.backlog import index_slice
+from memeaudit.workflows.pipeline.embedding import embedder
+from memeaudit.workflows.review import precedent
+from memeaudit.workflows.similar import nearest, vector_store
+from memeaudit.workflows.workspace import Workspace
 
 SAMPLE = 300
 BLOCK = 4096
@@ -50,20 +52,22 @@ def database_bytes(workspace: Workspace) -> int:
 def recall(workspace: Workspace, vectors: np.ndarray, *, wanted: int, count: int, partitions: int) -> float:
     with workspace.read() as db:
         truly = nearest.ranked(db, vectors, true(), count=wanted)
-    found = [nearest.proposed(workspace, filing.ALL, row[None], count=count, partitions=partitions) for row in vectors]
+    found = [
+        nearest.proposed(workspace, vector_store.ALL, row[None], count=count, partitions=partitions) for row in vectors
+    ]
     return float(np.mean([key in keys for ranking, keys in zip(truly, found, strict=True) for key, _ in ranking]))
 
 
 def measure(workspace: Workspace, data: Path) -> None:
     empty = database_bytes(workspace)
     import_path(workspace, workspace.owner, data / "harm-c")
-    scoring.score_all(workspace)
+    backlog.score_all(workspace)
     with workspace.read() as db:
         memes, stored = db.scalars(select(Meme)).all(), db.scalars(select(Embedding.vector)).all()
     scored, step = database_bytes(workspace), len(memes) // SAMPLE
-    index_pictures(workspace, limit=SAMPLE)
-    scorer = scoring.scorer_for(workspace, versions.find(workspace))
-    inputs = [scoring.model_input(workspace, meme) for meme in memes[::step]]
+    index_slice(workspace, limit=SAMPLE)
+    scorer = loading.model_of(workspace, versions.find(workspace)).runtime
+    inputs = [loading.model_input(workspace, meme) for meme in memes[::step]]
     files = [[2 * row.numel() + NPY_HEADER for row in encode_cached(e, inputs, scorer.cache)] for e in scorer.encoders]
     features = BLOCK * np.ceil(np.array(files) / BLOCK).sum(axis=0)
     used = disk.usage(workspace)
@@ -78,14 +82,14 @@ def measure(workspace: Workspace, data: Path) -> None:
     for name, size in sizes.items():
         print(f"{name:45}{size / 1000:6.1f} KB")
 
-    described = np.stack([scorer.embed_query(description) for description in DESCRIPTIONS])
+    described = np.stack([embedder(workspace).embed_query(description) for description in DESCRIPTIONS])
     # The second has as many partitions as a far larger workspace, so a search reads only a few of them.
     for rows in (vector_index.ROWS_IN_A_PARTITION, 20):
         vector_index.ROWS_IN_A_PARTITION = rows
-        filing.rebuild(workspace)
+        vector_store.rebuild(workspace)
         alike = recall(
             workspace,
-            filing.as_matrix(stored[::step]),
+            vector_store.as_matrix(stored[::step]),
             wanted=precedent.SHOWN + 1,
             count=precedent.PROPOSED,
             partitions=precedent.PARTITIONS,

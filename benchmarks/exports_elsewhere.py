@@ -11,13 +11,13 @@ import tempfile
 from pathlib import Path
 
 from benchmarks import label_studio
-from workflows.demo import DEMO_FOLDER
-from workflows.export.kinds import export
-from workflows.export.label_studio import LABELLING_SETUP
-from workflows.export.scope import Selection
-from workflows.ingest import import_path
-from workflows.ingest.predictions import import_predictions
-from workflows.workspace import Workspace
+from memeaudit.workflows.export.kinds import export
+from memeaudit.workflows.export.label_studio import LABELLING_SETUP
+from memeaudit.workflows.export.scope import ExportOptions
+from memeaudit.workflows.ingest import import_path
+from memeaudit.workflows.ingest.demo import DEMO_FOLDER
+from memeaudit.workflows.ingest.predictions import import_predictions
+from memeaudit.workflows.workspace import Workspace
 
 # Prints each row, with the picture decoded.
 LOAD = """
@@ -72,7 +72,7 @@ def try_datasets(python: Path, workspace: Workspace, folder: Path) -> None:
 
 
 def try_label_studio(command: Path, workspace: Workspace, folder: Path) -> None:
-    export(workspace, workspace.owner, "label-studio", folder / "tasks.json", Selection(version="made-up"))
+    export(workspace, workspace.owner, "label-studio", folder / "tasks.json", ExportOptions(version="made-up"))
     tasks = json.loads((folder / "tasks.json").read_text("utf-8"))
     with label_studio.running(command, folder / "studio", pictures=folder / "none") as studio:
         project = studio.call("POST", "/api/projects/", {"title": "memes", "label_config": LABELLING_SETUP})["id"]

@@ -1,6 +1,6 @@
 """Every family and variant on Harm-C, by paired, grouped cross-validation on its train and val splits.
 
-python benchmarks/families.py DATA RESULTS [--only TITLE ...] [--test]
+python -m benchmarks.families DATA RESULTS [--only TITLE ...] [--test]
 
 Each finished row is kept in RESULTS, so a stopped run resumes. `--test` adds each family's final figure on the test
 split: choose nothing by it.
@@ -20,20 +20,23 @@ from typing import Any
 import numpy as np
 from scipy.special import logit
 
-sys.path.insert(0, str(Path(__file__).parents[1]))
-
 from benchmarks.model_data import arguments, columns, grouped, read_memes, shown
-from model import metrics
-from model.categories import classes_of
-from model.files import write_json
-from model.inputs import Example
-from model.learning.versions import copy_version
-from model.learning.weighing import evolve_weights
-from model.manifest import OUT_OF_FOLD_CATEGORIES_FILE, STARTER_FOLDER, read_manifest, read_out_of_fold
-from model.recipe import FAMILIES, UNIMODAL, Recipe
-from model.scoring import Scorer
-from model.training import train
-from workflows.retrain.auxiliary import read_auxiliary
+from memeaudit.model import metrics
+from memeaudit.model.api.categories import classes_of
+from memeaudit.model.api.inputs import Example
+from memeaudit.model.api.recipe import FAMILIES, UNIMODAL, Recipe
+from memeaudit.model.ensembles.folder_model import EnsembleModel
+from memeaudit.model.storage.files import write_json
+from memeaudit.model.storage.manifest import (
+    OUT_OF_FOLD_CATEGORIES_FILE,
+    STARTER_FOLDER,
+    read_manifest,
+    read_out_of_fold,
+)
+from memeaudit.model.training.calibration import evolve_weights
+from memeaudit.model.training.ensemble import train
+from memeaudit.model.training.versions import copy_version
+from memeaudit.workflows.retrain.auxiliary import read_auxiliary
 
 AUXILIARY_TEXTS = 1000
 MULTIMODAL = [family for family in FAMILIES if family not in UNIMODAL]
@@ -147,7 +150,7 @@ class Study:
             named = json.loads((folder / OUT_OF_FOLD_CATEGORIES_FILE).read_text()) if manifest.categories else {}
             result["folds"] = [(proba[example.key], named.get(example.key)) for example in examples]
             if with_test:
-                scores = Scorer(folder, self.cache).score([example.meme for example in self.test])
+                scores = EnsembleModel(folder, self.cache).predict([example.meme for example in self.test])
                 result["test"] = [(score.proba, score.category) for score in scores]
         write_json(self.file(row), result)
 
@@ -189,8 +192,7 @@ def mixed(scores: Sequence[Scores]) -> np.ndarray:
     logits, labels = logit(np.column_stack([each.proba for each in scores]).clip(1e-6, 1 - 1e-6)), scores[0].labels
     half, result = np.unique(scores[0].groups, return_inverse=True)[1] % 2 == 0, np.zeros(len(labels))
     for judged in (half, ~half):
-        search = {"population": Recipe.population, "generations": Recipe.generations, "seed": 0}
-        weights = evolve_weights(logits[~judged], labels[~judged], on_generation=lambda done: None, **search)
+        weights = evolve_weights(logits[~judged], labels[~judged], Recipe(), lambda progress: None)
         result[judged] = logits[judged] @ weights
     return result
 

@@ -20,9 +20,9 @@ from statistics import median
 
 from PIL import Image
 
-from workflows.export.kinds import export
-from workflows.ingest import import_path
-from workflows.workspace import Workspace
+from memeaudit.workflows.export.kinds import export
+from memeaudit.workflows.ingest import import_path
+from memeaudit.workflows.workspace import Workspace
 
 WORDS = ["when", "the", "cat", "finally", "monday", "coffee", "nobody", "me", "again", "look", "how", "many", "people"]
 

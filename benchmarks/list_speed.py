@@ -19,9 +19,9 @@ from sqlalchemy import select
 
 from benchmarks import label_studio, made_up
 from benchmarks.label_studio import LabelStudio
-from db.tables.memes import Meme
+from memeaudit.db.tables.memes import Meme
+from memeaudit.workflows.workspace import Workspace
 from tests.browser.server import LAPTOP, Server, launch_chromium
-from workflows.workspace import Workspace
 
 SIZE = 100_000
 PROJECT = 1

@@ -12,21 +12,22 @@ from pathlib import Path
 import numpy as np
 from sqlalchemy import Dialect
 
-from db import settings
-from db.tables.activity import LogEntry
-from db.tables.base import Base, now
-from db.tables.memes import Meme, MemeSplit, Picture, Source
-from db.tables.pairs import CaptionKey, Pair, PicturePrint
-from db.tables.people import Role, User
-from db.tables.platforms import Delivery, Event, Webhook
-from db.tables.review import Decision
-from db.tables.versions import Embedding, Explanation, Prediction
-from formats.pictures import inspect_picture
-from model.explanation import Explanation as Attributions
-from workflows.pairs.relations import take_fingerprint
-from workflows.platforms.standing import Standing
-from workflows.similar import filing
-from workflows.workspace import OWNER_KEY, Workspace
+from memeaudit.db import settings
+from memeaudit.db.tables.activity import Delivery, LogEntry
+from memeaudit.db.tables.base import Base, now
+from memeaudit.db.tables.memes import Meme, MemeSplit, Picture, Source
+from memeaudit.db.tables.pairs import CaptionKey, Pair, PicturePrint
+from memeaudit.db.tables.people import Role, User
+from memeaudit.db.tables.platforms import Event, Webhook
+from memeaudit.db.tables.review import Decision
+from memeaudit.db.tables.versions import Embedding, Explanation, Prediction
+from memeaudit.formats.pictures import inspect_picture
+from memeaudit.model.api.explanation import Attributions
+from memeaudit.workflows.platforms.state import ModerationState
+from memeaudit.workflows.priority import learning
+from memeaudit.workflows.rules.matching import take_fingerprint
+from memeaudit.workflows.similar import vector_store
+from memeaudit.workflows.workspace import OWNER_KEY, Workspace
 
 PICTURES = sorted((Path(__file__).parents[1] / "assets/demo/img").glob("*.jpg"))
 MODERATORS = 50
@@ -92,7 +93,8 @@ def fill(workspace: Workspace, size: int, *, width: int = _WIDTH) -> None:
         connection.execute("COMMIT")
     with workspace.write() as db:
         settings.put(db, "announced", {"log_key": last_entry})
-    filing.catch_up(workspace)
+    vector_store.catch_up(workspace)
+    learning.catch_up(workspace)
 
 
 def _add_pictures(workspace: Workspace) -> np.ndarray:
@@ -167,6 +169,7 @@ class _Filler:
             wanted=np.where(decided, 1 + twice, None),
             overlap_draw=draw(count),
             scored=True,
+            embedded=True,
             score=score,
             margin=abs(score - 0.5),
             spread=draw(count) / 5,
@@ -246,10 +249,10 @@ class _Filler:
             "source": "forum",
             "number": 1,
             "type": "meme.labelled",
-            "standing": Standing(flagged=True).model_dump(mode="json"),
+            "standing": ModerationState(flagged=True).model_dump(mode="json"),
         }
         self._insert(Event, key=keys, uuid=self._hashes(len(keys)), meme_key=memes, **event)
-        self._insert(Delivery, event_key=keys, webhook_key=1, due_at=self._times(memes))
+        self._insert(Delivery, channel="webhook", target_key=1, subject_key=keys, due_at=self._times(memes))
 
     def _captions(self, keys: np.ndarray) -> np.ndarray:
         weights = 1 / np.arange(1, len(WORDS) + 1)

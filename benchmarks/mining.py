@@ -1,13 +1,12 @@
 """How well pairs are mined, and how the cost grows.
 
-python benchmarks/mining.py DATA [variants] [harm-c] [multi3hate] [growth]
+python -m benchmarks.mining DATA [variants] [harm-c] [multi3hate] [growth]
 """
 
 import argparse
 import io
 import json
 import random
-import sys
 import tempfile
 import time
 from collections import Counter
@@ -21,17 +20,15 @@ import numpy as np
 from PIL import Image
 from scipy.stats import binomtest
 
-sys.path.insert(0, str(Path(__file__).parents[1]))
-
-from formats.captions import caption_keys, compare_captions
-from formats.fingerprints import Fingerprint, Likeness, compare
-from formats.rendering import print_caption
-from workflows import memes
-from workflows.ingest import import_path
-from workflows.pairs import mining, records
-from workflows.pairs.matches import find_matches
-from workflows.pairs.relations import Relation
-from workflows.workspace import Workspace
+from memeaudit.formats.captions import caption_keys, compare_captions
+from memeaudit.formats.fingerprints import Fingerprint, PictureMatch, compare
+from memeaudit.formats.rendering import print_caption
+from memeaudit.workflows import memes
+from memeaudit.workflows.ingest import import_path
+from memeaudit.workflows.pairs import mining, records
+from memeaudit.workflows.pairs.matches import find_matches
+from memeaudit.workflows.rules.matching import Relation
+from memeaudit.workflows.workspace import Workspace
 
 VARIANTS = 500
 SIZES = (1000, 4000)
@@ -61,10 +58,10 @@ def saved_again(picture: Image.Image, draw: random.Random) -> Image.Image:
     return Image.open(encoded)
 
 
-def found(one: Image.Image, other: Image.Image) -> Likeness:
+def found(one: Image.Image, other: Image.Image) -> PictureMatch:
     """What the index would say: the keys must meet before the two are compared."""
     first, second = Fingerprint.of(one), Fingerprint.of(other)
-    return compare(first, second) if set(first.filing_keys()) & set(second.probes()) else Likeness.DIFFERENT
+    return compare(first, second) if set(first.index_keys()) & set(second.probes()) else PictureMatch.DIFFERENT
 
 
 def with_slips(caption: str, draw: random.Random) -> str:
@@ -88,12 +85,12 @@ def variants(data: Path) -> None:
         cropped = ground.crop((*(draw.randint(0, 14) for _ in "xy"), *(480 - draw.randint(0, 14) for _ in "xy")))
         slipped = with_slips(caption, draw)
         outcomes = {
-            "resized and recompressed: a copy": found(picture, saved_again(picture, draw)) == Likeness.SAME_COPY,
+            "resized and recompressed: a copy": found(picture, saved_again(picture, draw)) == PictureMatch.SAME_COPY,
             "another caption, size and compression: the same picture": found(meme, recaptioned),
             "another caption, cropped by up to 3% a side: the same picture": found(
                 meme, print_caption(cropped, another)
             ),
-            "another caption: wrongly a copy": found(meme, recaptioned) == Likeness.SAME_COPY,
+            "another caption: wrongly a copy": found(meme, recaptioned) == PictureMatch.SAME_COPY,
             "the same caption on another picture: wrongly the same picture": found(
                 meme, print_caption(unrelated.resize(ground.size), caption)
             ),
@@ -118,7 +115,7 @@ def multi3hate(data: Path) -> None:
         user = workspace.owner
         mining.mine(workspace, user)
         listed = records.list_pairs(
-            workspace, user, records.Shelf.CANDIDATES, kind=records.PairKind.SAME_PICTURE, limit=5000
+            workspace, user, records.PairList.CANDIDATES, kind=records.PairKind.SAME_PICTURE, limit=5000
         )
         mined = {frozenset((pair.left.id, pair.right.id)) for pair in listed}
         matched = {

@@ -1,22 +1,19 @@
 """What each part of the recipe does on Harm-C, judged on a third of its train and val splits.
 
-python benchmarks/model_ablation.py DATA [--paper]
+python -m benchmarks.model_ablation DATA [--paper]
 """
 
-import sys
 import tempfile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-sys.path.insert(0, str(Path(__file__).parents[1]))
-
 from benchmarks.model_data import arguments, columns, grouped, held_out_third, read_memes, shown, trained
-from model.metrics import auroc, auroc_difference
-from model.recipe import PRESETS, Recipe
-from model.scoring import Scorer
-from model.training import combine
+from memeaudit.model.api.recipe import PRESETS, Recipe
+from memeaudit.model.ensembles.folder_model import EnsembleModel
+from memeaudit.model.metrics import auroc, auroc_difference
+from memeaudit.model.training.combining import combine
 
 UPSAMPLED = {"confounders": "same-caption", "confounder_repeats": 3}
 BOTH = {**UPSAMPLED, "hateful_weight": 1.8}
@@ -59,7 +56,7 @@ def main() -> None:
             print(f"| {title} | {auroc(labels, logits):.3f} | {shown(difference, '+')} |", flush=True)
 
         row("default", reference)
-        row("one member", default.member_logits(memes)[:, 0])
+        row("one member", default.runtime.member_logits(memes)[:, 0])
         row(
             "no starter, untuned words",
             trained(training, Recipe(), Path(scratch) / "bare", options.cache, None).logits(memes),
@@ -71,7 +68,7 @@ def main() -> None:
         combine(
             [folders[name] for name in COMBINED], pool, recipe=Recipe(), out_folder=mixed, cache_folder=options.cache
         )
-        row("ensemble of four ensembles", Scorer(mixed, options.cache).logits(memes))
+        row("ensemble of four ensembles", EnsembleModel(mixed, options.cache).logits(memes))
         if options.paper:
             row("`paper` preset", trained(pool, PRESETS["paper"], Path(scratch) / "paper", options.cache).logits(memes))
 

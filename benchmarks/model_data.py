@@ -18,28 +18,27 @@ from PIL import Image
 from scipy.sparse.csgraph import connected_components
 from tqdm import tqdm
 
-from formats.datasets import open_dataset
-from formats.pictures import open_picture
-from model.encoders.base import Tokens
-from model.encoders.catalogue import PICTURE, encode_cached, open_encoder
-from model.feature_cache import FeatureCache
-from model.hardware import device
-from model.inputs import Example, MemeInput
-from model.manifest import STARTER_FOLDER
-from model.metrics import Estimate
-from model.networks.members import Member, PaperUniter
-from model.recipe import Recipe
-from model.scoring import Scorer, in_slices
-from model.training import train
+from memeaudit.formats.captions import caption_key
+from memeaudit.formats.datasets import open_dataset
+from memeaudit.formats.pictures import open_picture
+from memeaudit.model.api.inputs import Example, MemeInput, in_slices
+from memeaudit.model.api.recipe import Recipe
+from memeaudit.model.encoders.base import Tokens
+from memeaudit.model.encoders.catalogue import PICTURE, encode_cached, open_encoder
+from memeaudit.model.ensembles.folder_model import EnsembleModel
+from memeaudit.model.hardware import device
+from memeaudit.model.metrics import Estimate
+from memeaudit.model.networks.members import Member, PaperUniter
+from memeaudit.model.storage.feature_cache import FeatureCache
+from memeaudit.model.storage.manifest import STARTER_FOLDER
+from memeaudit.model.training.ensemble import train
 
 SAME_PICTURE = 0.95
 
 
 def arguments(description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument(
-        "data", type=Path, help="the folder that holds harm-c, multioff, religious, multi3hate and text"
-    )
+    parser.add_argument("data", type=Path, help="the folder that holds the data sets, each in a folder of its own")
     default = Path(tempfile.gettempdir()) / "memeaudit-features"
     parser.add_argument("--cache", type=Path, default=default, help="where features are kept between runs")
     return parser
@@ -56,7 +55,8 @@ def read_memes(folder: Path, *, test: bool = False) -> list[Example]:
                     key = hashlib.sha256(record.picture).hexdigest()
                     meme = replace(meme, picture_key=key, load_picture=partial(open_picture, record.picture))
                 group = record.extras.get("template", record.id)
-                examples.append(Example(record.id, meme, record.label, group, next(iter(record.splits), None)))
+                split, same = next(iter(record.splits), None), caption_key(meme.caption)
+                examples.append(Example(record.id, meme, record.label, group, split, caption_key=same))
     return examples
 
 
@@ -81,6 +81,10 @@ def read_hatecheck(data: Path) -> list[dict[str, str]]:
         return list(csv.DictReader(file))
 
 
+def sha256(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
 def over_plain(caption: str, colour: str) -> MemeInput:
     return MemeInput(caption, f"plain {colour}", partial(Image.new, "RGB", (224, 224), colour))
 
@@ -91,6 +95,8 @@ def columns(examples: Sequence[Example]) -> tuple[list[MemeInput], np.ndarray, l
 
 
 def shown(estimate: Estimate, sign: str = "") -> str:
+    if estimate.value is None:
+        return ""
     if estimate.low is None:
         return f"{estimate.value:{sign}.3f}"
     return f"{estimate.value:{sign}.3f} ({estimate.low:{sign}.3f} to {estimate.high:{sign}.3f})"
@@ -104,9 +110,9 @@ def held_out_third(examples: Sequence[Example]) -> tuple[list[Example], list[Exa
 
 def trained(
     examples: Sequence[Example], recipe: Recipe, folder: Path, cache: Path, base: Path | None = STARTER_FOLDER
-) -> Scorer:
+) -> EnsembleModel:
     train(examples, recipe=recipe, out_folder=folder, cache_folder=cache, base=base)
-    return Scorer(folder, cache)
+    return EnsembleModel(folder, cache)
 
 
 def seconds(work: Callable[[], object]) -> float:

@@ -1,38 +1,34 @@
 """Whether explanations tell the truth: change the real input as they advise, and run the whole pipeline again.
 
-python benchmarks/model_faithfulness.py DATA [--memes N] [--method M] [--only-time]
+python -m benchmarks.model_faithfulness DATA [--memes N] [--method M] [--only-time]
 """
 
 import math
-import sys
 from dataclasses import replace
 from functools import partial, reduce
-from pathlib import Path
 
 import numpy as np
 import torch
 from scipy.stats import spearmanr
 
-sys.path.insert(0, str(Path(__file__).parents[1]))
-
 from benchmarks.model_data import arguments, columns, read_memes, seconds, uniter_base
-from formats.rendering import hide_box
-from model.attribution import explain
-from model.explanation import DEFAULT_METHOD, METHODS, Explanation
-from model.inputs import MemeInput
-from model.manifest import STARTER_FOLDER
-from model.scoring import Scorer
+from memeaudit.formats.rendering import hide_box
+from memeaudit.model.api.explanation import DEFAULT_METHOD, METHODS, Attributions
+from memeaudit.model.api.inputs import MemeInput
+from memeaudit.model.attribution import explain
+from memeaudit.model.ensembles.folder_model import EnsembleModel
+from memeaudit.model.storage.manifest import STARTER_FOLDER
 
 RANDOM_CHOICES = 2
 RANDOMISED_MEMES = 8
 TIMED_MEMES = 15
 
 
-def without_words(meme: MemeInput, explanation: Explanation, gone: np.ndarray) -> MemeInput:
+def without_words(meme: MemeInput, explanation: Attributions, gone: np.ndarray) -> MemeInput:
     return replace(meme, caption=" ".join(word.word for i, word in enumerate(explanation.words) if i not in gone))
 
 
-def without_regions(meme: MemeInput, explanation: Explanation, gone: np.ndarray) -> MemeInput:
+def without_regions(meme: MemeInput, explanation: Attributions, gone: np.ndarray) -> MemeInput:
     assert meme.load_picture
     boxes = [tuple(explanation.regions[i].box) for i in gone]
     load = meme.load_picture
@@ -41,7 +37,9 @@ def without_regions(meme: MemeInput, explanation: Explanation, gone: np.ndarray)
     )
 
 
-def falls(scorer: Scorer, meme: MemeInput, explanation: Explanation, random: np.random.Generator) -> list[list[float]]:
+def falls(
+    scorer: EnsembleModel, meme: MemeInput, explanation: Attributions, random: np.random.Generator
+) -> list[list[float]]:
     """For words and for regions: the fall in the logit by the explanation, by chance, and by leave-one-out."""
     rows = []
     whole = scorer.logits([meme])[0]
@@ -55,7 +53,7 @@ def falls(scorer: Scorer, meme: MemeInput, explanation: Explanation, random: np.
     return rows
 
 
-def faithfulness(scorer: Scorer, memes: list[MemeInput], method: str) -> None:
+def faithfulness(scorer: EnsembleModel, memes: list[MemeInput], method: str) -> None:
     explanations = [explain(scorer, meme, method=method) for meme in memes]
     random = np.random.default_rng(0)
     fallen = np.array([falls(scorer, *case, random) for case in zip(memes, explanations, strict=True)])
@@ -69,7 +67,7 @@ def faithfulness(scorer: Scorer, memes: list[MemeInput], method: str) -> None:
     print(f"median convergence error: {np.median([abs(e.convergence_error) for e in explanations]):.2f} logits")
 
     torch.manual_seed(0)
-    for name, weights in scorer.ensemble.state_dict().items():
+    for name, weights in scorer.runtime.ensemble.state_dict().items():
         if not any(kept in name for kept in ("standardiser", "landmarks")):
             weights.copy_(torch.randn_like(weights) * weights.square().mean().sqrt())
     for part in ("words", "regions"):
@@ -80,14 +78,14 @@ def faithfulness(scorer: Scorer, memes: list[MemeInput], method: str) -> None:
         print(f"{part}, rank correlation with those of randomised members: {np.nanmean(likeness):.2f}")
 
 
-def timing(scorer: Scorer, memes: list[MemeInput], method: str) -> None:
+def timing(scorer: EnsembleModel, memes: list[MemeInput], method: str) -> None:
     memes = [replace(meme, text_boxes=((0.0, 0.0, 1.0, 0.2),)) for meme in memes]
     explain(scorer, memes[0], method=method)
     ours = np.mean([seconds(partial(explain, scorer, meme, method=method)) for meme in memes])
     member, inputs = uniter_base()
     for tokens in inputs.values():
         tokens.values.requires_grad_()
-    step = np.median([seconds(lambda: member(inputs).sum().backward()) for _ in range(9)])
+    step = np.median([seconds(lambda: member.outputs(inputs).sum().backward()) for _ in range(9)])
     print(f"one explanation: {ours:.2f} s, 1/{750 * step / ours:.0f} of 750 UNITER-base steps of {step:.3f} s")
 
 
@@ -98,8 +96,8 @@ def main() -> None:
     parser.add_argument("--only-time", action="store_true")
     options = parser.parse_args()
     memes = columns(read_memes(options.data / "multi3hate"))[0][: options.memes]
-    scorer = Scorer(STARTER_FOLDER, options.cache)
-    scorer.score(memes)
+    scorer = EnsembleModel(STARTER_FOLDER, options.cache)
+    scorer.predict(memes)
     if options.only_time:
         timing(scorer, memes[:TIMED_MEMES], options.method)
     else:

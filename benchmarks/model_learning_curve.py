@@ -1,23 +1,21 @@
 """Quality after so many decisions, with a data set's labels standing in for moderators.
 
-python benchmarks/model_learning_curve.py DATA
+python -m benchmarks.model_learning_curve DATA
 """
 
-import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
 
-sys.path.insert(0, str(Path(__file__).parents[1]))
-
 from benchmarks.model_data import arguments, columns, grouped, held_out_third, read_memes, trained
-from benchmarks.starter import PLAIN, PRINTED, split_sentences
-from model.inputs import MIN_PER_CLASS, MemeInput
-from model.manifest import STARTER_FOLDER
-from model.metrics import auroc
-from model.recipe import Recipe
-from model.scoring import Scorer
+from benchmarks.starter_memes import PLAIN, PRINTED
+from benchmarks.starter_sentences import split_sentences
+from memeaudit.model.api.inputs import MIN_PER_CLASS, MemeInput
+from memeaudit.model.api.recipe import Recipe
+from memeaudit.model.ensembles.folder_model import EnsembleModel
+from memeaudit.model.metrics import auroc
+from memeaudit.model.storage.manifest import STARTER_FOLDER
 
 DRAWS = {20: 10, 100: 5, 500: 3}
 SENTENCES = 300
@@ -27,7 +25,7 @@ def curve(folder: Path, sentences: list[tuple[str, int]], cache: Path) -> None:
     pool, judged = held_out_third(grouped(read_memes(folder), cache))
     memes, labels, _ = columns(judged)
 
-    def measure(scorer: Scorer) -> list[float | None]:
+    def measure(scorer: EnsembleModel) -> list[float | None]:
         logits = scorer.logits(memes)
         accuracy = float(np.mean((1 / (1 + np.exp(-logits)) >= scorer.manifest.threshold) == labels))
         kept = auroc([label for _, label in sentences], scorer.logits([MemeInput(text) for text, _ in sentences]))
@@ -42,7 +40,7 @@ def curve(folder: Path, sentences: list[tuple[str, int]], cache: Path) -> None:
             flush=True,
         )
 
-    start = measure(Scorer(STARTER_FOLDER, cache))
+    start = measure(EnsembleModel(STARTER_FOLDER, cache))
     row(0, [start])
     for size, count in {**{size: n for size, n in DRAWS.items() if size < len(pool)}, len(pool): 1}.items():
         random, draws = np.random.default_rng(size), []

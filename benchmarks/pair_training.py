@@ -1,6 +1,6 @@
 """Whether confirmed pairs improve pair accuracy on pairs that were not trained on.
 
-    python benchmarks/pair_training.py DATA [--cache DIR]
+    python -m benchmarks.pair_training DATA [--cache DIR]
 
 Each of Hatemoji's contrast pairs is put on one picture, so only the caption tells its two memes apart.
 """
@@ -8,7 +8,6 @@ Each of Hatemoji's contrast pairs is put on one picture, so only the caption tel
 import argparse
 import json
 import random
-import sys
 import tempfile
 from dataclasses import replace
 from functools import partial
@@ -18,12 +17,10 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-sys.path.insert(0, str(Path(__file__).parents[1]))
-
-from model.inputs import Example, MemeInput
-from model.recipe import Recipe
-from model.scoring import Scorer
-from model.training import train
+from memeaudit.model.api.inputs import Example, MemeInput
+from memeaudit.model.api.recipe import Recipe
+from memeaudit.model.ensembles.folder_model import EnsembleModel
+from memeaudit.model.training.ensemble import train
 
 PICTURES = sorted((Path(__file__).parents[1] / "assets" / "demo" / "img").glob("*.jpg"))[10:30]
 SINGLES, TRAINING_PAIRS, UNSEEN_PAIRS = 300, 200, 300
@@ -75,7 +72,7 @@ def outcomes(
             manifest = train(
                 examples, pairs=keys, recipe=replace(recipe, seed=seed), out_folder=out, cache_folder=cache
             )
-            scores = Scorer(out, cache).score([example.meme for pair in unseen for example in pair])
+            scores = EnsembleModel(out, cache).predict([example.meme for pair in unseen for example in pair])
         hateful, benign = np.array([score.proba for score in scores]).reshape(-1, 2).T
         results.append([hateful > benign, (hateful >= manifest.threshold) & (benign < manifest.threshold)])
     return np.mean(results, axis=0)

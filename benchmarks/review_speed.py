@@ -16,12 +16,13 @@ import numpy as np
 from playwright.sync_api import Browser, Page, sync_playwright
 
 from benchmarks import label_studio
-from formats.datasets import MemeRecord
+from memeaudit.formats.datasets import MemeRecord
+from memeaudit.workflows.ingest import store_meme
+from memeaudit.workflows.pipeline import backlog
+from memeaudit.workflows.pipeline.backlog import index_all
+from memeaudit.workflows.serving import status
+from memeaudit.workflows.workspace import Workspace
 from tests.browser.server import LAPTOP, Server, launch_chromium
-from workflows import explaining, scoring, status
-from workflows.ingest import store_meme
-from workflows.pairs.index import index_all
-from workflows.workspace import Workspace
 
 DECISIONS = 100
 QUEUED = 130
@@ -61,8 +62,8 @@ def prepare(root: Path, memes: list[Meme]) -> None:
     workspace = Workspace(root)
     store(workspace, memes, label=None)
     index_all(workspace)
-    scoring.score_all(workspace)
-    while explaining.explain_next(workspace, ahead=explaining.AHEAD):
+    backlog.score_all(workspace)
+    while backlog.explain_next(workspace, ahead=backlog.EXPLAINED_AHEAD):
         pass
     workspace.engine.dispose()
 

@@ -9,7 +9,6 @@ import argparse
 import os
 import re
 import subprocess
-import sys
 import tempfile
 import time
 import uuid
@@ -27,13 +26,13 @@ from playwright.sync_api import Page, sync_playwright
 from benchmarks import made_up
 from benchmarks.made_up import OCCASIONAL_WORD, PLANTED_WORD
 from benchmarks.scale_steps import CHOICES, STEPS
-from pages.review.sync import desk_name
-from tests.browser.server import LAPTOP, LAUNCH, Server, launch_chromium
-from workflows import scoring, versions
-from workflows.pairs.index import index_all
-from workflows.permissions import Person
-from workflows.review.queue import Choice, Pile
-from workflows.workspace import Workspace
+from memeaudit.pages.review.sync import desk_name
+from memeaudit.workflows.permissions import Person
+from memeaudit.workflows.pipeline.backlog import index_all
+from memeaudit.workflows.pipeline.embedding import embedder
+from memeaudit.workflows.review.queue import QueueChoice, QueueKind
+from memeaudit.workflows.workspace import Workspace
+from tests.browser.server import LAPTOP, MEMEAUDIT, Server, launch_chromium
 
 ROUNDS = 15
 PAGE_ROUNDS = 3
@@ -95,7 +94,7 @@ class Times:
 
 def _encode_and_search(workspace: Workspace, user: Person) -> object:
     """What a person waits for. The made-up vectors mean nothing, so the search itself is for one of them."""
-    scoring.scorer_for(workspace, versions.find(workspace)).embed_query(f"a dog in a mask {uuid.uuid4().hex[:6]}")
+    embedder(workspace).embed_query(f"a dog in a mask {uuid.uuid4().hex[:6]}")
     return STEPS["search by meaning"](workspace, user)
 
 
@@ -113,7 +112,7 @@ def time_steps(workspaces: Sequence[Workspace]) -> None:
 class Desk:
     """Says to the server what the review card's script says."""
 
-    def __init__(self, server: Server, workspace: Workspace, choice: Choice) -> None:
+    def __init__(self, server: Server, workspace: Workspace, choice: QueueChoice) -> None:
         # No session: on a kept connection a delayed ACK adds 40 ms at both sizes, which would flatter the ratio.
         self._post = partial(requests.post, f"{server.url}/desk/sync")
         self._name, self._choice = desk_name(workspace, workspace.owner), choice
@@ -124,7 +123,7 @@ class Desk:
         self._cards = self._sync([], asdict(self._choice))["cards"]
 
     def decide(self) -> None:
-        card, ruling = self._cards.pop(0), self._choice.pile == Pile.FOR_LEAD
+        card, ruling = self._cards.pop(0), self._choice.pile == QueueKind.FOR_LEAD
         about = {"uuid": uuid.uuid4().hex, "meme": card["key"], "shown": card["shown"], "ruling": ruling}
         self._decided.append(about)
         self._sync([about | {"kind": "decide", "verdict": "hateful"}], None)
@@ -143,7 +142,7 @@ class Desk:
 def time_desk(workspaces: Sequence[Workspace], servers: Sequence[Server]) -> None:
     following, first = Times(), Times()
     for server, workspace in zip(servers, workspaces, strict=True):
-        Desk(server, workspace, Choice()).deal()  # The server imports what it needs.
+        Desk(server, workspace, QueueChoice()).deal()  # The server imports what it needs.
     for name, choice in CHOICES.items():
         desks = [Desk(server, workspace, choice) for server, workspace in zip(servers, workspaces, strict=True)]
         for side, desk in enumerate(desks):
@@ -202,7 +201,7 @@ def time_web(workspaces: Sequence[Workspace], *, pages: bool = True) -> None:
 def _command(workspace: Workspace, words: list[str]) -> tuple[float, float]:
     """Its processor time in seconds, and its peak memory in MB."""
     with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, LAUNCH, "--workspace", workspace.root, *words]
+        command = [*MEMEAUDIT, "--workspace", workspace.root, *words]
         process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         _, status, used = os.wait4(process.pid, 0)
     assert status == 0, words

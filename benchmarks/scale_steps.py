@@ -7,31 +7,34 @@ import numpy as np
 from sqlalchemy import select
 
 from benchmarks.made_up import COMMON_WORD, OCCASIONAL_WORD, PLANTED_WORD, RARE_WORD
-from db.memes import MemeFilter
-from db.tables.base import now
-from db.tables.memes import Status
-from db.tables.versions import Embedding
-from workflows import explaining, memes, scoring
-from workflows.audit import search
-from workflows.pairs.index import index_pictures
-from workflows.permissions import Person
-from workflows.platforms import events
-from workflows.review import history
-from workflows.review.queue import Choice, Order, Pile
-from workflows.similar import filing
-from workflows.team import activity, erasure
-from workflows.workspace import Workspace
+from memeaudit.db.memes import MemeFilter
+from memeaudit.db.tables.base import now
+from memeaudit.db.tables.memes import Status
+from memeaudit.db.tables.versions import Embedding
+from memeaudit.workflows import memes
+from memeaudit.workflows.audit import search
+from memeaudit.workflows.maintenance import erasure
+from memeaudit.workflows.permissions import Person
+from memeaudit.workflows.pipeline import backlog
+from memeaudit.workflows.pipeline.backlog import index_slice
+from memeaudit.workflows.platforms import events
+from memeaudit.workflows.priority import learning
+from memeaudit.workflows.review import history
+from memeaudit.workflows.review.queue import QueueChoice, QueueKind, QueueOrder
+from memeaudit.workflows.similar import vector_store
+from memeaudit.workflows.team import activity
+from memeaudit.workflows.workspace import Workspace
 
 PAGE = 24
 CHOICES = {
-    **{order.lower(): Choice(order=order) for order in Order},
-    "a source": Choice(filter=MemeFilter(sources=("chat",))),
-    "a common word": Choice(filter=MemeFilter(text=COMMON_WORD)),
-    "an occasional word": Choice(filter=MemeFilter(text=OCCASIONAL_WORD)),
-    "scores against the order": Choice(order=Order.UNCERTAIN, filter=MemeFilter(highest_score=0.1)),
-    "labelled": Choice(Pile.LABELLED),
-    "labelled, an old split": Choice(Pile.LABELLED, filter=MemeFilter(splits=("test",))),
-    "for a lead": Choice(Pile.FOR_LEAD),
+    **{order.lower(): QueueChoice(order=order) for order in QueueOrder},
+    "a source": QueueChoice(filter=MemeFilter(sources=("chat",))),
+    "a common word": QueueChoice(filter=MemeFilter(text=COMMON_WORD)),
+    "an occasional word": QueueChoice(filter=MemeFilter(text=OCCASIONAL_WORD)),
+    "scores against the order": QueueChoice(order=QueueOrder.UNCERTAIN, filter=MemeFilter(highest_score=0.1)),
+    "labelled": QueueChoice(QueueKind.LABELLED),
+    "labelled, an old split": QueueChoice(QueueKind.LABELLED, filter=MemeFilter(splits=("test",))),
+    "for a lead": QueueChoice(QueueKind.FOR_LEAD),
 }
 FILTERS = {
     "all": MemeFilter(),
@@ -61,7 +64,7 @@ def some_vector(workspace: Workspace) -> np.ndarray:
     """Near one meme's, and never the same twice, as answers are cached."""
     with workspace.read() as db:
         stored = db.scalar(select(Embedding.vector).where(Embedding.meme_key == int(_chance.integers(1, 1_000))))
-    vector = filing.as_matrix([stored])[0]
+    vector = vector_store.as_matrix([stored])[0]
     return vector + _chance.normal(0, 0.5 / len(vector) ** 0.5, len(vector)).astype(np.float32)
 
 
@@ -75,11 +78,12 @@ def _a_past_day(workspace: Workspace, user: Person) -> object:
 
 
 def _poll(workspace: Workspace, _user: Person) -> None:
-    assert not (index_pictures(workspace, limit=24) or scoring.score_slice(workspace))
-    assert not explaining.explain_next(workspace, ahead=explaining.AHEAD)
+    assert not (index_slice(workspace, limit=24) or backlog.score_slice(workspace))
+    assert not backlog.explain_next(workspace, ahead=backlog.EXPLAINED_AHEAD)
     events.announce(workspace)
     erasure.purge_copies(workspace)
-    filing.catch_up(workspace)
+    vector_store.catch_up(workspace)
+    learning.step(workspace)
 
 
 STEPS: dict[str, Step] = {

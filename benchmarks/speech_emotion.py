@@ -1,6 +1,6 @@
 """Speech emotion recognition as in Sahu et al. (2021), 4.1: a spectrogram is the picture, its transcript the text.
 
-python benchmarks/speech_emotion.py IEMOCAP
+python -m benchmarks.speech_emotion IEMOCAP
 
 Trains on all sessions but the last, whose two speakers are the test. The hate logit stands for "not neutral", and the
 category head names the emotion. It has been run on synthesised speech only, not on IEMOCAP.
@@ -19,13 +19,11 @@ from PIL import Image
 from scipy.io import wavfile
 from scipy.signal import spectrogram
 
-sys.path.insert(0, str(Path(__file__).parents[1]))
-
 from benchmarks.model_data import columns, shown, trained
-from model.categories import classes_of
-from model.inputs import Example, MemeInput
-from model.metrics import summarise_classes
-from model.recipe import Recipe
+from memeaudit.model.api.categories import classes_of
+from memeaudit.model.api.inputs import Example, MemeInput
+from memeaudit.model.api.recipe import Recipe
+from memeaudit.model.metrics import summarise_classes
 
 EMOTIONS = {"ang": "angry", "hap": "happy", "exc": "happy", "sad": "sad", "neu": "neutral"}
 FAMILIES = ("picture-only", "text-only", "concat", "auto-fusion", "gan-fusion")
@@ -69,7 +67,7 @@ def compare(corpus: Path, recipe: Recipe, cache: Path, base: Path | None = None)
             settings["picture_encoder"] = "shared"
         with tempfile.TemporaryDirectory() as scratch:
             scorer = trained(training, recipe.with_settings(settings), Path(scratch), cache, base)
-            scores = scorer.score(utterances)
+            scores = scorer.predict(utterances)
         roused, named = [s.proba >= scorer.manifest.threshold for s in scores], [s.category or "" for s in scores]
         _, true, predicted = classes_of(labels.tolist(), [example.categories for example in test], roused, named)
         summary = summarise_classes(true, predicted, groups=groups)

@@ -14,9 +14,9 @@ from statistics import median
 
 from playwright.sync_api import Browser, sync_playwright
 
-from tests.browser.server import LAPTOP, LAUNCH, Server, launch_chromium
-from workflows.demo import fill_demo
-from workflows.workspace import Workspace
+from memeaudit.workflows.ingest.demo import fill_demo
+from memeaudit.workflows.workspace import Workspace
+from tests.browser.server import LAPTOP, MEMEAUDIT, Server, launch_chromium
 
 RUNS = 5
 
@@ -53,8 +53,8 @@ def main() -> None:
         compare(
             {
                 "python -c 'import torch'": partial(seconds_to_run, "-c", "import torch"),
-                "memeaudit --help": partial(seconds_to_run, LAUNCH, "--help"),
-                "memeaudit status": partial(seconds_to_run, LAUNCH, "status", "--workspace", root),
+                "memeaudit --help": partial(seconds_to_run, *MEMEAUDIT[1:], "--help"),
+                "memeaudit status": partial(seconds_to_run, *MEMEAUDIT[1:], "status", "--workspace", root),
             }
         )
         bare_app.write_text("import streamlit as st; st.title('Painted')")

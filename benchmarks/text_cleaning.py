@@ -11,11 +11,11 @@ import numpy as np
 
 from benchmarks.model_data import arguments, shown
 from benchmarks.starter import PLAIN, PRINTED, split_sentences
-from model.inputs import MemeInput
-from model.language.cleaning import clean
-from model.manifest import STARTER_FOLDER
-from model.metrics import auroc, auroc_difference
-from model.scoring import Scorer
+from memeaudit.model.api.inputs import MemeInput
+from memeaudit.model.ensembles.folder_model import EnsembleModel
+from memeaudit.model.language.cleaning import clean
+from memeaudit.model.metrics import auroc, auroc_difference
+from memeaudit.model.storage.manifest import STARTER_FOLDER
 
 WORDS_DISGUISED = 2
 # Each takes a word and a position inside it. Cleaning has no rule for the last two.
@@ -46,11 +46,11 @@ def main() -> None:
     written, labels = [text.lower() for text, _ in unseen], np.array([label for _, label in unseen])
     kinds, chance = np.resize(list(DISGUISES), len(written)), random.Random(0)
     hidden = [disguised(text, DISGUISES[kind], chance) for text, kind in zip(written, kinds, strict=True)]
-    scorer = Scorer(STARTER_FOLDER, options.cache)
+    scorer = EnsembleModel(STARTER_FOLDER, options.cache)
     print(f"{len(labels)} sentences, {labels.sum()} hateful")
     for title, texts in (("as written", written), ("disguised", hidden)):
         cleaned = [clean(text) for text in texts]
-        before, after = (np.array([s.proba for s in scorer.score([*map(MemeInput, t)])]) for t in (texts, cleaned))
+        before, after = (np.array([s.proba for s in scorer.predict([*map(MemeInput, t)])]) for t in (texts, cleaned))
         flagged = [proba >= scorer.manifest.threshold for proba in (before, after)]
         changed = sum(text.split() != other.split() for text, other in zip(texts, cleaned, strict=True))
         print(f"{title}: cleaning changes {changed} texts and {(flagged[0] != flagged[1]).sum()} flags")

@@ -17,17 +17,19 @@ from pathlib import Path
 import torch
 from playwright.sync_api import Page, sync_playwright
 
-from formats.datasets import MemeRecord, open_dataset
-from formats.pictures import open_picture
-from model.explanation import DEFAULT_METHOD
-from model.inputs import MemeInput
+from memeaudit.formats.datasets import MemeRecord, open_dataset
+from memeaudit.formats.pictures import open_picture
+from memeaudit.model.api.explanation import DEFAULT_METHOD
+from memeaudit.model.api.inputs import MemeInput
+from memeaudit.workflows.audit import what_if
+from memeaudit.workflows.background import jobs
+from memeaudit.workflows.ingest import store_meme
+from memeaudit.workflows.models import loading, versions
+from memeaudit.workflows.pipeline import backlog, on_demand, reading
+from memeaudit.workflows.pipeline.backlog import index_all
+from memeaudit.workflows.serving import status
+from memeaudit.workflows.workspace import Workspace
 from tests.browser.server import LAPTOP, Server, launch_chromium
-from workflows import explaining, scoring, status, versions
-from workflows.audit import what_if
-from workflows.background import jobs
-from workflows.ingest import store_meme
-from workflows.pairs.index import index_all
-from workflows.workspace import Workspace
 
 # From the click to the first change of the page that shows a new score.
 TIME_A_CLICK = """caption => new Promise(done => {
@@ -47,12 +49,12 @@ class Bench:
     def __init__(self, workspace: Workspace, records: list[MemeRecord]) -> None:
         self.workspace, self.user, self.records = workspace, workspace.owner, records
         self.keys = [self.store(record) for record in records]
-        self.encoders = scoring.scorer_for(workspace, versions.find(workspace)).encoders
+        self.encoders = loading.model_of(workspace, versions.find(workspace)).runtime.encoders
         self._numbers = count()
         for key in self.keys:
-            scoring.read_print(workspace, key)  # Opening the page does this, to explain the original.
+            reading.run_ocr(workspace, key)  # Opening the page does this, to explain the original.
         index_all(workspace)
-        scoring.score_all(workspace)
+        backlog.score_all(workspace)
 
     def store(self, record: MemeRecord) -> int:
         key = store_meme(self.workspace, self.user, "harm-c", record).key
@@ -103,7 +105,7 @@ def measure(bench: Bench, more: Iterator[MemeRecord], server: Server) -> dict[st
     times = {"bare encoders": list(bare), "worker idle": list(idle)}
 
     def while_explaining(keys: list[int], method: str) -> list[float]:
-        asked = [explaining.request(workspace, user, key, method=method) for key in keys]
+        asked = [on_demand.request(workspace, user, key, method=method) for key in keys]
         seconds = each(bench.what_if)
         queued = [key for key in asked if jobs.get(workspace, key).state == jobs.JobState.QUEUED]
         assert queued, "The worker ran out of work."

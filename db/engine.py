@@ -9,7 +9,7 @@ from types import ModuleType
 
 from sqlalchemy import URL, Connection, Engine, Table, func, inspect, select, text
 
-LATEST_MIGRATION = "0001"
+LATEST_MIGRATION = "0002"
 MIGRATIONS = Path(__file__).with_name("migrations")
 
 
@@ -18,7 +18,7 @@ def sqlite_url(file: Path) -> URL:
 
 
 def _backend(url: URL) -> ModuleType:
-    return importlib.import_module(f"db.{url.get_backend_name()}")
+    return importlib.import_module(f"memeaudit.db.{url.get_backend_name()}")
 
 
 def connect(url: URL) -> Engine:
@@ -71,18 +71,27 @@ def migrate(connection: Connection, to: str = "head") -> None:
     command.upgrade(settings, to)
 
 
-def continue_keys(connection: Connection, table: Table) -> None:
-    """After rows were stored with their keys given, have new ones numbered from there."""
+def continue_keys(connection: Connection, table: Table, *, above: int = 0) -> None:
+    """After rows were stored with their keys given, have new ones numbered from there, and `above` that number."""
     if connection.dialect.name == "postgresql" and "key" in table.c and table.c.key.primary_key:
-        connection.execute(select(func.setval(func.pg_get_serial_sequence(table.name, "key"), func.max(table.c.key))))
+        last = func.greatest(func.max(table.c.key), above or None)
+        connection.execute(select(func.setval(func.pg_get_serial_sequence(table.name, "key"), last)))
+    elif above and above > last_key_given(connection, table.name):
+        connection.execute(text("DELETE FROM sqlite_sequence WHERE name = :table"), {"table": table.name})
+        connection.execute(
+            text("INSERT INTO sqlite_sequence VALUES (:table, :above)"), {"table": table.name, "above": above}
+        )
 
 
-def drop_old_rows(engine: Engine) -> None:
-    """Both databases keep the old form of a changed row: in the write-ahead log, or as a dead row and in statistics."""
-    with engine.connect() as connection:
-        driver = connection.connection
-        if engine.dialect.name == "sqlite":
-            driver.cursor().execute("PRAGMA wal_checkpoint(TRUNCATE)")
-        else:
-            connection.execution_options(isolation_level="AUTOCOMMIT")
-            driver.cursor().execute("VACUUM (ANALYZE)")
+def last_key_given(connection: Connection, table: str) -> int:
+    """It may be above the highest key that is left."""
+    if connection.dialect.name == "sqlite":
+        query = "SELECT seq FROM sqlite_sequence WHERE name = :table"
+    else:
+        query = "SELECT pg_sequence_last_value(pg_get_serial_sequence(:table, 'key')::regclass)"
+    return connection.scalar(text(query), {"table": table}) or 0
+
+
+def drop_old_rows(engine: Engine) -> bool:
+    """Both databases keep the old form of a changed row. False if a reader that began earlier still needs it."""
+    return _backend(engine.url).drop_old_rows(engine)

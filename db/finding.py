@@ -10,9 +10,9 @@ from typing import Any
 from sqlalchemy import ColumnElement, Select, and_, func, select, true, union_all
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
-from db import text_index
-from db.memes import MemeFilter
-from db.tables.memes import Meme, MemeSplit
+from memeaudit.db import text_index
+from memeaudit.db.memes import MemeFilter
+from memeaudit.db.tables.memes import Meme, MemeSplit
 
 FEW = 20_000
 _FIRST_LOOK = 32
@@ -112,6 +112,7 @@ def _lookups(db: Session, chosen: MemeFilter) -> dict[str, list[Select[Any]]]:
     lookups = {
         "sources": [keys.where(Meme.source == name) for name in chosen.sources],
         "splits": [select(MemeSplit.meme_key).where(MemeSplit.name == name) for name in chosen.splits],
+        "languages": [keys.where(Meme.language == code) for code in chosen.languages],
         "labels": [keys.where(Meme.label == label) for label in chosen.labels],
         "statuses": [keys.where(Meme.status == status) for status in chosen.statuses],
         "quarantine": [keys.where(Meme.quarantined)] if chosen.only_quarantined else [],

@@ -5,7 +5,7 @@ from collections import Counter
 from sqlalchemy import Connection, Engine, inspect
 from sqlalchemy.exc import DatabaseError
 
-from db.tables import all_tables
+from memeaudit.db.tables import all_tables
 
 
 def faults(engine: Engine) -> list[str]:

@@ -2,7 +2,7 @@
 
 from sqlalchemy.orm import Session
 
-from db.tables.activity import LogEntry
+from memeaudit.db.tables.activity import LogEntry
 
 
 def record(db: Session, user_key: int | None, action: str, *, meme_key: int | None = None, **detail: object) -> None:

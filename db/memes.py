@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from sqlalchemy import ColumnElement, and_, exists, or_, select, true
 from sqlalchemy.orm import Session
 
-from db import text_index
-from db.tables.memes import Meme, MemeSplit, Status
-from db.tables.versions import AboutInput
+from memeaudit.db import text_index
+from memeaudit.db.tables.memes import Meme, MemeSplit, Status
+from memeaudit.db.tables.versions import AboutInput
 
 
-def visible() -> ColumnElement[bool]:
+def visible(meme: type[Meme] = Meme) -> ColumnElement[bool]:
     """Neither quarantined, withdrawn nor erased: the memes that pages, exports and training may use."""
-    return and_(Meme.removed.is_(None), ~Meme.quarantined)
+    return and_(meme.removed.is_(None), ~meme.quarantined)
 
 
 def current(table: type[AboutInput], version_key: int) -> ColumnElement[bool]:
@@ -34,6 +34,7 @@ class MemeFilter:
 
     sources: tuple[str, ...] = ()
     splits: tuple[str, ...] = ()
+    languages: tuple[str, ...] = ()
     text: str = ""
     lowest_score: float = 0.0
     highest_score: float = 1.0
@@ -65,6 +66,8 @@ class MemeFilter:
             parts["age"] = Meme.key >= self.from_key
         if self.sources:
             parts["sources"] = Meme.source.in_(self.sources)
+        if self.languages:
+            parts["languages"] = Meme.language.in_(self.languages)
         if self.limits_score:
             parts["score"] = Meme.score.between(self.lowest_score, self.highest_score)
         if self.labels:

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from sqlalchemy import ColumnElement, Select, and_, select
 from sqlalchemy.orm import aliased
 
-from db.tables.memes import Meme
-from db.tables.pairs import Conflict, Pair, PairKind
+from memeaudit.db.memes import visible
+from memeaudit.db.tables.memes import Meme
+from memeaudit.db.tables.pairs import Conflict, Pair, PairKind
 
 First, Second = aliased(Meme, name="first_meme"), aliased(Meme, name="second_meme")
 
@@ -25,7 +26,7 @@ def with_memes(table: type[Pair] | type[Conflict], *columns: object) -> Select:
         .select_from(table)
         .join(First, First.key == table.first_key)
         .join(Second, Second.key == table.second_key)
-        .where(First.removed.is_(None), ~First.quarantined, Second.removed.is_(None), ~Second.quarantined)
+        .where(visible(First), visible(Second))
     )
 
 

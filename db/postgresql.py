@@ -1,6 +1,7 @@
 """PostgreSQL, set up to keep SQLite's promises: one writer at a time, and one consistent view for each reader."""
 
 import json
+import time
 from typing import Any
 
 import psycopg
@@ -9,7 +10,7 @@ from psycopg.adapt import Loader
 from psycopg.types.string import StrDumperUnknown
 from sqlalchemy import URL, Connection, Engine, create_engine, event
 
-from db.engine import opened
+from memeaudit.db.engine import opened
 
 # Leases, labels and cursors are read and then written, and the log's keys must commit in order.
 # The timeout frees the lock of a machine that has vanished.
@@ -73,3 +74,21 @@ def has_other_users(url: URL) -> bool:
     ours = "datname = current_database() AND application_name = 'memeaudit' AND pid <> pg_backend_pid()"
     with opened(url) as engine, engine.connect() as connection:
         return bool(connection.exec_driver_sql(f"SELECT count(*) FROM pg_stat_activity WHERE {ours}").scalar())
+
+
+def drop_old_rows(engine: Engine) -> bool:
+    """Vacuum away dead rows, and renew the statistics, which quote values."""
+    readers = (
+        "SELECT FROM pg_stat_activity WHERE datname = current_database() AND backend_type = 'client backend' "
+        "AND pid <> pg_backend_pid() AND backend_xmin IS NOT NULL AND (xact_start < %s OR xact_start IS NULL)"
+    )
+    with engine.connect() as connection:
+        connection.execution_options(isolation_level="AUTOCOMMIT")
+        cursor: Any = connection.connection.cursor()
+        began, deadline = cursor.execute("SELECT now()").fetchone(), time.monotonic() + 2
+        while cursor.execute(readers, began).rowcount:
+            if time.monotonic() > deadline:
+                return False
+            time.sleep(0.05)
+        cursor.execute("VACUUM (ANALYZE)")
+    return True

@@ -4,7 +4,7 @@ from typing import Any
 
 from sqlalchemy.orm import Session
 
-from db.tables.people import Setting
+from memeaudit.db.tables.people import Setting
 
 
 def get(db: Session, name: str) -> dict[str, Any]:

@@ -4,9 +4,9 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Select, case, exists, literal, select, true
 
-from db.tables.memes import LabelOrigin, Meme
-from db.tables.pairs import Pair, PairKind, PairStatus
-from db.tables.snapshots import SnapshotLabel, SnapshotPair
+from memeaudit.db.tables.memes import LabelOrigin, Meme, Revision
+from memeaudit.db.tables.pairs import Pair, PairKind, PairStatus
+from memeaudit.db.tables.snapshots import Snapshot, SnapshotLabel, SnapshotPair
 
 
 class LabelView:
@@ -18,7 +18,11 @@ class LabelView:
         self.origin: ColumnElement[Any] = Meme.label_origin.expression
         self.includes: ColumnElement[bool] = true()
         if snapshot_key is not None:
-            frozen = (SnapshotLabel.snapshot_key == snapshot_key, SnapshotLabel.meme_key == Meme.key)
+            # A frozen label is about the content of that moment, so a meme that was edited since drops out.
+            taken_at = select(Snapshot.created_at).where(Snapshot.key == snapshot_key).scalar_subquery()
+            before_edit = (Revision.meme_key == Meme.key, Revision.revision == Meme.edited_revision - 1)
+            edited = exists().where(*before_edit, Revision.replaced_at > taken_at).correlate(Meme)
+            frozen = (SnapshotLabel.snapshot_key == snapshot_key, SnapshotLabel.meme_key == Meme.key, ~edited)
             self.label = select(SnapshotLabel.label).where(*frozen).scalar_subquery()
             self.origin = select(SnapshotLabel.label_origin).where(*frozen).scalar_subquery()
             self.includes = exists().where(*frozen)

@@ -13,7 +13,7 @@ from sqlalchemy.exc import DatabaseError
 if sys.platform != "win32":
     import fcntl
 
-_PRAGMAS = ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON")
+_PRAGMAS = ("journal_mode=WAL", "synchronous=FULL", "fullfsync=ON", "foreign_keys=ON", "secure_delete=ON")
 
 
 @contextmanager
@@ -72,3 +72,19 @@ def copy_to_file(engine: Engine, file: Path) -> None:
             connection.connection.cursor().execute("VACUUM INTO ?", (str(file),))  # It cannot run in a transaction.
         except sqlite3.Error as error:
             raise DatabaseError("VACUUM INTO", None, error) from error
+
+
+def drop_old_rows(engine: Engine) -> bool:
+    """Empty the write-ahead log. Writers wait meanwhile, so it gives a reader only a moment."""
+    with closing(sqlite3.connect(str(engine.url.database), timeout=2, isolation_level=None)) as connection:
+        connection.execute("PRAGMA fullfsync=ON")
+        return not connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+
+
+def rewrite(engine: Engine) -> None:
+    """Leave nothing of deleted rows in a file that nobody else has open, nor in its text index."""
+    with closing(sqlite3.connect(str(engine.url.database), isolation_level=None)) as connection:
+        try:
+            connection.executescript("INSERT INTO meme_text (meme_text) VALUES ('optimize'); VACUUM")
+        except sqlite3.Error as error:
+            raise DatabaseError("VACUUM", None, error) from error

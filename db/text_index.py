@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Select, and_, column, func, insert, literal_column, select, table
 from sqlalchemy.orm import Session
 
-from db.tables.memes import Meme
+from memeaudit.db.tables.memes import Meme
 
 NAME = "meme_text"
 SHORTEST_WORD = 3

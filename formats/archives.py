@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import shutil
 import tarfile
 import time
 from collections.abc import Iterator
@@ -9,8 +10,8 @@ from contextlib import contextmanager
 from pathlib import Path, PureWindowsPath
 from typing import IO
 
-from formats.disk import checksum
-from formats.errors import InputError
+from memeaudit.formats.disk import checksum
+from memeaudit.formats.errors import InputError
 
 _END = "end-of-backup"
 
@@ -64,6 +65,12 @@ def _all_entries(file: Path) -> Iterator[tuple[str, IO[bytes]]]:
 def entries(file: Path) -> Iterator[tuple[str, IO[bytes]]]:
     """The names and contents in a verified archive."""
     return (entry for entry in _all_entries(file) if entry[0] != _END)
+
+
+def extract(content: IO[bytes], target: Path) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with target.open("wb") as file:
+        shutil.copyfileobj(content, file)
 
 
 def verify(file: Path) -> int:

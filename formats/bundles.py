@@ -6,10 +6,10 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO
 
-from formats.disk import appearing_whole
-from formats.errors import InputError
-from formats.tables.rows import Cells
-from formats.tables.writing import json_line
+from memeaudit.formats.disk import atomic_write
+from memeaudit.formats.errors import InputError
+from memeaudit.formats.tables.rows import Cells
+from memeaudit.formats.tables.writing import json_line
 
 
 class Bundle:
@@ -43,7 +43,7 @@ def writing_bundle(path: Path) -> Iterator[Bundle]:
     is_zip = path.suffix.lower() == ".zip"
     if not is_zip and path.exists() and not (path.is_dir() and not any(path.iterdir())):
         raise InputError(f"{path} already exists. Choose a new or empty folder.")
-    with appearing_whole(path) as draft, ExitStack() as outer:
+    with atomic_write(path) as draft, ExitStack() as outer:
         archive = outer.enter_context(zipfile.ZipFile(draft, "w")) if is_zip else None
         # A zip takes one file at a time, so its tables grow beside it.
         folder = draft.with_name(draft.name + ".tables") if is_zip else draft

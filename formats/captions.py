@@ -21,35 +21,46 @@ RUN = 16
 RUNS_KEPT = 4
 
 
-class Wording(IntEnum):
+class CaptionMatch(IntEnum):
     DIFFERENT = 0
     CLOSE = 1
     """A letter differs in a short word, which may be a slip or another word: "cats" and "rats"."""
     SAME = 2
 
 
-def compare_captions(first: str, second: str) -> Wording:
+def folded(text: str) -> str:
+    """The same text, up to case and spacing. Every comparison of text starts from this."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def caption_key(caption: str) -> str | None:
+    """Equal for the captions that `compare_captions` finds the same with no slip. An empty one has none."""
+    text = "".join(_words(caption))
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:32] if text else None
+
+
+def compare_captions(first: str, second: str) -> CaptionMatch:
     """How alike two captions are. An empty caption is like no other."""
     first_words, second_words = _words(first), _words(second)
     a, b = "".join(first_words), "".join(second_words)
     if not a or not b:
-        return Wording.DIFFERENT
+        return CaptionMatch.DIFFERENT
     if a == b:
-        return Wording.SAME
+        return CaptionMatch.SAME
     length = min(len(a), len(b))
     allowed = min(1 + length // CHARACTERS_PER_SLIP, MOST_SLIPS)
     if length < SHORTEST_WITH_SLIPS or Levenshtein.distance(a, b, score_cutoff=allowed) > allowed:
-        return Wording.DIFFERENT
+        return CaptionMatch.DIFFERENT
     edits = Levenshtein.editops(a, b)
     # Slips fall apart from each other, while a changed word is a run of edits: "men" and "women", "is" and "isn't".
     if any(later.src_pos - earlier.src_pos <= 2 for earlier, later in pairwise(edits)):
-        return Wording.DIFFERENT
+        return CaptionMatch.DIFFERENT
     edited = [_word_at(first_words, edit.src_pos) for edit in edits if edit.tag != "insert"]
     edited += [_word_at(second_words, edit.dest_pos) for edit in edits if edit.tag != "delete"]
     # Emoji and ideographs are whole words, so another one is no slip.
     if any(unicodedata.east_asian_width(character) == "W" or not character.isalnum() for character in "".join(edited)):
-        return Wording.DIFFERENT
-    return Wording.SAME if all(len(word) >= LONG_WORD for word in edited) else Wording.CLOSE
+        return CaptionMatch.DIFFERENT
+    return CaptionMatch.SAME if all(len(word) >= LONG_WORD for word in edited) else CaptionMatch.CLOSE
 
 
 def mostly_alike(first: str, second: str) -> bool:
@@ -76,7 +87,7 @@ def caption_keys(caption: str) -> set[int]:
 def _words(caption: str) -> list[str]:
     """Words without punctuation or a site's closing watermark, with look-alike characters made equal."""
     words = []
-    for word in WATERMARK.sub("", unicodedata.normalize("NFKC", caption).casefold()).split():
+    for word in WATERMARK.sub("", folded(caption)).split():
         word = "".join(character for character in word if unicodedata.category(character)[0] not in "PC")
         word = word.translate(LOOKALIKES)
         for seen, meant in LOOKALIKE_PAIRS:

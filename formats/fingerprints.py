@@ -42,12 +42,12 @@ MOST_DIFFERING_SHARE = 0.15
 REFRAMED_CORRELATION = 0.94
 
 
-class Likeness(IntEnum):
+class PictureMatch(IntEnum):
     DIFFERENT = 0
     SAME_PICTURE = 1
     """Under another caption, size or compression."""
     SAME_COPY = 2
-    """Only saved again or resized: the printed caption is the same too."""
+    """Saved again or resized: the printed caption is the same too, though small print may differ."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +78,7 @@ class Fingerprint:
     def to_bytes(self) -> bytes:
         return struct.pack("<f", self.aspect) + self.grey.tobytes() + self.cells.tobytes()
 
-    def filing_keys(self) -> list[int]:
+    def index_keys(self) -> list[int]:
         """What to file the picture under. A plain picture has no keys."""
         return [variants[0] for variants in self._tile_keys]
 
@@ -100,23 +100,24 @@ class Fingerprint:
         return found
 
 
-def compare(first: Fingerprint, second: Fingerprint, *, any_framing: bool = False) -> Likeness:
+def compare(first: Fingerprint, second: Fingerprint, *, any_framing: bool = False) -> PictureMatch:
     """How alike two pictures are. `any_framing` also sees through wide borders and crops, more slowly."""
-    if is_copy(first, second):
-        return Likeness.SAME_COPY
+    if is_near_copy(first, second):
+        return PictureMatch.SAME_COPY
     if _cells_agree(first, second):
-        return Likeness.SAME_PICTURE
+        return PictureMatch.SAME_PICTURE
     # A shared caption helps to align two pictures, and differing ones mislead.
     unlettered = np.kron(~_lettering(first, second), np.ones((SIDE // CELLS,) * 2, bool))
     for one, other in ((first, second), (second, first)):
         if _agree_once_aligned(one, other, unlettered) or _agree_once_aligned(one, other):
-            return Likeness.SAME_PICTURE
+            return PictureMatch.SAME_PICTURE
         if any_framing and _is_reframed(one, other):
-            return Likeness.SAME_PICTURE
-    return Likeness.DIFFERENT
+            return PictureMatch.SAME_PICTURE
+    return PictureMatch.DIFFERENT
 
 
-def is_copy(first: Fingerprint, second: Fingerprint) -> bool:
+def is_near_copy(first: Fingerprint, second: Fingerprint) -> bool:
+    """Whether the thumbnails agree everywhere. Only `copies.adds_nothing` sees small print."""
     error = cv2.absdiff(first.grey, second.grey)
     contrast = min(np.ptp(first.grey), np.ptp(second.grey))
     return bool(

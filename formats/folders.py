@@ -8,19 +8,19 @@ import zipfile
 import zlib
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import IO
+from urllib.parse import unquote
 
-from formats import limits
-from formats.errors import InputError
-from formats.pictures import PICTURE_SUFFIXES
+from memeaudit.formats import limits
+from memeaudit.formats.errors import InputError
+from memeaudit.formats.pictures import PICTURE_SUFFIXES
 
 _ADDRESS = re.compile(r"[a-z][a-z0-9+.-]+://|//", re.IGNORECASE)
 _DRIVE = re.compile(r"[a-z]:/", re.IGNORECASE)
-_UTF8_FLAG = 0x800
 _CLUTTER = frozenset({"__MACOSX", "Thumbs.db", "desktop.ini"})
 # A manifest may lie in a home folder, which is too large to search to the bottom for a missing picture.
 _DEPTH_BESIDE_A_FILE = 3
@@ -72,8 +72,8 @@ class Folder(ABC):
         Data sets often name a picture without its folder, or in the letter case of another system, so a file whose
         path ends the same way is taken where there is only one.
         """
-        if _ADDRESS.match(reference):
-            raise InputError("The picture is a web address, and import never fetches one. Download it first.")
+        if is_address(reference):
+            return self._downloaded(reference, beside)
         path = self._relative(reference.replace("\\", "/"))
         candidates = [posixpath.normpath(posixpath.join(start, path)) for start in dict.fromkeys((beside, ""))]
         if _leaves(candidates[0]):
@@ -88,6 +88,29 @@ class Folder(ABC):
         if not matches:
             raise InputError(f"The picture {reference} is not in the data set's folder.")
         return matches[0]
+
+    def pictures_by(self, spelling: Callable[[str], str]) -> dict[str, list[str]]:
+        """The pictures under their file names as another tool would spell them."""
+        if spelling not in self._respelt:
+            index = self._respelt[spelling] = defaultdict(list)
+            for name in filter(is_picture_name, self.names):
+                index[spelling(_folded(posixpath.basename(name)))].append(name)
+        return self._respelt[spelling]
+
+    @cached_property
+    def _respelt(self) -> dict[Callable[[str], str], dict[str, list[str]]]:
+        return {}
+
+    def _downloaded(self, address: str, beside: str) -> str:
+        """The file whose path has the longest ending in common with the address."""
+        parts = list(filter(None, unquote(re.split("[?#]", address)[0]).partition("//")[2].split("/")))
+        for start in range(1, len(parts)):
+            with suppress(InputError):
+                return self.find_picture("/".join(parts[start:]), beside=beside)
+        raise InputError(
+            "The picture is a web address, and import never fetches one. "
+            "Download it, and put it beside the table under the file name that ends the address."
+        )
 
     def _relative(self, path: str) -> str:
         return path
@@ -155,7 +178,12 @@ class Archive(Folder):
 
     def __init__(self, path: Path) -> None:
         try:
-            self._zip = zipfile.ZipFile(path)
+            self._zip = zipfile.ZipFile(path, metadata_encoding="utf-8")  # macOS writes UTF-8 without saying so.
+        except UnicodeDecodeError as error:
+            raise InputError(
+                f"The file names in {path.name} are not UTF-8, and their encoding is never guessed. "
+                "Unpack it on the computer that made it, and import the folder."
+            ) from error
         except (zipfile.BadZipFile, NotImplementedError, ValueError) as error:
             raise InputError(f"{path.name} is not a zip file, or is cut short.") from error
         try:
@@ -195,6 +223,10 @@ def open_folder(path: Path) -> tuple[Folder, str, str | None]:
     return Directory(path.parent, depth=_DEPTH_BESIDE_A_FILE), path.parent.resolve().name, path.name
 
 
+def is_address(reference: str) -> bool:
+    return bool(_ADDRESS.match(reference))
+
+
 def is_picture_name(name: str) -> bool:
     return suffix_of(name) in PICTURE_SUFFIXES
 
@@ -221,19 +253,13 @@ def _checked_members(archive: zipfile.ZipFile, title: str, packed: int) -> dict[
         raise InputError(f"{title} is packed in an unusual way. Unpack it, and import the folder.")
     if any(member.flag_bits & 1 for member in files):
         raise InputError(f"{title} is protected by a password. Unpack it, and import the folder.")
-    members = {_member_name(member): member for member in files}
+    members = {posixpath.normpath(member.filename.replace("\\", "/")): member for member in files}
+    if len(members) < len(files):
+        raise InputError(f"{title} holds two files under one name. Unpack it, and import the folder.")
     for name in members:
         if _leaves(name):
             raise InputError(f"{title} names a file outside its own folder: {name}.")
     return {name: member for name, member in members.items() if all(map(_is_visible, name.split("/")))}
-
-
-def _member_name(member: zipfile.ZipInfo) -> str:
-    name = member.filename
-    if not member.flag_bits & _UTF8_FLAG:
-        with suppress(UnicodeError):  # macOS writes UTF-8 names without saying so.
-            name = name.encode("cp437").decode()
-    return posixpath.normpath(name.replace("\\", "/"))
 
 
 def _is_visible(name: str) -> bool:

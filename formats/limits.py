@@ -1,4 +1,4 @@
-"""How large input may be. docs/data.md states the same numbers."""
+"""How large input may be. docs/data.md and docs/reading.md state the same numbers."""
 
 MEGABYTE = 1024 * 1024
 
@@ -6,6 +6,16 @@ PICTURE_BYTES = 50 * MEGABYTE
 PICTURE_PIXELS = 80_000_000
 ANIMATION_FRAMES = 2_000
 ANIMATION_PIXELS = 1_000_000_000
+VIDEO_FRAME_PIXELS = 4096 * 2304
+
+# Past these, a file is accepted, and the rest of it counts as unread.
+VIDEO_SECONDS = 120
+VIDEO_FRAMES = 4_000
+VIDEO_PIXELS = 4_000_000_000
+SCENES = 32
+# Of a video that has to be converted before a browser can play it.
+CONVERTED_SECONDS = 300
+CONVERTED_FRAMES = 9_000
 
 SOURCE_CHARACTERS = 200
 ID_CHARACTERS = 500

@@ -10,11 +10,11 @@ from pathlib import Path
 from statistics import fmean
 from unicodedata import normalize
 
-from formats.datasets.columns import is_known_column, label_word, match_columns
-from formats.errors import InputError
-from formats.folders import Folder, open_folder, suffix_of
-from formats.tables.reading import TABLE_SUFFIXES, read_table
-from formats.tables.rows import as_text, plain_name, printable
+from memeaudit.formats.datasets.columns import is_known_column, label_word, match_columns
+from memeaudit.formats.errors import InputError
+from memeaudit.formats.folders import Folder, open_folder, suffix_of
+from memeaudit.formats.tables.reading import TABLE_SUFFIXES, read_table
+from memeaudit.formats.tables.rows import as_text, plain_name, printable
 
 _SCORE_NAMES = ("proba", "probability", "prob", "score", "hatescore", "phateful", "prediction", "pred")
 _FOLD = re.compile(r"_fold_(\d+)_.*preds\.csv$")
@@ -63,7 +63,7 @@ def read_predictions(path: Path) -> Predictions:
                     result.problems.append(f"{score.place}: The id has another score on {first.place}.")
 
     whole = by_fold.pop(None, {})
-    for number in sorted(filter(lambda fold: fold is not None, by_fold), key=lambda fold: fold or 0):
+    for number in sorted(fold for fold in by_fold if fold is not None):
         for score in by_fold[number].values():
             result.members.setdefault(score.name, []).append(score.proba)
     result.probas = {name: _mean_of_logits(probas) for name, probas in result.members.items()}

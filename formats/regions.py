@@ -15,9 +15,9 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 from safetensors.numpy import save
 
-from formats import limits
-from formats.errors import InputError
-from formats.folders import Directory, stem_of
+from memeaudit.formats import limits
+from memeaudit.formats.errors import InputError
+from memeaudit.formats.folders import Directory, stem_of
 
 FEATURE_WIDTH = 2048
 

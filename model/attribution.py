@@ -1,44 +1,62 @@
-"""Captum attributions of an ensemble's own score, made by changing the real input and encoding it again."""
+"""Captum attributions of any model's own score, made by changing the real input and scoring it again."""
 
 import re
+import uuid
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 
 import torch
 from captum.attr import FeatureAblation, IntegratedGradients, ShapleyValueSampling
 from torch import Tensor
 
-from model.encoders.base import Encoder, Shown, Tokens
-from model.encoders.catalogue import encode_cached
-from model.encoders.picture import GRID_BOXES, WHOLE_BOX, read_regions
-from model.errors import ModelError
-from model.explanation import DEFAULT_METHOD, METHODS, Explanation, RegionScore, WordScore
-from model.inputs import MemeInput
-from model.manifest import EncoderSpec
-from model.scoring import Scorer
+from memeaudit.model.api.contract import Ability, Model
+from memeaudit.model.api.explanation import DEFAULT_METHOD, Attributions, RegionScore, WordScore, methods_for
+from memeaudit.model.api.inputs import WHOLE_BOX, MemeInput
+from memeaudit.model.coverage.whole_meme import WholeMeme
+from memeaudit.model.errors import ModelError
 
 MAX_PHRASES = 32
-VERSIONS_AT_ONCE = 48
+VARIANTS_AT_ONCE = 48
 GRADIENT_STEPS = 32
 SHAPLEY_SAMPLES = 8
+# In logits. Below this, there is too little to share out.
+_CLEAR_EFFECT = 1.0
 
-Rows = dict[EncoderSpec, list[Tensor]]
-"""For each encoder, its output for each version of the meme."""
+
+def explain_whole(model: WholeMeme, meme: MemeInput, *, method: str = DEFAULT_METHOD) -> Attributions:
+    """Explain the part that gave the score. Its words and regions get their places in the whole meme."""
+    [(_, part)] = model.decisive_parts([meme])
+    found = explain(model.model, part.input, method=method)
+    if part.place is None:
+        return found
+    at, (left, top, right, bottom) = part.place.get("span", [0])[0], part.place.get("box", WHOLE_BOX)
+    scale, origin = torch.tensor([right - left, bottom - top] * 2), torch.tensor([left, top] * 2)
+    return replace(
+        found,
+        field=part.place["field"],
+        passage=part.input.caption,
+        words=[replace(word, start=at + word.start, end=at + word.end) for word in found.words],
+        regions=[replace(each, box=(origin + scale * torch.tensor(each.box)).tolist()) for each in found.regions],
+    )
 
 
-def explain(scorer: Scorer, meme: MemeInput, *, method: str = DEFAULT_METHOD) -> Explanation:
-    if method not in METHODS:
-        raise ModelError(f"There is no explanation method {method!r}. Choose one of {', '.join(METHODS)}.")
-    [score] = scorer.score([meme])
-    game = _Game(scorer, meme)
-    both, text_only, picture_only, neither = game.coalitions()
-    scores, error = _attribute(game, method, both - neither) if game.size else (torch.zeros(0), 0.0)
-    phrase_scores, region_scores = scores.split([game.phrases, len(game.boxes)])
-    word_scores = (phrase_scores / game.phrase_of.bincount())[game.phrase_of].tolist()
-    blank = "no region features" if scorer.manifest.needs_regions else "a blank picture"
-    return Explanation(
+def explain(model: Model, meme: MemeInput, *, method: str = DEFAULT_METHOD) -> Attributions:
+    if method not in (suited := methods_for(model.abilities)):
+        raise ModelError(f"There is no explanation method {method!r} for this model. Choose from {', '.join(suited)}.")
+    [score] = model.predict([meme])
+    perturbed = _PerturbedMeme(model, meme)
+    both, text_only, picture_only, neither = perturbed.coalitions()
+    scores = _attribute(perturbed, method, neither) if perturbed.size else torch.zeros(0)
+    phrase_scores, region_scores = scores.split([perturbed.phrases, len(perturbed.boxes)])
+    # Taking one word away changes little where another says the same.
+    if method == "occlusion" and _CLEAR_EFFECT < both - picture_only > 2 * phrase_scores.clamp(min=0).sum():
+        phrase_scores = perturbed.gains_while_reading()
+    word_scores = (phrase_scores / perturbed.phrase_of.bincount())[perturbed.phrase_of].tolist()
+    return Attributions(
         proba=score.proba,
         baseline_proba=torch.tensor(neither, dtype=torch.float64).sigmoid().item(),
-        baseline=f"{blank} with no text",
+        baseline=f"{'a blank picture' if perturbed.sees_pixels else 'no region features'} with no text",
         method=method,
         modalities={
             "text": text_only - neither,
@@ -50,118 +68,100 @@ def explain(scorer: Scorer, meme: MemeInput, *, method: str = DEFAULT_METHOD) ->
             WordScore(match.group(), match.start(), match.end(), value)
             for match, value in zip(re.finditer(r"\S+", meme.caption), word_scores, strict=False)
         ],
-        regions=list(map(RegionScore, game.boxes.clamp(0, 1).tolist(), region_scores.tolist())),
-        printed_caption=picture_only - game.without_printed_caption() if meme.text_boxes and len(game.boxes) else None,
-        convergence_error=error,
+        regions=list(map(RegionScore, torch.tensor(perturbed.boxes).clamp(0, 1).tolist(), region_scores.tolist())),
+        printed_caption=picture_only - perturbed.without_printed_caption()
+        if meme.text_boxes and perturbed.boxes
+        else None,
+        convergence_error=(phrase_scores.sum() + region_scores.sum()).item() - (both - neither),
         members=score.members,
     )
 
 
-def _attribute(game: "_Game", method: str, difference: float) -> tuple[Tensor, float]:
-    """A score for each player, and the convergence error."""
-    whole = torch.ones(1, game.size)
+def _attribute(perturbed: "_PerturbedMeme", method: str, baseline: float) -> Tensor:
+    """A score for each player."""
+    whole = torch.ones(1, perturbed.size)
     if method == "integrated-gradients":
         # The gradients of base-size members take gigabytes for each step.
-        steps_at_once = 1 if game.scorer.manifest.needs_regions else 4
-        scores, delta = IntegratedGradients(game.faded).attribute(
-            whole, n_steps=GRADIENT_STEPS, internal_batch_size=steps_at_once, return_convergence_delta=True
-        )
-        return scores[0].detach().float(), delta.item()
+        steps_at_once = 4 if perturbed.sees_pixels else 1
+        gradients = IntegratedGradients(perturbed.masked_logits)
+        scores = gradients.attribute(whole, n_steps=GRADIENT_STEPS, internal_batch_size=steps_at_once)[0].detach()
+        # A word that has faded out still takes up its place. So the path begins at the baseline with no words, and what
+        # their mere presence changes is shared among them.
+        with torch.no_grad():
+            presence = perturbed.masked_logits(0 * whole).item() - baseline
+        scores[: perturbed.phrases] += presence * perturbed.phrase_of.bincount() / len(perturbed.phrase_of)
+        return scores.float()
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(0)
         if method == "shapley":
-            sampling = ShapleyValueSampling(game.removed)
-            scores = sampling.attribute(whole, n_samples=SHAPLEY_SAMPLES, perturbations_per_eval=VERSIONS_AT_ONCE)
+            sampling = ShapleyValueSampling(perturbed.ablated_logits)
+            scores = sampling.attribute(whole, n_samples=SHAPLEY_SAMPLES, perturbations_per_eval=VARIANTS_AT_ONCE)
         else:
-            scores = FeatureAblation(game.removed).attribute(whole, perturbations_per_eval=VERSIONS_AT_ONCE)
-    return scores[0], scores.sum().item() - difference
+            scores = FeatureAblation(perturbed.ablated_logits).attribute(whole, perturbations_per_eval=VARIANTS_AT_ONCE)
+    return scores[0]
 
 
-class _Game:
+class _PerturbedMeme:
     """The score as a function of which players are kept: first the phrases of the text, then the picture's boxes.
 
     A phrase is one word of the caption, or a few where it has more than MAX_PHRASES. The whole post is one phrase.
     """
 
-    def __init__(self, scorer: Scorer, meme: MemeInput) -> None:
-        self.scorer, self.meme = scorer, meme
+    def __init__(self, model: Model, meme: MemeInput) -> None:
+        self.model, self.sees_pixels = model, Ability.PIXELS in model.abilities
+        # A key lets the model see that many variants have one picture.
+        key = meme.picture_key or (uuid.uuid4().hex if meme.load_picture else None)
+        load = cache(meme.load_picture) if meme.load_picture else None
+        self.meme = replace(meme, scenes=(), picture_key=key, load_picture=load, transient=True)
         words = len(meme.caption.split())
         phrases = min(words, MAX_PHRASES)
         phrase_of = [i * phrases // words for i in range(words)] + [phrases] * len(meme.post.split())
         self.phrase_of, self.phrases = torch.tensor(phrase_of, dtype=torch.long), len(set(phrase_of))
-        if scorer.manifest.needs_regions:
-            self.boxes = read_regions(meme)[1]
-        else:
-            self.boxes = GRID_BOXES if meme.load_picture else GRID_BOXES[:0]
+        self.boxes = list(model.regions(self.meme))
         self.size = self.phrases + len(self.boxes)
-        self.text_encoders = [encoder for encoder in scorer.encoders if encoder.modality == "text"]
-        self.picture_encoders = [encoder for encoder in scorer.encoders if encoder.modality == "picture"]
+        self._known: dict[MemeInput, float] = {}
 
-        self.whole_text, self.whole_picture = (
-            self._cached(self.text_encoders, meme),
-            self._cached(self.picture_encoders, meme),
-        )
-        self.no_text = self._cached(self.text_encoders, MemeInput(""))
-        if scorer.manifest.needs_regions:
-            self.no_picture = self._hidden(WHOLE_BOX)
-        else:
-            self.no_picture = self._cached(self.picture_encoders, MemeInput(""))
-        # Most versions differ in one modality only, so each text and each picture is encoded once.
-        self.texts = {(0,) * self.phrases: self.no_text, (1,) * self.phrases: self.whole_text}
-        self.pictures = {(0,) * len(self.boxes): self.no_picture, (1,) * len(self.boxes): self.whole_picture}
-
-    @torch.no_grad()
     def coalitions(self) -> list[float]:
         """The logits of text and picture, text alone, picture alone, and neither."""
-        texts, pictures = (self.whole_text, self.no_text), (self.whole_picture, self.no_picture)
-        return self._logits([text | picture for picture in pictures for text in texts])[[0, 2, 1, 3]].tolist()
+        kept = [[text] * self.phrases + [picture] * len(self.boxes) for text in (1, 0) for picture in (1, 0)]
+        return self._logits(list(map(self._variant, kept)))
 
-    @torch.no_grad()
     def without_printed_caption(self) -> float:
-        return self._logits([self.no_text | self._hidden(torch.tensor(self.meme.text_boxes).float())]).item()
+        return self._logits([replace(self.meme, caption="", post="", hidden=self.meme.text_boxes)])[0]
 
-    @torch.no_grad()
-    def removed(self, keep: Tensor) -> Tensor:
-        """`keep` (versions, players) is 0 or 1. Words are deleted, and boxes hidden."""
-        texts = [tuple(row) for row in keep[:, : self.phrases].int().tolist()]
-        pictures = [tuple(row) for row in keep[:, self.phrases :].int().tolist()]
-        if new := sorted(set(texts) - self.texts.keys()):
-            memes = [self._with_phrases(kept) for kept in new]
-            self.texts.update(zip(new, _apart({e.spec: e.encode(memes) for e in self.text_encoders}), strict=True))
-        if new := sorted(set(pictures) - self.pictures.keys()):
-            rows = self._fade(self.picture_encoders, Shown(torch.tensor(new).float(), self.boxes))
-            self.pictures.update(zip(new, _apart(rows), strict=True))
-        return self._logits([self.texts[t] | self.pictures[p] for t, p in zip(texts, pictures, strict=True)])
+    def gains_while_reading(self) -> Tensor:
+        """What each phrase adds as the text is read forwards, and backwards: two samples of its Shapley value."""
+        steps, picture = (
+            torch.ones(self.phrases + 1, self.phrases).tril(-1),
+            torch.ones(self.phrases + 1, len(self.boxes)),
+        )
+        forwards, backwards = (self.ablated_logits(torch.cat([kept, picture], 1)) for kept in (steps, 1 - steps))
+        return (forwards.diff() - backwards.diff()) / 2
 
-    def faded(self, keep: Tensor) -> Tensor:
-        """`keep` (versions, players) runs from 0 to 1, and gradients reach it through the encoders."""
+    def ablated_logits(self, keep: Tensor) -> Tensor:
+        """`keep` (variants, players) is 0 or 1. Words are deleted, and boxes hidden."""
+        return torch.tensor(self._logits(list(map(self._variant, keep.int().tolist()))))
+
+    def masked_logits(self, keep: Tensor) -> Tensor:
+        """`keep` (variants, players) runs from 0 to 1, and gradients reach it through the model."""
         keep = keep.float()
-        text = self._fade(self.text_encoders, Shown(keep[:, self.phrase_of]))
-        logits = self._logits([text | self._fade(self.picture_encoders, Shown(keep[:, self.phrases :], self.boxes))])
         # A baseline may not see the only modality that a meme has. Its gradient is then zero, and not missing.
-        return logits + 0 * keep.sum(dim=1)
+        return self.model.masked_logits(self.meme, keep[:, self.phrase_of], keep[:, self.phrases :]) + 0 * keep.sum(1)
 
-    def _with_phrases(self, kept: tuple[int, ...]) -> MemeInput:
-        caption = zip(self.meme.caption.split(), self.phrase_of.tolist(), strict=False)
-        words = [word for word, phrase in caption if kept[phrase]]
-        return replace(self.meme, caption=" ".join(words), post=self.meme.post if kept[-1] else "")
+    def _variant(self, kept: list[int]) -> MemeInput:
+        meme, phrases, boxes = self.meme, kept[: self.phrases], kept[self.phrases :]
+        if not all(phrases):
+            caption = zip(meme.caption.split(), self.phrase_of.tolist(), strict=False)
+            words = " ".join(word for word, phrase in caption if phrases[phrase])
+            meme = replace(meme, caption=words, post=meme.post if phrases[-1] else "")
+        if any(boxes):
+            return replace(meme, hidden=tuple(box for box, keep in zip(self.boxes, boxes, strict=True) if not keep))
+        if self.sees_pixels:
+            return replace(meme, picture_key=None, load_picture=None, transient=bool(meme.words))
+        return replace(meme, hidden=(WHOLE_BOX,))
 
-    def _cached(self, encoders: list[Encoder], meme: MemeInput) -> Rows:
-        return {encoder.spec: encode_cached(encoder, [meme], self.scorer.cache) for encoder in encoders}
-
-    def _fade(self, encoders: list[Encoder], shown: Shown) -> Rows:
-        return {encoder.spec: encoder.encode_faded(self.meme, shown) for encoder in encoders}
-
-    def _hidden(self, boxes: Tensor) -> Rows:
-        return self._fade(self.picture_encoders, Shown(torch.zeros(1, len(boxes)), boxes))
-
-    def _logits(self, versions: list[Rows]) -> Tensor:
-        features = {spec: Tokens.stack([row for rows in versions for row in rows[spec]]) for spec in versions[0]}
-        return self.scorer.ensemble(features)[0].cpu()
-
-
-def _apart(rows: Rows) -> list[Rows]:
-    """One entry for each version."""
-    return [
-        {spec: [row] for spec, row in zip(rows, version, strict=True)} for version in zip(*rows.values(), strict=True)
-    ]
+    def _logits(self, variants: Sequence[MemeInput]) -> list[float]:
+        if new := [each for each in dict.fromkeys(variants) if each not in self._known]:
+            probas = torch.tensor([score.proba for score in self.model.predict(new)], dtype=torch.float64)
+            self._known.update(zip(new, probas.logit(eps=1e-12).tolist(), strict=True))
+        return [self._known[each] for each in variants]

@@ -9,5 +9,9 @@ class EncoderUnavailable(ModelError):
     """A pretrained encoder could not be downloaded or read."""
 
 
+class DeviceUnavailable(ModelError):
+    """The chosen device cannot compute."""
+
+
 class MissingRegions(ModelError):
     """The version works on detector region features, and the meme has none."""

@@ -1,12 +1,14 @@
 """Quality measures and their intervals. Labels are 1 for hateful; a score at or above the threshold flags a meme."""
 
+import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from model.errors import ModelError
+from memeaudit.model.api.contract import is_flagged
+from memeaudit.model.errors import ModelError
 
 RESAMPLES = 1000
 
@@ -34,7 +36,7 @@ def summarise(
     resamples: int = RESAMPLES,
 ) -> dict[str, Estimate]:
     """`auroc`, `accuracy`, `f1`, `precision` and `recall`, with intervals from resampling whole groups."""
-    hateful, flagged = np.asarray(labels) == 1, np.asarray(scores) >= threshold
+    hateful, flagged = np.asarray(labels) == 1, is_flagged(np.asarray(scores), threshold)
     caught = hateful & flagged
     measures = {
         "auroc": _weighted_auroc(labels, scores),
@@ -62,7 +64,7 @@ def auroc_difference(
 def pair_accuracy(hateful_scores: ArrayLike, benign_scores: ArrayLike, *, threshold: float | None = None) -> Estimate:
     """The share of pairs whose hateful meme scores higher, or with a threshold, whose two memes are both right."""
     hateful, benign = np.asarray(hateful_scores), np.asarray(benign_scores)
-    right = hateful > benign if threshold is None else (hateful >= threshold) & (benign < threshold)
+    right = hateful > benign if threshold is None else is_flagged(hateful, threshold) & ~is_flagged(benign, threshold)
     return _estimate(_weighted_ratio(right, np.ones(len(right))), len(right), None, RESAMPLES)
 
 
@@ -171,3 +173,12 @@ def _resamples(size: int, groups: Sequence[Hashable] | None, resamples: int) -> 
     random = np.random.default_rng(0)
     for _ in range(resamples):
         yield np.bincount(random.integers(len(numbers), size=len(numbers)), minlength=len(numbers))[group_of]
+
+
+_Z = 1.959964
+
+
+def wilson_interval(count: float, total: float) -> tuple[float, float]:
+    middle, spread = count + _Z**2 / 2, _Z * math.sqrt(max(count * (total - count), 0) / total + _Z**2 / 4)
+    low, high = ((middle + side * spread) / (total + _Z**2) for side in (-1, 1))
+    return max(0.0, low), min(1.0, high)

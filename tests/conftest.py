@@ -7,10 +7,10 @@ from click.testing import CliRunner
 from hypothesis import settings
 from sqlalchemy import make_url
 
-from interfaces.cli import cli
+from memeaudit.interfaces.cli import cli
+from memeaudit.workflows.storage.locations import VARIABLES, store_settings
+from memeaudit.workflows.workspace import Workspace
 from tests.services import Postgres, SeaweedFS
-from workflows.storage.locations import VARIABLES, store_settings
-from workflows.workspace import Workspace
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")

@@ -9,10 +9,10 @@ from PIL import Image
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors
 from transformers import BertConfig, BertModel, SiglipConfig, SiglipModel, logging
 
-from model.inputs import Example, MemeInput
-from model.manifest import EncoderSpec, Manifest
-from model.recipe import Recipe
-from model.training import train
+from memeaudit.model.api.inputs import Example, MemeInput
+from memeaudit.model.api.recipe import Recipe
+from memeaudit.model.storage.manifest import EncoderSpec, Manifest
+from memeaudit.model.training.ensemble import train
 
 HATEFUL_WORDS = ["vermin", "filth", "deport", "hate"]
 BENIGN_WORDS = ["coffee", "kitten", "sunshine", "love"]

@@ -2,16 +2,19 @@
 
 import io
 import itertools
+from dataclasses import asdict
 
 from PIL import Image
-from sqlalchemy import select
+from sqlalchemy import delete, select
 
-from db.tables.memes import Meme, MemeSplit, Picture, Source
-from db.tables.people import User
-from formats.pictures import inspect_picture
-from workflows import content
-from workflows.permissions import Person, Role
-from workflows.team import accounts
+from memeaudit.db.tables.memes import Meme, MemeSplit, Picture, Source
+from memeaudit.db.tables.people import User
+from memeaudit.db.tables.readings import PictureReading
+from memeaudit.formats.pictures import inspect_picture
+from memeaudit.formats.scenes import MediaReading, SceneReading
+from memeaudit.workflows.permissions import Person, Role
+from memeaudit.workflows.rules import content
+from memeaudit.workflows.team import accounts
 
 PASSWORD = "correct horse battery"
 RED, BLUE = (190, 40, 40), (40, 60, 190)
@@ -36,6 +39,8 @@ def add_meme(workspace, caption=None, *, label=None, picture=BLUE, source="test"
             info = inspect_picture(data)
             size = {"width": info.width, "height": info.height, "frames": info.frames}
             db.add(Picture(sha256=sha256, mime=info.mime, text_boxes=[], **size))
+            db.flush()
+            db.add(PictureReading(sha256=sha256, content=asdict(MediaReading([SceneReading()]))))
         db.flush()
         caption = f"caption {number}" if caption is None else caption
         fields = {"source": source, "id": id or f"m{number}", "caption": caption, "picture_sha256": sha256}
@@ -45,6 +50,13 @@ def add_meme(workspace, caption=None, *, label=None, picture=BLUE, source="test"
         db.add_all(MemeSplit(meme_key=meme.key, name=name) for name in splits)
         content.inherit(db, [meme.repost_key])
         return meme.key
+
+
+def forget_reading(workspace, key):
+    """Leave a meme's print to real OCR."""
+    with workspace.write() as db:
+        db.execute(delete(PictureReading).filter_by(sha256=(sha256 := db.get_one(Meme, key).picture_sha256)))
+        db.get_one(Picture, sha256).text_boxes = None
 
 
 def stored(workspace, key):

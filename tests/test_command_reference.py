@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 import pytest
 
-from interfaces.cli import cli
+from memeaudit.interfaces.cli import cli
 
 CHECKOUT = Path(__file__).parents[1]
 REFERENCE = CHECKOUT / "docs/commands.md"

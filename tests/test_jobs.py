@@ -1,9 +1,9 @@
 import pytest
 
+from memeaudit.workflows.background import jobs
+from memeaudit.workflows.errors import Forbidden, NotFound, UserError
+from memeaudit.workflows.maintenance import erasure
 from tests.support import add_meme, add_person
-from workflows.background import jobs
-from workflows.errors import Forbidden, NotFound, Outage, Refusal
-from workflows.team import erasure
 
 
 def write_file(context, name):
@@ -12,19 +12,14 @@ def write_file(context, name):
 
 
 def refuse(context):
-    raise Refusal("Too few labels.")
+    raise UserError("Too few labels.")
 
 
 def crash(context):
     raise KeyError("a secret caption")
 
 
-def die(context):
-    raise SystemExit
-
-
 def cancel_itself(context):
-    assert jobs.waiting(context.workspace) == []
     jobs.cancel(context.workspace, context.user, context.key)
     context.progress("Working", 1, 2)
     raise AssertionError("It went on.")
@@ -54,30 +49,6 @@ def test_a_running_job_can_be_cancelled(workspace, owner):
     assert (job.state, job.error) == ("cancelled", None)
     with pytest.raises(Forbidden):
         jobs.cancel(workspace, add_person(workspace, "ana"), job.key)
-
-
-def test_a_job_whose_process_dies_runs_again_but_not_for_ever(workspace, owner):
-    key = jobs.submit(workspace, owner, die, title="A job")
-    for _ in range(jobs.MOST_ATTEMPTS):
-        with pytest.raises(SystemExit):
-            jobs.run(workspace, key)
-        assert [job.key for job in jobs.waiting(workspace)] == [key]
-    jobs.run(workspace, key)
-    assert jobs.get(workspace, key).state == "failed"
-
-
-def meet_outages(context, times):
-    if jobs.get(context.workspace, context.key).attempts <= times:
-        raise Outage("The database cannot be reached.")
-    return {}
-
-
-def test_a_job_outlasts_a_short_outage_and_names_a_long_one(workspace, owner):
-    short, long = (jobs.submit(workspace, owner, meet_outages, title="A job", times=times) for times in (2, 99))
-    while waiting := jobs.waiting(workspace):
-        jobs.run(workspace, waiting[0].key)
-    assert jobs.get(workspace, short).state == "done"
-    assert jobs.get(workspace, long).error == "The database cannot be reached."
 
 
 def erase_meanwhile(context, meme):

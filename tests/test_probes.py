@@ -4,11 +4,11 @@ from starlette.applications import Starlette
 from starlette.middleware import Middleware
 from starlette.testclient import TestClient
 
-from interfaces.web import login, probes
-from interfaces.web.guard import Guard
+from memeaudit.interfaces.web import login, probes
+from memeaudit.interfaces.web.guard import Guard
+from memeaudit.workflows.pipeline import claims
+from memeaudit.workflows.serving.site import Site
 from tests.support import PASSWORD, add_accounts, add_meme
-from workflows.background import claims
-from workflows.serving.site import Site
 
 TOKEN = {"Authorization": "Bearer for-prometheus"}
 

@@ -2,17 +2,13 @@ import logging
 
 import pytest
 
-from db.tables.claims import Claim, Work
-from db.tables.memes import Meme
+from memeaudit.db.tables.claims import Claim, Work
+from memeaudit.db.tables.memes import Meme
+from memeaudit.workflows.background import logs, processes
+from memeaudit.workflows.pipeline import backlog, claims
+from memeaudit.workflows.pipeline.backlog import UNINDEXED
+from memeaudit.workflows.serving import status
 from tests.support import add_meme, rows
-from workflows import explaining, scoring, status
-from workflows.background import claims, jobs, processes, tasks
-from workflows.pairs.index import UNINDEXED
-from workflows.serving import logs
-
-
-def answer(context):
-    return {"answer": 42}
 
 
 def scored(workspace):
@@ -28,12 +24,12 @@ def test_workers_leave_each_others_memes_alone_until_one_dies(workspace):
                 db.add_all([Claim(work=Work.EXPLAIN, meme_key=second, worker=other)])
             claims.free_abandoned(workspace)
             assert claims.living_workers(workspace) == 2
-            scoring.score_slice(workspace, worker=one)
+            backlog.score_slice(workspace, worker=one)
             assert scored(workspace) == [second, third]
-            assert [explaining.explain_next(workspace, ahead=9, worker=one) for _ in range(2)] == [True, False]
+            assert [backlog.explain_next(workspace, ahead=9, worker=one) for _ in range(2)] == [True, False]
         claims.free_abandoned(workspace)
         assert claims.living_workers(workspace) == 1
-        scoring.score_slice(workspace, worker=one)
+        backlog.score_slice(workspace, worker=one)
     assert (scored(workspace), rows(workspace, Claim, Claim.work == Work.SCORE)) == ([first, second, third], [])
 
 
@@ -55,12 +51,6 @@ def test_a_server_without_a_worker_of_its_own_says_when_there_is_none(workspace,
     assert "No worker" in status.scoring_progress(workspace).problem
     with claims.enrolled(workspace):
         assert status.scoring_progress(workspace).problem is None
-
-
-def test_a_job_reaches_one_worker_through_the_queue(workspace, owner):
-    key = jobs.submit(workspace, owner, answer, title="A job")
-    assert [tasks.run_next(workspace) for _ in range(2)] == [True, False]
-    assert jobs.get(workspace, key).result == {"answer": 42}
 
 
 def test_a_logged_error_says_where_and_what_kind_but_quotes_nothing(workspace, caplog, monkeypatch):

@@ -7,13 +7,13 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import text
 
-from db import engine, text_index
-from db.tables import all_tables
+from memeaudit.db import engine, text_index
+from memeaudit.db.tables import all_tables
+from memeaudit.workflows.errors import UserError
+from memeaudit.workflows.ingest.demo import fill_demo
+from memeaudit.workflows.serving.status import counts
+from memeaudit.workflows.workspace import Workspace
 from tests.support import add_meme
-from workflows.demo import fill_demo
-from workflows.errors import Refusal
-from workflows.status import counts
-from workflows.workspace import Workspace
 
 
 def test_the_migrations_give_the_tables(workspace):
@@ -28,13 +28,13 @@ def test_the_migrations_give_the_tables(workspace):
 def test_a_workspace_from_a_newer_release_is_refused(workspace):
     with workspace.write() as db:
         db.execute(text("UPDATE alembic_version SET version_num = '9999'"))
-    with pytest.raises(Refusal, match="newer release"):
+    with pytest.raises(UserError, match="newer release"):
         Workspace(workspace.root)
 
 
 def test_a_damaged_database_is_named_and_left_alone(tmp_path):
     (tmp_path / "memeaudit.db").write_text("not a database, but long enough to look like the start of one")
-    with pytest.raises(Refusal, match="not a database"):
+    with pytest.raises(UserError, match="not a database"):
         Workspace(tmp_path)
     assert (tmp_path / "memeaudit.db").read_text().startswith("not a database")
 
@@ -49,14 +49,14 @@ def test_the_demo_is_half_labelled_and_filled_once(workspace):
 
 def test_the_demo_keeps_out_of_a_teams_workspace(workspace):
     add_meme(workspace)
-    with pytest.raises(Refusal, match="of its own"):
+    with pytest.raises(UserError, match="of its own"):
         fill_demo(workspace)
 
 
 def test_the_web_process_needs_no_torch():
     script = (
-        "import app, importlib, sys; from pages.navigation import PAGES;"
-        "[importlib.import_module('pages.' + page.module) for page in PAGES.values()];"
+        "import memeaudit.app, importlib, sys; from memeaudit.pages.navigation import PAGES;"
+        "[importlib.import_module('memeaudit.pages.' + page.module) for page in PAGES.values()];"
         "sys.exit('torch' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script], cwd=Path(__file__).parents[1]).returncode == 0

@@ -1,28 +1,29 @@
 """Errors whose message is meant for the user."""
 
 import errno
+from importlib.util import find_spec
 
-from formats.errors import InputError
-from model.errors import ModelError
+from memeaudit.formats.errors import InputError
+from memeaudit.model.errors import ModelError
 
 
-class Refusal(Exception):
+class UserError(Exception):
     """What was asked cannot be done, and the message says why."""
 
 
-class Forbidden(Refusal):
+class Forbidden(UserError):
     pass
 
 
-class NotFound(Refusal):
+class NotFound(UserError):
     pass
 
 
-class Outage(Exception):
+class TransientError(Exception):
     """The database or the storage cannot be used just now. Unlike a refusal, the same request may work later."""
 
 
-USER_ERRORS = (Refusal, Outage, InputError, ModelError)
+USER_ERRORS = (UserError, TransientError, InputError, ModelError)
 
 
 def message_for(error: BaseException) -> str | None:
@@ -32,3 +33,8 @@ def message_for(error: BaseException) -> str | None:
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         return "The workspace's disk is full. Free some space, then try again."
     return None
+
+
+def require_extra(module: str, extra: str, purpose: str) -> None:
+    if find_spec(module) is None:
+        raise UserError(f"{purpose} needs {module}. In memeaudit's folder, run: pip install '.[{extra}]'")

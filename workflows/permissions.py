@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from enum import Enum
 
-from db.tables.people import Role, User
-from workflows.errors import Forbidden
+from memeaudit.db.tables.people import Role, User
+from memeaudit.workflows.errors import Forbidden
 
 __all__ = ["Permission", "Person", "Role", "require"]
 

@@ -1,33 +1,41 @@
 """The folder that holds one team's database, pictures, features and ensembles."""
 
+import logging
 import os
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from filelock import FileLock
 from platformdirs import user_data_path
-from sqlalchemy import select
+from sqlalchemy import Connection, select
 from sqlalchemy.exc import DatabaseError, DBAPIError
 from sqlalchemy.orm import Session
 
-from db import engine
-from db.outages import outage_behind
-from db.tables import all_tables
-from db.tables.people import Role, User
-from db.tables.review import Policy
-from db.tables.versions import Activation, Version, VersionKind
-from formats.disk import appearing_whole, seal
-from model.manifest import STARTER_FOLDER, read_manifest
-from workflows.errors import Outage, Refusal
-from workflows.keeping import backup
-from workflows.permissions import Person
-from workflows.review import default_policy
-from workflows.storage.bucket import BucketStore
-from workflows.storage.locations import DATABASE_FILE, Locations, store_settings, stored_settings
-from workflows.storage.store import ContentStore, FolderStore
+from memeaudit.db import engine
+from memeaudit.db.outages import outage_behind
+from memeaudit.db.tables import all_tables
+from memeaudit.db.tables.people import Role, User
+from memeaudit.db.tables.review import Policy
+from memeaudit.db.tables.versions import Activation, Version, VersionKind
+from memeaudit.formats.disk import atomic_write, make_private, seal
+from memeaudit.model.ensembles.folder_model import EnsembleModel
+from memeaudit.model.storage.manifest import STARTER_FOLDER
+from memeaudit.workflows.errors import TransientError, UserError
+from memeaudit.workflows.permissions import Person
+from memeaudit.workflows.storage import backup, default_policy, safety_copies, upgrades
+from memeaudit.workflows.storage.bucket import BucketStore
+from memeaudit.workflows.storage.encryption import KEY_FILE, SecretBox
+from memeaudit.workflows.storage.locations import (
+    DATABASE_FILE,
+    SETTINGS_FILE,
+    Locations,
+    store_settings,
+    stored_settings,
+)
+from memeaudit.workflows.storage.store import ContentStore, FolderStore
 
 OWNER_KEY = 1
 ROOT_VARIABLE = "MEMEAUDIT_WORKSPACE"
@@ -35,6 +43,9 @@ IDENTITY_FILE = "identity"
 NEEDS_UNICODE = (
     "The database needs the encoding UTF8 and a Unicode locale, such as C.UTF-8, or searches would miss words."
 )
+
+
+logger = logging.getLogger(__name__)
 
 
 def data_folder() -> Path:
@@ -56,32 +67,58 @@ def _naming_outages() -> Iterator[None]:
         yield
     except DBAPIError as error:
         if cause := outage_behind(error):
-            raise Outage(cause) from error
+            raise TransientError(cause) from error
         raise
 
 
-def stores_of(root: Path, locations: Locations, identity: Callable[[], str]) -> dict[str, ContentStore]:
-    pictures = BucketStore(locations.pictures, identity) if locations.pictures else FolderStore(root / "pictures")
+def keep_private(root: Path) -> None:
+    opened_before = (root / IDENTITY_FILE).exists() or (root / DATABASE_FILE).exists()
+    # Closing a folder with other files would lock their users out. Settings and the key may
+    # be put in place ahead of the first start or a restore.
+    foreign = {entry.name for entry in root.glob("*")} - {SETTINGS_FILE, KEY_FILE, "lost+found"}
+    if make_private(root, may_close=opened_before or not foreign):
+        return
+    problem = f"Every user of this machine can enter {root}, and memeaudit cannot close it without affecting others."
+    if not (root / IDENTITY_FILE).exists():
+        raise UserError(f"{problem} Name a new folder inside it.")
+    logger.warning("%s Move the workspace into a folder of its own.", problem)
+
+
+def identity_in(db: Connection) -> str:
+    return f"{db.scalars(select(User.created_at).where(User.key == OWNER_KEY)).one():%Y%m%d%H%M%S%f}"
+
+
+def stores_of(root: Path, locations: Locations, holder: Callable[[], str]) -> dict[str, ContentStore]:
+    pictures = BucketStore(locations.pictures, holder) if locations.pictures else FolderStore(root / "pictures")
     return {"pictures": pictures, "regions": FolderStore(root / "regions")}
 
 
 class Workspace:
-    """Opening a workspace migrates it, or else creates it with `starter` as its first ensemble."""
+    """Opening a workspace migrates it, or else creates it with `starter` as its first ensemble.
 
-    def __init__(self, root: Path, *, starter: Path = STARTER_FOLDER, create: bool = True) -> None:
+    A backup is unpacked and opened `in_place_of` a folder, whose key and pictures it uses, before it is moved there.
+    """
+
+    def __init__(
+        self, root: Path, *, starter: Path = STARTER_FOLDER, create: bool = True, in_place_of: Path | None = None
+    ) -> None:
         self.root = root.expanduser().resolve()
+        self._home = in_place_of or self.root
+        self.secrets = SecretBox(self._home)
         if not (create or (self.root / IDENTITY_FILE).exists() or (self.root / DATABASE_FILE).exists()):
-            raise Refusal(f"There is no workspace in {self.root}.")
-        self.regions = FolderStore(self.root / "regions")
+            raise UserError(f"There is no workspace in {self.root}.")
+        self.regions = FolderStore(self._home / "regions")
         self.features = self.root / "features"
         self.ensembles = self.root / "ensembles"
         self.jobs = self.root / "jobs"
         all_tables()
         try:
-            self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
+            keep_private(self.root)
             with opening_lock(self.root):
-                self.locations = Locations.of(self.root)
-                self.stores = stores_of(self.root, self.locations, lambda: self.identity)
+                self.locations = Locations.of(self._home)
+                if in_place_of:
+                    self.locations = Locations(engine.sqlite_url(self.root / DATABASE_FILE), self.locations.pictures)
+                self.stores = stores_of(self._home, self.locations, lambda: self.holder)
                 self.pictures = self.stores["pictures"]
                 self.engine = engine.connect(self.locations.database)
                 self._writer = engine.writer(self.engine)
@@ -91,7 +128,7 @@ class Workspace:
                     self.engine.dispose()
                     raise
         except (OSError, DatabaseError) as error:
-            raise Refusal(f"Cannot open the workspace {self.root}: {getattr(error, 'orig', error)}") from error
+            raise UserError(f"Cannot open the workspace {self.root}: {getattr(error, 'orig', error)}") from error
 
     @contextmanager
     def read(self) -> Iterator[Session]:
@@ -115,13 +152,17 @@ class Workspace:
     def identity(self) -> str:
         """Tells this workspace from another that is later served at the same address."""
         with self.read() as db:
-            created_at = db.scalars(select(User.created_at).where(User.key == OWNER_KEY)).one()
-        return f"{created_at:%Y%m%d%H%M%S%f}"
+            return identity_in(db.connection())
+
+    @property
+    def holder(self) -> str:
+        """Tells this workspace from its restored copies too, which must not share its pictures."""
+        return self.identity + backup.copy_mark(self.root)
 
     def _prepare(self, starter: Path) -> None:
         applied = engine.applied_migration(self.engine)
         if applied and applied > engine.LATEST_MIGRATION:
-            raise Refusal(f"A newer release of memeaudit wrote the workspace {self.root}. Upgrade to open it.")
+            raise UserError(f"A newer release of memeaudit wrote the workspace {self.root}. Upgrade to open it.")
         if applied is None:
             self._create(starter)
         self._check_identity()
@@ -131,29 +172,46 @@ class Workspace:
 
     def _migrate(self) -> None:
         file = backup.safety_path(self.root, "upgrade.tar")
-        backup.back_up(self, file, pictures=False)  # No migration touches them.
-        with self._writer.begin() as connection:
+        if self._home == self.root:
+            backup.back_up(self, file, pictures=False)  # No migration touches them.
+        with self.write() as db:
             try:
-                engine.migrate(connection)
+                engine.migrate(db.connection())
+                upgrades.refresh_derived(db, self.ensembles, self.features)
+                encrypted = self.secrets.encrypt_clear(db.connection())
             except Exception:
-                file.unlink()  # Nothing has changed, and a server that keeps restarting would fill the disk.
+                file.unlink(missing_ok=True)  # Nothing has changed, and a restarting server would fill the disk.
                 raise
+        unreadable = self.encrypt_safety_copies()
+        if encrypted:
+            engine.drop_old_rows(self.engine)
+            logger.warning(
+                "Webhooks and alert destinations are now encrypted. Keep a copy of %s apart from your backups. "
+                "Backups that you made with release 0.1.0 still hold those secrets in clear%s.",
+                self._home / KEY_FILE,
+                "".join(f", and so may {entry}" for entry in unreadable),
+            )
+
+    def encrypt_safety_copies(self) -> list[Path]:
+        """Returns those that could not be rewritten."""
+        return safety_copies.edit_each(self.root, partial(safety_copies.edit_database, edit=self.secrets.encrypt_clear))
 
     def _create(self, starter: Path) -> None:
         if (self.root / IDENTITY_FILE).exists():
-            raise Refusal(
+            raise UserError(
                 f"The workspace {self.root} has been used, but its database is empty. Check the setting for the "
                 "database, or restore a backup. To change from SQLite to PostgreSQL, use `memeaudit move`."
             )
         if not engine.knows_unicode(self.engine):
-            raise Refusal(NEEDS_UNICODE)
+            raise UserError(NEEDS_UNICODE)
         # A copy, so that the workspace's scores outlive a release that ships another starter.
         shutil.copytree(starter, self.ensembles / "starter", dirs_exist_ok=True, copy_function=shutil.copyfile)
         seal(self.ensembles / "starter")
-        threshold = read_manifest(starter).threshold
+        model = EnsembleModel(starter, self.features)
         with self.write() as db:
             engine.migrate(db.connection())
-            version = Version(name="starter", kind=VersionKind.STARTER, folder="starter", threshold=threshold)
+            version = Version(name="starter", kind=VersionKind.STARTER, folder="starter", threshold=model.threshold)
+            version.abilities = sorted(model.abilities)
             db.add_all([User(name="owner", role=Role.ADMIN), version])
             db.flush()
             db.add(Activation(version_key=version.key))
@@ -170,10 +228,10 @@ class Workspace:
         """A database and its folder only make sense together."""
         file = self.root / IDENTITY_FILE
         if not file.exists() and self.ensembles.exists():
-            with appearing_whole(file) as draft:
+            with atomic_write(file) as draft:
                 draft.write_text(self.identity)
         if not file.exists() or file.read_text() != self.identity:
-            raise Refusal(
+            raise UserError(
                 f"The database belongs to another workspace than {self.root}. Each workspace needs a database of its "
                 "own, and all machines that serve it need the same folder."
             )
@@ -182,7 +240,7 @@ class Workspace:
         if not (url := self.locations.pictures):
             return
         if FolderStore(self.root / "pictures").holds_files():
-            raise Refusal(
+            raise UserError(
                 f"The pictures are in {self.root}, but a setting names {url}. "
                 f"Remove the setting, then run: memeaudit move --pictures {url}"
             )

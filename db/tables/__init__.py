@@ -5,7 +5,7 @@ import pkgutil
 
 from sqlalchemy import MetaData
 
-from db.tables.base import Base
+from memeaudit.db.tables.base import Base
 
 
 def all_tables() -> MetaData:

@@ -1,4 +1,4 @@
-"""What happens in a workspace: the log, and jobs for the worker."""
+"""What happens in a workspace: the log, jobs for the worker, and the outbox."""
 
 from datetime import datetime
 from enum import StrEnum
@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import ForeignKey, Index
 from sqlalchemy.orm import Mapped, mapped_column
 
-from db.tables.base import Base, now
+from memeaudit.db.tables.base import Base, now
 
 
 class LogEntry(Base):
@@ -51,3 +51,17 @@ class Job(Base):
     result: Mapped[dict[str, Any] | None]
     error: Mapped[str | None]
     created_at: Mapped[datetime] = mapped_column(default=now)
+
+
+class Delivery(Base):
+    """Something that waits to be sent. Its channel knows what the keys stand for, such as a webhook and an event."""
+
+    __tablename__ = "outbox"
+    __table_args__ = (Index(None, "channel", "target_key", "due_at"),)
+
+    channel: Mapped[str] = mapped_column(primary_key=True)
+    target_key: Mapped[int] = mapped_column(primary_key=True)
+    subject_key: Mapped[int] = mapped_column(primary_key=True)
+    attempts: Mapped[int] = mapped_column(default=0)
+    # None once the attempts are used up.
+    due_at: Mapped[datetime | None]

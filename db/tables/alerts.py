@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import ForeignKey, Index, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column
 
-from db.tables.base import Base, now
+from memeaudit.db.tables.base import Base, now
 
 
 class Subscription(Base):
@@ -42,13 +42,15 @@ class Alert(Base):
 
 
 class Destination(Base):
-    """`url` is an Apprise URL, and holds the service's secrets."""
+    """`url` is an Apprise URL, encrypted since it holds the service's secrets."""
 
     __tablename__ = "destinations"
 
     user_key: Mapped[int] = mapped_column(ForeignKey("users.key"), primary_key=True)
     url: Mapped[str]
     service: Mapped[str]
+    # In a restored copy of the workspace, until an admin resumes it.
+    paused: Mapped[bool] = mapped_column(default=False)
     # No message goes out before this.
     due_at: Mapped[datetime] = mapped_column(default=now)
     # Attempts since the last message that was taken.

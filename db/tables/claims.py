@@ -5,12 +5,13 @@ from enum import StrEnum
 from sqlalchemy import ForeignKey
 from sqlalchemy.orm import Mapped, mapped_column
 
-from db.tables.base import Base
+from memeaudit.db.tables.base import Base
 
 
 class Work(StrEnum):
     INDEX = "index"
     SCORE = "score"
+    EMBED = "embed"
     EXPLAIN = "explain"
 
 

@@ -5,7 +5,7 @@ from typing import Any
 from sqlalchemy import ForeignKey
 from sqlalchemy.orm import Mapped, mapped_column
 
-from db.tables.base import Base
+from memeaudit.db.tables.base import Base
 
 
 class BatchItem(Base):

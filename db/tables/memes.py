@@ -5,10 +5,10 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import ColumnElement, ForeignKey, Index, UniqueConstraint, and_, text
+from sqlalchemy import ColumnElement, ForeignKey, Index, UniqueConstraint, and_, false, text
 from sqlalchemy.orm import Mapped, mapped_column
 
-from db.tables.base import Base, now
+from memeaudit.db.tables.base import Base, now
 
 
 class Status(StrEnum):
@@ -43,6 +43,8 @@ class Source(Base):
 
     name: Mapped[str] = mapped_column(primary_key=True)
     measure_only: Mapped[bool] = mapped_column(default=False)
+    # What its imported labels say of a meme.
+    label_meaning: Mapped[str] = mapped_column(default="hate")
 
 
 class Batch(Base):
@@ -69,8 +71,10 @@ class Picture(Base):
     frames: Mapped[int]
     # Where OCR found print, as x1, y1, x2, y2 in 0-1. None until it has looked.
     text_boxes: Mapped[list[Any] | None]
-    # The picture of which this one is a re-saved or resized copy.
+    # The picture of which this one is a re-saved or resized copy, with nothing added.
     copy_of: Mapped[str | None] = mapped_column(index=True)
+    # The first picture that has the same thumbnail. Small print may differ.
+    near_copy_of: Mapped[str | None] = mapped_column(index=True)
 
 
 class Meme(Base):
@@ -81,6 +85,7 @@ class Meme(Base):
         Index(None, "status", "key"),
         Index(None, "source", "key"),
         Index(None, "label", "key"),
+        Index(None, "language", "key"),
         Index(None, "score"),
         {"sqlite_autoincrement": True},
     )
@@ -96,24 +101,32 @@ class Meme(Base):
     reports: Mapped[int] = mapped_column(default=0)
     extras: Mapped[dict[str, Any]] = mapped_column(default=dict)
     quarantined: Mapped[bool] = mapped_column(default=False)
+    # Whether a lead has looked at it in quarantine and left it there.
+    quarantine_kept: Mapped[bool] = mapped_column(default=False, server_default=false())
     removed: Mapped[Removal | None]
     # Whether a meme with no split is kept from training for good. None until a run has drawn it.
     held_out: Mapped[bool | None]
 
-    # The content. Only workflows.content changes it; `revision` counts the changes of what a model sees.
+    # The content. Only workflows.rules changes it; `revision` counts the changes of what a model sees.
     revision: Mapped[int] = mapped_column(default=1)
+    # The revision that the last edit made. Later ones only read the caption anew.
+    edited_revision: Mapped[int] = mapped_column(default=1, server_default="1")
     picture_sha256: Mapped[str | None] = mapped_column(ForeignKey("pictures.sha256"), index=True)
     regions_sha256: Mapped[str | None]
     caption: Mapped[str] = mapped_column(default="")
     caption_origin: Mapped[CaptionOrigin] = mapped_column(default=CaptionOrigin.GIVEN)
     post: Mapped[str] = mapped_column(default="")
     imported_label: Mapped[int | None]
+    # Of the caption and the post, as an ISO 639 code. Scoring fills it in.
+    language: Mapped[str | None]
     caption_key: Mapped[str | None] = mapped_column(index=True)
     repost_key: Mapped[str] = mapped_column(index=True)
     # Whether this revision is in the index that finds pairs.
     indexed: Mapped[bool] = mapped_column(default=False)
+    # Whether this revision has its vector for the search.
+    embedded: Mapped[bool] = mapped_column(default=False)
 
-    # What follows from the decisions, kept here so that the queue is one index scan. See workflows.labels.
+    # What follows from the decisions, kept here so that the queue is one index scan. See workflows.rules.labels.
     label: Mapped[int | None]
     label_origin: Mapped[LabelOrigin | None]
     label_decision_key: Mapped[int | None]
@@ -123,18 +136,19 @@ class Meme(Base):
     wanted: Mapped[int | None]
     overlap_draw: Mapped[float] = mapped_column(default=lambda: random.random())
 
-    # What follows from the active version's prediction, for ordering only. See workflows.scoring.
+    # What follows from the active version's prediction, for ordering only. See workflows.rules.flags.
     scored: Mapped[bool] = mapped_column(default=False)
     score_error: Mapped[str | None]
     score: Mapped[float | None]
     margin: Mapped[float | None]
     spread: Mapped[float | None]
+    unread: Mapped[list[Any] | None]
     flagged: Mapped[bool] = mapped_column(default=False)
     sample_draw: Mapped[float] = mapped_column(default=lambda: random.random())
     sample_probability: Mapped[float | None]
     sampled: Mapped[bool] = mapped_column(default=False)
 
-    # Whether the index of all memes' vectors, and that of the decided ones, is behind. See workflows.similar.filing.
+    # Whether the index of all memes' vectors, and that of the decided ones, is behind. See workflows.similar.
     vector_unfiled: Mapped[bool] = mapped_column(default=False)
     precedent_unfiled: Mapped[bool] = mapped_column(default=False)
 
@@ -154,8 +168,17 @@ _index_where("in_quarantine", and_(Meme.quarantined), Meme.key)
 # What remains for the worker. They are empty while it keeps up.
 _index_where("to_score", _visible & ~Meme.scored, Meme.scored, Meme.status)
 _index_where("to_index", ~Meme.indexed, Meme.key)
+_index_where("to_embed", _visible & ~Meme.embedded & Meme.scored, Meme.key)
 _index_where("to_file", and_(Meme.vector_unfiled), Meme.key)
 _index_where("to_file_as_precedent", Meme.precedent_unfiled & Meme.label_decision_key.is_not(None), Meme.key)
+
+
+class QuarantinedContent(Base):
+    """A picture's hash, or the repost key of a meme without one. It outlives the meme's edit or erasure."""
+
+    __tablename__ = "quarantined_content"
+
+    digest: Mapped[str] = mapped_column(primary_key=True)
 
 
 class MemeSplit(Base):

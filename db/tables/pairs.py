@@ -6,7 +6,7 @@ from enum import StrEnum
 from sqlalchemy import BigInteger, ForeignKey, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column
 
-from db.tables.base import Base, now
+from memeaudit.db.tables.base import Base, now
 
 
 class PairKind(StrEnum):
@@ -31,10 +31,20 @@ class Pair(Base):
     second_key: Mapped[int] = mapped_column(ForeignKey("memes.key"), index=True)
     kind: Mapped[PairKind]
     status: Mapped[PairStatus] = mapped_column(index=True)
-    # False once an edit has left the two with nothing in common, or with everything.
+    # False once a change has left the two with nothing in common or with everything, or either was edited.
     matching: Mapped[bool] = mapped_column(default=True)
+    # The repost key that a meme had when the pair was confirmed, while an edit has given it another.
+    first_earlier_content: Mapped[str | None]
+    second_earlier_content: Mapped[str | None]
+    # The key of the person who has this candidate on screen.
+    held_by: Mapped[int | None] = mapped_column(index=True)
+    held_until: Mapped[datetime | None]
     user_key: Mapped[int | None] = mapped_column(ForeignKey("users.key"))
     created_at: Mapped[datetime] = mapped_column(default=now)
+
+    @property
+    def edited(self) -> bool:
+        return bool(self.first_earlier_content or self.second_earlier_content)
 
 
 class Conflict(Base):

@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import ForeignKey
 from sqlalchemy.orm import Mapped, mapped_column
 
-from db.tables.base import Base, now
+from memeaudit.db.tables.base import Base, now
 
 
 class Role(StrEnum):
@@ -38,6 +38,18 @@ class Login(Base):
     token_hash: Mapped[str] = mapped_column(primary_key=True)
     user_key: Mapped[int] = mapped_column(ForeignKey("users.key"), index=True)
     expires_at: Mapped[datetime]
+    # That ends it. The row stays, so that the login page can say why.
+    password_changed: Mapped[bool] = mapped_column(default=False)
+
+
+class KnownBrowser(Base):
+    """A browser in which this person has logged in. No stranger's wrong tries count against it."""
+
+    __tablename__ = "known_browsers"
+
+    token_hash: Mapped[str] = mapped_column(primary_key=True)
+    user_key: Mapped[int] = mapped_column(ForeignKey("users.key"), primary_key=True)
+    at: Mapped[datetime]
 
 
 class LoginTry(Base):
@@ -46,6 +58,9 @@ class LoginTry(Base):
     key: Mapped[int] = mapped_column(primary_key=True)
     # People type passwords into the name field, so the name is not kept.
     name_hash: Mapped[str] = mapped_column(index=True)
+    # Of a `known` browser's token, or else of the network address.
+    client_hash: Mapped[str] = mapped_column(default="")
+    known: Mapped[bool] = mapped_column(default=False)
     at: Mapped[datetime] = mapped_column(default=now)
 
 

@@ -1,4 +1,4 @@
-"""What connects a platform: its tokens, the events that it is told of, and its webhooks with their outbox."""
+"""What connects a platform: its tokens, the events that it is told of, and its webhooks."""
 
 from datetime import datetime
 from enum import StrEnum
@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import ForeignKey, Index, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column
 
-from db.tables.base import Base, now
+from memeaudit.db.tables.base import Base, now
 
 
 class Token(Base):
@@ -56,7 +56,18 @@ class Event(Base):
     created_at: Mapped[datetime] = mapped_column(default=now)
 
 
+class Restatement(Base):
+    """A meme that gets an event even without a change, because of a restore. It may not be here until sent again."""
+
+    __tablename__ = "restatements"
+
+    source: Mapped[str] = mapped_column(primary_key=True)
+    id: Mapped[str] = mapped_column(primary_key=True)
+
+
 class Webhook(Base):
+    """The address and the secrets are encrypted."""
+
     __tablename__ = "webhooks"
     __table_args__ = ({"sqlite_autoincrement": True},)
 
@@ -72,16 +83,3 @@ class Webhook(Base):
     tried_at: Mapped[datetime | None]
     problem: Mapped[str | None]
     created_at: Mapped[datetime] = mapped_column(default=now)
-
-
-class Delivery(Base):
-    """The outbox: a meme's latest event, until this webhook has taken it."""
-
-    __tablename__ = "deliveries"
-    __table_args__ = (Index(None, "webhook_key", "due_at"),)
-
-    event_key: Mapped[int] = mapped_column(ForeignKey("events.key"), primary_key=True)
-    webhook_key: Mapped[int] = mapped_column(ForeignKey("webhooks.key", ondelete="CASCADE"), primary_key=True)
-    attempts: Mapped[int] = mapped_column(default=0)
-    # None once the attempts are used up.
-    due_at: Mapped[datetime | None]

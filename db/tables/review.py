@@ -4,10 +4,10 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import ForeignKey, Index
+from sqlalchemy import ForeignKey, Index, text
 from sqlalchemy.orm import Mapped, mapped_column
 
-from db.tables.base import Base, now
+from memeaudit.db.tables.base import Base, now
 
 
 class Verdict(StrEnum):
@@ -47,13 +47,27 @@ class Policy(Base):
     created_at: Mapped[datetime] = mapped_column(default=now)
 
 
-class Decision(Base):
+class AboutContent(Base):
+    """What a person said of a meme as it was on screen."""
+
+    __abstract__ = True
+
+    key: Mapped[int] = mapped_column(primary_key=True, sort_order=-1)
+    # The repost key of that content, while an edit has given the meme another. See workflows.rules.edits.
+    earlier_content: Mapped[str | None]
+
+
+def _index_of_edited() -> Index:
+    edited = text("earlier_content IS NOT NULL")
+    return Index(None, "earlier_content", sqlite_where=edited, postgresql_where=edited)
+
+
+class Decision(AboutContent):
     """Append-only: an undo is a row that supersedes another."""
 
     __tablename__ = "decisions"
-    __table_args__ = (Index(None, "user_key", "key"),)
+    __table_args__ = (Index(None, "user_key", "key"), _index_of_edited())
 
-    key: Mapped[int] = mapped_column(primary_key=True)
     uuid: Mapped[str] = mapped_column(unique=True)
     meme_key: Mapped[int] = mapped_column(ForeignKey("memes.key"), index=True)
     user_key: Mapped[int] = mapped_column(ForeignKey("users.key"))
@@ -106,10 +120,10 @@ class Skip(Base):
     until: Mapped[datetime]
 
 
-class Appeal(Base):
+class Appeal(AboutContent):
     __tablename__ = "appeals"
+    __table_args__ = (_index_of_edited(),)
 
-    key: Mapped[int] = mapped_column(primary_key=True)
     meme_key: Mapped[int] = mapped_column(ForeignKey("memes.key"), index=True)
     round: Mapped[int]
     reason: Mapped[str]

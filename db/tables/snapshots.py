@@ -5,9 +5,9 @@ from datetime import datetime
 from sqlalchemy import ForeignKey
 from sqlalchemy.orm import Mapped, mapped_column
 
-from db.tables.base import Base, now
-from db.tables.memes import LabelOrigin
-from db.tables.pairs import PairKind
+from memeaudit.db.tables.base import Base, now
+from memeaudit.db.tables.memes import LabelOrigin
+from memeaudit.db.tables.pairs import PairKind
 
 
 class Snapshot(Base):

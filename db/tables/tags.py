@@ -5,7 +5,7 @@ from datetime import datetime
 from sqlalchemy import ForeignKey
 from sqlalchemy.orm import Mapped, mapped_column
 
-from db.tables.base import Base, now
+from memeaudit.db.tables.base import Base, now
 
 
 class Tag(Base):

@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import ForeignKey
 from sqlalchemy.orm import Mapped, mapped_column
 
-from db.tables.base import Base, now
+from memeaudit.db.tables.base import Base, now
 
 
 class VersionKind(StrEnum):
@@ -16,6 +16,8 @@ class VersionKind(StrEnum):
     COMBINED = "combined"
     CHECKPOINTS = "checkpoints"
     PREDICTIONS = "predictions"
+    # Somebody else's model. `about` has the key `plugin`, `function` or `server`.
+    PLUGIN = "plugin"
 
 
 class Version(Base):
@@ -24,11 +26,26 @@ class Version(Base):
     key: Mapped[int] = mapped_column(primary_key=True)
     name: Mapped[str] = mapped_column(unique=True)
     kind: Mapped[VersionKind]
-    # Inside the workspace's `ensembles`. None for another model's imported predictions.
+    # Inside the workspace's `ensembles`. None for a model that keeps no files there.
     folder: Mapped[str | None]
     threshold: Mapped[float]
     about: Mapped[dict[str, Any]] = mapped_column(default=dict)
+    # What its model declares, kept here so that a page can ask without loading the model.
+    abilities: Mapped[list[Any]] = mapped_column(default=list)
     created_at: Mapped[datetime] = mapped_column(default=now)
+
+    def can(self, ability: str) -> bool:
+        return ability in self.abilities
+
+    @property
+    def is_metered(self) -> bool:
+        """Whether it asks a server, where every request counts towards a cap."""
+        return "server" in self.about
+
+    @property
+    def is_external(self) -> bool:
+        """Whether its model runs outside our process, so that a call may take any time."""
+        return self.is_metered or "function" in self.about
 
 
 class Activation(Base):
@@ -56,6 +73,11 @@ class Prediction(AboutInput, Base):
     members: Mapped[list[Any]] = mapped_column(default=list)
     # The likeliest category if the meme is hateful. None unless the version has learnt categories.
     category: Mapped[str | None]
+    reason: Mapped[str | None]
+    # As in `Score`. `unread` is None in a prediction of release 0.1.0, which may have missed part of the meme.
+    unread: Mapped[list[Any] | None]
+    counted: Mapped[dict[str, Any] | None]
+    printed: Mapped[str | None]
 
 
 class Explanation(AboutInput, Base):

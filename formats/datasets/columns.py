@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any
 from unicodedata import normalize
 
-from formats.errors import InputError
-from formats.tables.rows import as_text, plain_name
+from memeaudit.formats.errors import InputError
+from memeaudit.formats.tables.rows import as_text, plain_name
 
 # For each thing that a meme has, the plain names of its column, the surest first.
 ROLES = {
@@ -25,11 +25,16 @@ ROLES = {
 }
 _NAMES = {role: names.split() for role, names in ROLES.items()}
 _KNOWN = {name for names in _NAMES.values() for name in names} | {"proba", "hatefulid", "benignid"}
+_KNOWN |= {"newlabel", "problemin", "problemat"}
+
+# What a layout adds to a meme's other columns, under the same names for every data set.
+VOTES, GROUPS, ATTACKS = "votes", "groups", "attacks"
 
 _HATEFUL = ("hateful", "hate", "hatespeech", "offensive", "harmful", "misogynous", "toxic", "abusive")
+_VERDICTS = dict.fromkeys(_HATEFUL, 1) | {negation + word: 0 for negation in ("not", "non", "no") for word in _HATEFUL}
 _LABELS: dict[str, int | None] = {
-    **dict.fromkeys((*_HATEFUL, "true", "t", "yes", "y"), 1),
-    **dict.fromkeys((negation + word for negation in ("not", "non", "no") for word in _HATEFUL), 0),
+    **_VERDICTS,
+    **dict.fromkeys(("true", "t", "yes", "y"), 1),
     **dict.fromkeys(("false", "f", "no", "n", "benign", "harmless", "neutral", "normal"), 0),
     **dict.fromkeys(("na", "nan", "null", "unlabelled", "unlabeled"), None),
 }
@@ -37,10 +42,17 @@ _LABELS: dict[str, int | None] = {
 _NUMBERED_LABELS = {"1": 1, "0": 0, "-1": None, "": None, "-": None, "–": None, "—": None}
 _WHOLE_NUMBER = re.compile(r"\+?(-?\d+)(?:[.,]0+)?(?:[eE]\+?0+)?")
 
+HATE, OFFENCE, HARM, MISOGYNY = LABEL_MEANINGS = ("hate", "offence", "harm", "misogyny")
+_LONGEST_MEANING = 40
+
 HELD_OUT = "held_out"
 _SPLITS = {"training": "train", "valid": "val", "validation": "val", "testing": "test", "testdata": "test"}
 _SPLITS |= {f"{hold}{gap}out": HELD_OUT for hold in ("hold", "held") for gap in ("", "-", "_", " ")}
+_NO_SPLIT = {"", "-", "na", "n/a", "#n/a", "nan", "null", "none"}
 _SPLIT_WORDS = {"train", "val", "dev", "test", "trial", *_SPLITS}
+_TEST_WORD = re.compile(r"(dev|public|private)?test(ing|set|data|[a-z])?")
+_SPLIT_DETAILS = {"seen", "unseen", "set", "split", "data", "dataset", "v", "final", "copy", "labels", "images", "img"}
+_CONTENTS = {"meme", "memes", "pictures", "text", "file", "files"}
 SPLIT_SEPARATOR = "|"
 
 
@@ -105,21 +117,51 @@ def parse_label(value: Any, *meanings: Mapping[str, int | None]) -> int | None:
     raise InputError(f'The label "{word[:80]}" is unknown. Use 1 or 0, or say what it means in the label mapping.')
 
 
+def is_label(value: Any, *meanings: Mapping[str, int | None]) -> bool:
+    try:
+        return parse_label(value, *meanings) is not None
+    except InputError:
+        return False
+
+
+def is_verdict_word(value: Any) -> bool:
+    """Whether it can only be a label, as "not hateful" can, while "no" and 1 may answer any question."""
+    word = label_word(value)
+    return len(word) < _LONGEST_MEANING and plain_name(word) in _VERDICTS
+
+
+def parse_meaning(value: Any) -> str | None:
+    """What a source's labels are about, in a word or two of a person's own."""
+    meaning = " ".join(as_text(value).lower().split())
+    if len(meaning) > _LONGEST_MEANING or not re.fullmatch(r"[\w -]*", meaning):
+        raise InputError(f"Say what the labels mean in a word or two, such as {' or '.join(LABEL_MEANINGS)}.")
+    return meaning or None
+
+
 def parse_splits(value: Any) -> tuple[str, ...]:
     names = map(as_text, value) if isinstance(value, list) else as_text(value).split(SPLIT_SEPARATOR)
     plain = (normalize("NFKC", name).strip().rstrip(".").lower() for name in names)
-    return tuple(dict.fromkeys(_SPLITS.get(name, name) for name in plain if name))
+    return tuple(dict.fromkeys(_SPLITS.get(name, name) for name in plain if name not in _NO_SPLIT))
 
 
 def is_test_split(name: str) -> bool:
-    return "test" in name or name == HELD_OUT
+    """`test_seen`, `testA` and `devtest` are, and `latest` is not. A training export calls some memes `held_out`."""
+    return name == HELD_OUT or any(map(_TEST_WORD.fullmatch, re.findall("[a-z]+", name.lower())))
 
 
 def split_in_path(path: str) -> str | None:
-    """The split that a file's or folder's name gives, as in dev_seen.jsonl or Training_meme_dataset.csv."""
+    """The split that a file's or folder's name gives, as in dev_seen.jsonl or Training_meme_dataset.csv.
+
+    The split's word must open or close the name. Among words with spaces it is prose, unless the rest says nothing.
+    """
     for part in reversed(path.lower().split("/")):
-        words = re.findall(r"h[eo]ld[-_ ]out|[a-z]+", part)
-        for word, following in zip(words, [*words[1:], ""], strict=False):
-            if word in _SPLIT_WORDS:
-                return _SPLITS.get(word, word) + (f"_{following}" if following in ("seen", "unseen") else "")
+        stem = re.sub(r"\.[a-z0-9]{2,7}$", "", part) if part == path.lower().split("/")[-1] else part
+        words = re.findall(r"h[eo]ld[-_ ]out|[a-z]+", stem)
+        telling = [word for word in words if word not in _SPLIT_DETAILS]
+        if " " in stem.strip():
+            telling = [word for word in telling if word not in _CONTENTS]
+        ends = [*telling[:1], *telling[-1:]] if " " not in stem.strip() or len(telling) == 1 else []
+        if word := next((word for word in ends if word in _SPLIT_WORDS), None):
+            following = [*words, ""][words.index(word) + 1]
+            return _SPLITS.get(word, word) + (f"_{following}" if following in ("seen", "unseen") else "")
     return None

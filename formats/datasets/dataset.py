@@ -1,30 +1,50 @@
 """A manifest, a data set's folder, a folder of pictures or a zip, as a stream of memes."""
 
-import hashlib
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+import posixpath
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
+from enum import Enum, auto
+from functools import cache, cached_property
 from pathlib import Path
 
-from formats import limits
-from formats.datasets.columns import TableOptions, is_known_column, match_columns, split_in_path
-from formats.datasets.discovery import Content, Findings, Table, examine_folder, examine_table, matches, picture_table
-from formats.datasets.layouts import PICTURES, Join
-from formats.datasets.records import MemeRecord, build_record, is_own_export, with_caption_in_id
-from formats.errors import InputError
-from formats.folders import Folder, is_picture_name, open_folder, suffix_of
-from formats.tables.reading import TABLE_SUFFIXES, read_table
-from formats.tables.rows import TOO_DEEP, Cells, Row, as_text, plain_name
-from formats.tables.writing import unescape_formula
+from memeaudit.formats import limits
+from memeaudit.formats.datasets.columns import TableOptions, is_known_column, match_columns, split_in_path
+from memeaudit.formats.datasets.discovery import FolderContents, examine_folder, matches, picture_table, some
+from memeaudit.formats.datasets.layouts import CORRECTIONS, OWN_EXPORT, PICTURES, Join
+from memeaudit.formats.datasets.records import MemeRecord, build_record, is_own_export, with_caption_in_id
+from memeaudit.formats.datasets.refused_rows import RowOrigin
+from memeaudit.formats.datasets.repeats import SeenIds
+from memeaudit.formats.datasets.table import Content, FoldersOf, Table, examine_file, unescaped
+from memeaudit.formats.errors import InputError
+from memeaudit.formats.folders import Folder, is_address, is_picture_name, open_folder, suffix_of
+from memeaudit.formats.tables.reading import TABLE_SUFFIXES, read_table
+from memeaudit.formats.tables.rows import TOO_DEEP, Cells, Row, as_text, plain_name
+
+_NOT_MEMES = {
+    Content.PREDICTIONS: "holds a model's predictions, not memes. Import it as predictions.",
+    Content.DECISIONS: "records what people did, which cannot be imported. Export labels or corrections instead.",
+}
+
+
+class IdKind(Enum):
+    GIVEN = auto()
+    FILE_NAME = auto()
+    ARBITRARY = auto()
+    """Says nothing of the meme: another tool's running number, or the name of a loose picture such as image.png."""
 
 
 @dataclass
-class Entry:
+class DatasetRow:
     """One row: its meme, or why it has none."""
 
     file: str
     place: str
+    given: Cells
+    """The cells as the file has them. `cells` holds them as the layout reads them."""
     cells: Cells
+    table: Table | None = None
     record: MemeRecord | None = None
     problem: str | None = None
     missing_picture: str | None = None
@@ -33,24 +53,48 @@ class Entry:
     """The row adds to a meme that must already be there."""
     repeats: bool = False
     """An earlier row gave the same meme."""
+    id_kind: IdKind = IdKind.GIVEN
 
     @property
     def needs_its_picture(self) -> bool:
         """An export of ours is not expected to bring its pictures, nor is a row that only describes."""
         return not (self.only_describes or (self.record and self.record.source))
 
+    @property
+    def names_its_source(self) -> bool:
+        return is_own_export(self.cells) or (self.table is not None and self.table.layout is CORRECTIONS)
+
+    @property
+    def origin(self) -> RowOrigin:
+        """What a row that is handed back says of its first import."""
+        return (self.table and self.table.origin) or RowOrigin()
+
+
+class UnrecognisedColumnsError(InputError):
+    """A person can put this right by saying which column is which."""
+
+    def __init__(self, message: str, tables: list[Table]) -> None:
+        self.columns, self.roles = _columns_of(tables), _roles_in(tables)
+        super().__init__(message)
+
 
 class Dataset:
-    def __init__(self, name: str, folder: Folder, findings: Findings, options: TableOptions) -> None:
-        self.name = name
-        self.tables = [table for table in findings.tables if table.content is not Content.PAIRS]
-        self.notices = findings.notices + self._unmapped(options)
-        self._pair_tables = [table for table in findings.tables if table.content is Content.PAIRS]
-        self._unreadable = findings.unreadable
+    def __init__(self, name: str, folder: Folder, contents: FolderContents, *, is_one_file: bool) -> None:
+        self.tables = [table for table in contents.tables if table.content is not Content.PAIRS]
+        origin = contents.tables[0].origin
+        self.name = (origin and origin.source) or name
+        self.notices = contents.notices + self._unmapped()
+        self.notices += [
+            f"Sheets of {table.name} passed over, as they lack its known columns: {some(list(table.other_sheets))}."
+            for table in self.tables
+            if table.other_sheets
+        ]
+        self._contents = contents
         self._folder = folder
-        self._options = options
-        self._roles: dict[tuple[str, ...], dict[str, str]] = {}
+        self._is_one_file = is_one_file
+        self._roles: dict[tuple[object, ...], dict[str, str]] = {}
         self._joined: dict[Join, dict[str, Cells]] = {}
+        self._pictures_read: set[str] = set()
 
     @property
     def layout(self) -> str:
@@ -58,41 +102,59 @@ class Dataset:
 
     @property
     def columns(self) -> list[str]:
-        return list(dict.fromkeys(column for table in self.tables for column in table.columns))
+        """Those that a person can map, also in tables that were passed over."""
+        return _columns_of([table for table in (*self.tables, *self._contents.passed_over) if table.name])
 
     @property
     def roles(self) -> dict[str, str]:
         """The column that each role is read from."""
-        return {role: column for table in reversed(self.tables) for role, column in table.roles.items()}
+        return _roles_in(self.tables)
 
-    def _unmapped(self, options: TableOptions) -> list[str]:
+    @property
+    def names_its_sources(self) -> bool:
+        return any(
+            table.origin or table.layout is CORRECTIONS or any(map(is_own_export, table.sample))
+            for table in self.tables
+        )
+
+    def _unmapped(self) -> list[str]:
         """Say so where a column may have been meant as the caption or the label, and was not known as one."""
-        plain = [table for table in self.tables if table.layout is not PICTURES and not table.layout.prepare]
-        others = [column for table in plain[:1] for column in table.columns if column not in self.roles.values()]
-        lacking = [role for role in ("text", "label") if role not in self.roles and role not in options.columns]
-        if not (others and lacking and plain[0].content is Content.MEMES):
+        plain = (table for table in self.tables if table.layout not in (PICTURES, OWN_EXPORT))
+        table = next((table for table in plain if not (table.layout.prepare or table.origin)), None)
+        if table is None or not table.free_columns:
             return []
+        lacking = [role for role in ("text", "label") if role not in (*self.roles, *table.options.columns)]
+        result = ", so the rows can only label stored memes" if table.content is Content.LABELS else ""
         return [
-            f"No column is known as the {' or the '.join(lacking)}. "
-            f"If it is among {', '.join(others[:10])}, say so in the column mapping."
-        ]
+            f"No column is known as the {' or the '.join(lacking)}{result}. "
+            f"If it is among {', '.join(table.free_columns[:10])}, say so in the column mapping."
+        ] * bool(lacking)
+
+    def closing_notices(self) -> list[str]:
+        """What only shows once every row is read."""
+        if self._is_one_file or not any(table.name for table in self.tables):
+            return []
+        unread = [name for name in self._folder.names if is_picture_name(name) and name not in self._pictures_read]
+        return [f"Pictures left out, as no usable row names them: {some(unread)}."] * bool(unread)
 
     def count(self) -> int:
-        return len(self._unreadable) + sum(1 for table in self.tables for _ in _rows(table))
+        return len(self._contents.unreadable) + sum(1 for table in self.tables for _ in _rows(table))
 
-    def entries(self, *, with_pictures: bool = True) -> Iterator[Entry]:
+    def entries(self, *, with_pictures: bool = True) -> Iterator[DatasetRow]:
         """A caller that refuses an entry sets its `problem`, which frees its id for a later row."""
-        for name, cause in self._unreadable.items():
-            yield Entry(name, "", {}, problem=cause)
-        seen = _SeenIds()
+        for name, cause in self._contents.unreadable.items():
+            yield DatasetRow(name, "", {}, {}, problem=cause)
+        seen = SeenIds()
         layouts = {table.layout.name for table in self.tables}
         for table in self.tables:
             annotates = table.layout.annotates in layouts
-            split = table.split
+            split, home = table.split, table.home
             for row in _rows(table):
-                entry = Entry(table.name, row.place, row.cells, problem=row.problem)
+                cells = _as_given(row, table)
+                entry = DatasetRow(table.name, row.place, cells, cells, table, problem=row.problem)
                 if row.problem is None:
                     try:
+                        entry.cells = self._prepared(cells, table, home)
                         self._read(entry, table, split, seen, annotates=annotates, with_pictures=with_pictures)
                     except InputError as error:
                         entry.record, entry.problem = None, str(error)
@@ -102,26 +164,27 @@ class Dataset:
                 if entry.problem and entry.record and not entry.repeats:
                     seen.forget(entry.record)
 
-    def pairs(self) -> Iterator[Entry]:
+    def pairs(self) -> Iterator[DatasetRow]:
         """The rows of tables of pairs, with their cells as text under plain names."""
-        for table in self._pair_tables:
-            for row in _rows(table):
-                cells = {plain_name(name): as_text(value) for name, value in _unescaped(row.cells, table).items()}
-                yield Entry(table.name, row.place, cells, problem=row.problem)
+        for table in self._contents.tables:
+            for row in _rows(table) if table.content is Content.PAIRS else ():
+                given = _as_given(row, table)
+                cells = {plain_name(name): as_text(value) for name, value in given.items()}
+                yield DatasetRow(table.name, row.place, given, cells, table, problem=row.problem)
+
+    def _prepared(self, cells: Cells, table: Table, home: Folder) -> Cells:
+        for join in table.layout.joins:
+            cells = {**self._joined_cells(join, cells, home, table.options.encoding), **cells}
+        return table.layout.prepare(cells, home, table.beside) if table.layout.prepare else cells
 
     def _read(
-        self, entry: Entry, table: Table, split: str | None, seen: "_SeenIds", *, annotates: bool, with_pictures: bool
+        self, entry: DatasetRow, table: Table, split: str | None, seen: SeenIds, *, annotates: bool, with_pictures: bool
     ) -> None:
-        cells = _unescaped(entry.cells, table) if is_own_export(entry.cells) else entry.cells
-        for join in table.layout.joins:
-            cells = {**self._joined_cells(join, cells), **cells}
-        if table.layout.prepare:
-            cells = table.layout.prepare(cells, self._folder, table.beside)
-        entry.cells = cells
+        cells = entry.cells
         roles = self._roles_of(table, cells)
         if "id" in table.roles and "id" not in roles:
             raise InputError("The row has no id.")
-        entry.record = record = build_record(cells, roles, table.layout, self._options.labels)
+        entry.record = record = build_record(cells, roles, table.layout, table.options.labels)
         if split and not record.splits and record.source is None:
             record.splits = (split,)
         if annotates and (stored_id := next(filter(seen.has, record.id_spellings()), None)):
@@ -137,6 +200,11 @@ class Dataset:
         has_content = record.picture_name or record.picture or record.caption or record.post or record.source
         if not (has_content or entry.only_describes):
             raise InputError("The row has neither a picture nor any text.")
+        if record.picture_name and roles.get("id", roles.get("picture")) == roles.get("picture"):
+            entry.id_kind = IdKind.FILE_NAME
+            record.id = posixpath.join(table.beside, record.id) if table.ids_are_paths else record.id
+        elif roles.get("id") == "id" and table.layout.has_arbitrary_id(entry.given):
+            entry.id_kind = IdKind.ARBITRARY
         if record.picture_name and record.picture is None and with_pictures:
             self._load_picture(entry, record, table)
             # Such annotations are published without the pictures, for memes that were imported before.
@@ -149,114 +217,118 @@ class Dataset:
         # Rows of JSON need not all have the same keys.
         if not table.name:
             return table.roles
-        key = (table.name, *cells)
+        key = (id(table), *cells)
         if key not in self._roles:
             if len(self._roles) > 1000:
                 self._roles.clear()
             exact = (
                 {role: "" for role in ("post", "link", "reports") if role not in cells} if is_own_export(cells) else {}
             )
-            self._roles[key] = match_columns(cells, self._options.columns, exact, table.layout.columns_among(cells))
+            self._roles[key] = match_columns(cells, table.options.columns, exact, table.layout.columns_among(cells))
         return self._roles[key]
 
-    def _joined_cells(self, join: Join, cells: Cells) -> Cells:
+    def _joined_cells(self, join: Join, cells: Cells, folder: Folder, encoding: str | None) -> Cells:
         if join not in self._joined:
             joined = self._joined[join] = {}
-            for name in (name for name in self._folder.names if matches(name, (join.files,))):
-                for row in read_table(
-                    self._folder, name, is_known_column, header=join.header, encoding=self._options.encoding
-                ):
+            for name in (name for name in folder.names if matches(name, (join.files,))):
+                for row in read_table(folder, name, is_known_column, header=join.header, encoding=encoding):
                     key, rest = _key_and_rest(row.cells, join.key)
                     joined[key] = {"split": split_in_path(name)} if join.gives_split else rest
         return self._joined[join].get(_key_and_rest(cells, join.key)[0], {})
 
-    def _load_picture(self, entry: Entry, record: MemeRecord, table: Table) -> None:
-        for reference in table.layout.picture_names(record.picture_name or ""):
-            try:
-                name = self._folder.find_picture(reference, beside=table.beside)
-            except InputError as error:
-                entry.missing_picture = entry.missing_picture or str(error)
-            else:
-                record.picture = self._folder.read(name, limit=limits.PICTURE_BYTES)
-                record.picture_name, entry.missing_picture = name, None
-                return
+    def _load_picture(self, entry: DatasetRow, record: MemeRecord, table: Table) -> None:
+        reference = record.picture_name or ""
+        try:
+            folder, name = table.find_picture(reference)
+        except InputError as error:
+            entry.missing_picture = str(error)
+            return
+        if is_address(reference) and len(self._addresses[name]) > 1:
+            entry.missing_picture = f"Several addresses end in {name}, so it may be another's picture. Give its path."
+            return
+        self._pictures_read.add(name)
+        record.picture, record.picture_name = folder.read(name, limit=limits.PICTURE_BYTES), name
 
-
-class _SeenIds:
-    """Where each id first came, and a digest of what it stood for."""
-
-    def __init__(self) -> None:
-        self._first: dict[tuple[str | None, str], tuple[bytes, int | None, str, str]] = {}
-
-    def has(self, meme_id: str) -> bool:
-        return (None, meme_id) in self._first
-
-    def forget(self, record: MemeRecord) -> None:
-        self._first.pop((record.source, record.id), None)
-
-    def differs(self, record: MemeRecord) -> bool:
-        return self.has(record.id) and self._first[None, record.id][0] != self._digest(record)
-
-    def add(self, record: MemeRecord, file: str, place: str) -> bool:
-        """Whether it repeats an earlier row, as a meme in two splits does. Another meme with that id is refused."""
-        mine = (self._digest(record), record.label, file, place)
-        first = self._first.setdefault((record.source, record.id), mine)
-        if first[0] != mine[0] or {first[1], mine[1]} == {0, 1}:
-            where = first[3] if first[2] == file else f"{first[2]}, {first[3]}"
-            what = "label" if first[0] == mine[0] else "caption or picture"
-            raise InputError(f"The id {record.id} is already used on {where}, with another {what}.")
-        return first is not mine
-
-    @staticmethod
-    def _digest(record: MemeRecord) -> bytes:
-        content = f"{record.caption or ''}\0{record.post}\0{len(record.picture or b'')}\0{record.picture_name}"
-        return hashlib.blake2b(content.encode(errors="replace"), digest_size=8).digest()
+    @cached_property
+    def _addresses(self) -> dict[str, set[str]]:
+        """For each file, the addresses that it would stand for."""
+        addresses = defaultdict(set)
+        for entry in self.entries(with_pictures=False):
+            if entry.table and is_address(address := as_text(entry.cells.get(entry.table.roles.get("picture", "")))):
+                with suppress(InputError):
+                    addresses[entry.table.find_picture(address)[1]].add(address)
+        return addresses
 
 
 @contextmanager
-def open_dataset(path: Path, options: TableOptions | None = None) -> Iterator[Dataset]:
-    """Recognise what `path` holds. Raises InputError where nothing in it can be imported."""
+def open_dataset(
+    path: Path, options: TableOptions | None = None, *, find_files: Callable[[str], Path | None] = lambda token: None
+) -> Iterator[Dataset]:
+    """Recognise what `path` holds. Raises InputError where nothing in it can be imported.
+
+    `find_files` gives the path that an earlier import read, for the pictures of its refused rows.
+    """
     options = options or TableOptions()
-    folder, name, only = open_folder(path)
-    with closing(folder):
-        findings = Findings([_examine_file(folder, only, options)]) if only else examine_folder(folder, options)
-        if not findings.tables:
-            raise InputError(f"{path.name} holds no pictures, and no table with a column for the picture or the text.")
-        dataset = Dataset(name or "memes", folder, findings, options)
-        _check_chosen_columns(dataset.columns, options)
-        yield dataset
+    with ExitStack() as opened:
+        folder, name, only = open_folder(path)
+        opened.enter_context(closing(folder))
 
+        @cache
+        def earlier(token: str) -> Folder | None:
+            found = find_files(token)
+            return opened.enter_context(closing(open_folder(found)[0])) if found else None
 
-def _check_chosen_columns(columns: list[str], options: TableOptions) -> None:
-    for column in options.columns.values():
-        if column and columns and plain_name(column) not in map(plain_name, columns):
-            raise InputError(f'There is no column "{column}". The columns are {", ".join(columns[:30])}.')
+        def folders_of(origin: RowOrigin) -> list[Folder]:
+            # Pictures that come with the rows are mended ones, while a lone table may lie among any files.
+            others = list(filter(None, map(earlier, origin.files)))
+            return [*others, folder] if only else [folder, *others]
 
-
-class UnrecognisedColumnsError(InputError):
-    def __init__(self, table: Table) -> None:
-        self.columns, self.roles = table.columns, table.roles
-        super().__init__(
-            f"{table.name} has no column that is known as a meme's picture or text. Its columns are "
-            f"{', '.join(table.columns[:30])}. Say which is which in the column mapping."
+        contents = (
+            _examine_one(folder, only, options, folders_of) if only else examine_folder(folder, options, folders_of)
         )
+        _check_columns(path.name, contents, options)
+        yield Dataset(name or "memes", folder, contents, is_one_file=bool(only))
 
 
-def _examine_file(folder: Folder, name: str, options: TableOptions) -> Table:
+def _examine_one(folder: Folder, name: str, options: TableOptions, folders_of: FoldersOf) -> FolderContents:
     if is_picture_name(name):
-        return picture_table([name], options)
+        return FolderContents([picture_table(folder, [name], options, [])])
     if suffix_of(name) not in TABLE_SUFFIXES:
         raise InputError(f"{name} is not a picture, a zip or a table ({', '.join(TABLE_SUFFIXES)}).")
     try:
-        table = examine_table(folder, name, options)
+        tables = examine_file(folder, name, options, folders_of)
     except InputError as error:
         raise InputError(f"{name}: {error}") from error
-    _check_chosen_columns(table.columns, options)
-    if table.content is Content.PREDICTIONS:
-        raise InputError(f"{name} holds a model's predictions, not memes. Import it as predictions.")
-    if table.content is Content.OTHER:
-        raise UnrecognisedColumnsError(table)
-    return table
+    is_usable = tables[0].content not in (*_NOT_MEMES, Content.OTHER)
+    return FolderContents(tables) if is_usable else FolderContents(passed_over=tables)
+
+
+def _check_columns(name: str, contents: FolderContents, options: TableOptions) -> None:
+    tables = contents.tables + contents.passed_over
+    if not tables:
+        raise InputError(f"{name} holds no pictures and no table.")
+    columns = _columns_of(tables)
+    for column in options.columns.values():
+        if column and plain_name(column) not in map(plain_name, columns):
+            message = f'There is no column "{column}". The columns are {", ".join(columns[:30])}.'
+            raise UnrecognisedColumnsError(message, tables)
+    if not contents.tables:
+        cause = _NOT_MEMES.get(tables[0].content) or (
+            "has no column that is known as a meme's picture or text. Its columns are "
+            f"{', '.join(tables[0].columns[:30])}. Say which is which in the column mapping."
+        )
+        raise UnrecognisedColumnsError(f"{tables[0].name} {cause}", tables)
+
+
+def _columns_of(tables: list[Table]) -> list[str]:
+    return list(dict.fromkeys(column for table in tables for column in table.columns))
+
+
+def _roles_in(tables: list[Table]) -> dict[str, str]:
+    roles = {role: column for table in reversed(tables) for role, column in table.roles.items()}
+    return roles | {
+        role: table.roles[role] for table in tables for role in table.options.columns if role in table.roles
+    }
 
 
 def _rows(table: Table) -> Iterator[Row]:
@@ -266,10 +338,11 @@ def _rows(table: Table) -> Iterator[Row]:
         yield Row("the rest of the file", problem=str(error))
 
 
-def _unescaped(cells: Cells, table: Table) -> Cells:
-    if suffix_of(table.name) not in (".csv", ".tsv"):
-        return cells
-    return {unescape_formula(name): value and unescape_formula(value) for name, value in cells.items()}
+def _as_given(row: Row, table: Table) -> Cells:
+    if row.sheet and "split" not in table.roles and (split := split_in_path(row.sheet)):
+        return row.cells | {"split": split}
+    is_ours = is_own_export(row.cells) or table.layout is CORRECTIONS or table.content is Content.PAIRS
+    return unescaped(row.cells, table.name) if is_ours and not table.origin else row.cells
 
 
 def _key_and_rest(cells: Cells, key: str) -> tuple[str, Cells]:

@@ -1,126 +1,74 @@
-"""Finding out what a folder holds: which tables list memes, and in what layout."""
+"""Finding out what a folder holds: which tables list memes, or else which pictures."""
 
 import posixpath
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from enum import Enum, auto
+from dataclasses import dataclass, field
 from fnmatch import fnmatch
-from functools import partial
-from itertools import islice
 
-from formats.datasets.columns import TableOptions, is_known_column, match_columns, parse_label, split_in_path
-from formats.datasets.layouts import PICTURES, Layout, recognise
-from formats.errors import InputError
-from formats.folders import Folder, is_picture_name, suffix_of
-from formats.pictures import looks_like_picture
-from formats.tables.reading import TABLE_SUFFIXES, read_table
-from formats.tables.rows import Cells, Row, as_text, plain_name
+from memeaudit.formats.datasets.class_folders import class_folders, class_of
+from memeaudit.formats.datasets.columns import TableOptions, match_columns, split_in_path
+from memeaudit.formats.datasets.layouts import PICTURES
+from memeaudit.formats.datasets.table import Content, FoldersOf, Table, examine_file
+from memeaudit.formats.errors import InputError
+from memeaudit.formats.folders import Folder, is_picture_name, suffix_of
+from memeaudit.formats.pictures import looks_like_picture
+from memeaudit.formats.tables.reading import TABLE_SUFFIXES
+from memeaudit.formats.tables.rows import Row, as_text
 
-_SAMPLE_ROWS = 100
 _FILES_NAMED = 5
-
-
-class Content(Enum):
-    MEMES = auto()
-    LABELS = auto()
-    """Ids with labels or other columns, for memes that are already stored."""
-    PAIRS = auto()
-    PREDICTIONS = auto()
-    OTHER = auto()
+_VALUES_TRIED = 20
 
 
 @dataclass
-class Table:
-    name: str
-    layout: Layout
-    rows: Callable[[], Iterator[Row]]
-    columns: list[str]
-    roles: dict[str, str]
-    content: Content
-    first: Cells = field(default_factory=dict)
-    pictures_named_by_id: bool = False
-
-    @property
-    def beside(self) -> str:
-        return posixpath.dirname(self.name)
-
-    @property
-    def split(self) -> str | None:
-        return split_in_path(self.name)
-
-
-@dataclass
-class Findings:
+class FolderContents:
     tables: list[Table] = field(default_factory=list)
+    passed_over: list[Table] = field(default_factory=list)
     unreadable: dict[str, str] = field(default_factory=dict)
     notices: list[str] = field(default_factory=list)
 
 
-def examine_table(folder: Folder, name: str, options: TableOptions) -> Table:
-    chosen = {plain_name(column) for column in options.columns.values()}
-    rows = partial(
-        read_table, folder, name, lambda column: is_known_column(column) or column in chosen, encoding=options.encoding
-    )
-    sample = list(islice(rows(), _SAMPLE_ROWS))
-    good = [row.cells for row in sample if row.problem is None]
-    if not good:
-        raise InputError(f"On {sample[0].place}: {sample[0].problem}" if sample else "The table has no rows.")
-    layout = recognise(column for cells in good for column in cells)
-    if layout.prepare:
-        prepared = []
-        for cells in good:
-            with suppress(InputError):
-                prepared.append(layout.prepare(cells, folder, posixpath.dirname(name)))
-        good = prepared or good
-    columns = list(dict.fromkeys(column for cells in good for column in cells))
-    if picture := next(filter(is_picture_name, columns), None):
-        raise InputError(f"The first row holds {picture}, so it is no header. Add one, such as id,img,text,label.")
-    roles = match_columns(columns, options.columns, layout.columns_among(columns))
-    if "picture" not in roles and (column := _column_of_pictures(good[0])):
-        layout = replace(layout, columns={"picture": column, **layout.columns})
-        roles = match_columns(columns, options.columns, layout.columns_among(columns))
-    return Table(name, layout, rows, columns, roles, _content(columns, roles), good[0])
-
-
-def _column_of_pictures(cells: Cells) -> str | None:
-    """A column of any name that holds a picture's path. An id may only look like one."""
-    taken = match_columns(cells).values()
-    paths = {column: value.strip() for column, value in cells.items() if isinstance(value, str) and column not in taken}
-    return next((column for column, path in paths.items() if is_picture_name(path) and "//" not in path), None)
-
-
-def examine_folder(folder: Folder, options: TableOptions) -> Findings:
+def examine_folder(folder: Folder, options: TableOptions, folders_of: FoldersOf) -> FolderContents:
     """The tables that list memes; where there is none, the pictures themselves."""
-    findings = Findings()
+    contents = FolderContents()
     tables: list[Table] = []
     ignored: set[str] = set()
     for name in _table_names(folder):
         if not matches(name, ignored):
             try:
-                tables.append(table := examine_table(folder, name, options))
+                tables += (found := examine_file(folder, name, options, folders_of))
             except InputError as error:
-                findings.unreadable[name] = str(error)
+                contents.unreadable[name] = str(error)
             else:
-                ignored |= {*table.layout.ignores, *(join.files for join in table.layout.joins)}
+                ignored |= {*found[0].layout.ignores, *(join.files for join in found[0].layout.joins)}
     tables = [table for table in tables if not matches(table.name, ignored)]
     # Text files beside a data set are mostly its licence and notes.
-    findings.unreadable = {
+    contents.unreadable = {
         name: cause
-        for name, cause in findings.unreadable.items()
+        for name, cause in contents.unreadable.items()
         if suffix_of(name) != ".txt" and not matches(name, ignored) and folder.size(name)
     }
 
-    listing = _tables_of_memes(folder, tables)
-    findings.tables = listing or _pictures_as_table(folder, options, findings)
-    findings.tables += [table for table in tables if table.content is Content.PAIRS]
-    if not findings.tables:
-        findings.tables = [table for table in tables if table.content is Content.LABELS]
-    used = {table.name for table in findings.tables}
-    passed_over = [table.name for table in tables if table.name not in used and suffix_of(table.name) != ".txt"]
-    if passed_over:
-        findings.notices.append(f"Passed over, as they list no further memes: {_some(passed_over)}.")
-    return findings
+    contents.tables = _tables_of_memes(folder, tables)
+    _mark_repeated_file_names(folder, contents.tables)
+    is_being_mapped = any(any(table.options.columns.values()) for table in tables)
+    if not (contents.tables or is_being_mapped):
+        contents.tables = _pictures_as_table(folder, options, contents)
+    contents.tables += [table for table in tables if table.content is Content.PAIRS]
+    if not contents.tables:
+        contents.tables = [table for table in tables if table.content is Content.LABELS]
+    used = {table.name for table in contents.tables}
+    contents.passed_over = [
+        table for table in tables if table.name not in used and (suffix_of(table.name) != ".txt" or table.roles)
+    ]
+    if contents.passed_over:
+        names = some([table.name for table in contents.passed_over])
+        contents.notices.append(
+            f"Passed over, as they are not known to list further memes: {names}. "
+            "If one does, say in the column mapping which column names the picture."
+        )
+    return contents
 
 
 def matches(name: str, patterns: set[str] | tuple[str, ...]) -> bool:
@@ -128,44 +76,27 @@ def matches(name: str, patterns: set[str] | tuple[str, ...]) -> bool:
     return any(fnmatch(name, pattern) or fnmatch(posixpath.basename(name), pattern) for pattern in patterns)
 
 
-def picture_table(names: list[str], options: TableOptions) -> Table:
+def picture_table(folder: Folder, names: list[str], options: TableOptions, notices: list[str]) -> Table:
     """Pictures with no manifest. Folders named as splits or labels give those, as in a Hugging Face image folder."""
-    classes = {posixpath.basename(posixpath.dirname(name)) for name in names}
-    labelled = _are_labels(classes, options)
+    classes = class_folders(names, options.labels)
+    if classes and (others := sorted({posixpath.dirname(name) for name in names if not class_of(name, classes)})):
+        folders = some([other or "the top folder" for other in others])
+        notices.append(f"The pictures in {folders} get no label, as no folder's name gives one.")
 
     def rows() -> Iterator[Row]:
         for name in names:
-            parent = posixpath.dirname(name)
-            cells = {"file_name": name, "label" if labelled else "folder": posixpath.basename(parent)}
-            yield Row(name, cells | {"split": split_in_path(parent)})
+            parent, label = posixpath.dirname(name), class_of(name, classes)
+            cells = {"file_name": name, "split": split_in_path(parent), **({"label": label} if classes else {})}
+            yield Row(name, cells | {"folder": None if (own := posixpath.basename(parent)) == label else own})
 
-    first = next(rows()).cells
-    roles = match_columns(first, options.columns, {"picture": "file_name", **PICTURES.columns})
-    return Table("", PICTURES, rows, list(first), roles, Content.MEMES, first)
-
-
-def _are_labels(classes: set[str], options: TableOptions) -> bool:
-    try:
-        labels = {parse_label(name, options.labels) for name in classes}
-    except InputError:
-        return False
-    # A lone folder named 0 or 1 is more likely the first of many parts.
-    return labels >= {0, 1} or (labels != {None} and not any(name.isdecimal() for name in classes))
+    columns = list(next(rows()).cells)
+    roles = match_columns(columns, options.columns, {"picture": "file_name", **PICTURES.columns})
+    return Table("", PICTURES, rows, columns, roles, Content.MEMES, [folder], options)
 
 
-def _content(columns: list[str], roles: dict[str, str]) -> Content:
-    names = set(map(plain_name, columns))
-    if names >= {"hatefulid", "benignid"}:
-        return Content.PAIRS
-    if "proba" in names and "text" not in roles and "person" not in names:
-        return Content.PREDICTIONS
-    if "picture" in roles:
-        return Content.MEMES
-    if names >= {"source", "person", "time"}:  # Exported decisions and corrections.
-        return Content.OTHER
-    if "text" in roles or "post" in roles:
-        return Content.MEMES
-    return Content.LABELS if {"id", "label"} <= roles.keys() else Content.OTHER
+def some(names: list[str]) -> str:
+    more = f" and {len(names) - _FILES_NAMED:,} more" if len(names) > _FILES_NAMED else ""
+    return ", ".join(names[:_FILES_NAMED]) + more
 
 
 def _table_names(folder: Folder) -> list[str]:
@@ -175,51 +106,85 @@ def _table_names(folder: Folder) -> list[str]:
 
 
 def _tables_of_memes(folder: Folder, tables: list[Table]) -> list[Table]:
-    listing = [table for table in tables if table.content is Content.MEMES and "picture" in table.roles]
-    if not listing and any(map(is_picture_name, folder.names)):
-        listing = [
+    def listed() -> list[Table]:
+        """Beside pictures, a table that names none counts only if a person has said what it holds."""
+        return [
             table
             for table in tables
-            if table.content in (Content.MEMES, Content.LABELS) and _id_names_a_picture(folder, table)
+            if (table.origin and table.content is not Content.PAIRS)
+            or (table.content is Content.MEMES and (_names_pictures(table) or any(table.options.columns.values())))
         ]
-        for table in listing:
-            table.content, table.pictures_named_by_id = Content.MEMES, True
-    elif not listing:
-        listing = [table for table in tables if table.content is Content.MEMES]
+
+    if not any(map(is_picture_name, folder.names)):
+        listing = listed() or [table for table in tables if table.content is Content.MEMES]
+    else:
+        for table in [] if any(map(_names_pictures, listed())) else tables:
+            _look_for_picture_names(table)
+        listing = listed()
     # A download may hold one table in several formats. Only a published layout is known to mean the same by them.
-    unique: dict[str, Table] = {}
-    for table in listing:
-        unique.setdefault(posixpath.splitext(table.name)[0] if table.layout.ignores else table.name, table)
+    unique: dict[str | int, Table] = {}
+    for number, table in enumerate(listing):
+        is_published = table.layout.ignores and not table.origin
+        unique.setdefault(posixpath.splitext(table.name)[0] if is_published else number, table)
     return sorted(unique.values(), key=lambda table: table.layout.annotates is not None)
 
 
-def _id_names_a_picture(folder: Folder, table: Table) -> bool:
-    try:
-        return bool(
-            folder.find_picture(as_text(table.first.get(table.roles.get("id", ""))).strip(), beside=table.beside)
-        )
-    except InputError:
-        return False
+def _names_pictures(table: Table) -> bool:
+    return "picture" in table.roles or table.pictures_named_by_id
 
 
-def _pictures_as_table(folder: Folder, options: TableOptions, findings: Findings) -> list[Table]:
-    if findings.unreadable:
+def _look_for_picture_names(table: Table) -> None:
+    """The ids, or a column of any name, may name the folder's pictures without their endings or by address."""
+    if "picture" in table.options.columns or table.content not in (Content.MEMES, Content.LABELS, Content.OTHER):
+        return
+    shares = {column: _share_found(table, column) for column in [*table.free_columns, table.roles.get("id", "")]}
+    # Numbers may fit by chance, so names that are not numbers go first.
+    best = max(
+        shares, key=lambda column: (shares[column] > 0.5, not _values(table, column)[0].isdecimal(), shares[column])
+    )
+    is_id = best == table.roles.get("id")
+    if shares[best] > 0.5 and not is_id:
+        table.read_pictures_from(best)
+    elif shares[table.roles.get("id", "")] and table.content is not Content.OTHER:
+        table.content, table.pictures_named_by_id = Content.MEMES, True
+
+
+def _values(table: Table, column: str) -> list[str]:
+    return [text for cells in table.sample if (text := as_text(cells.get(column)).strip())][:_VALUES_TRIED] or [""]
+
+
+def _share_found(table: Table, column: str) -> float:
+    values, found = _values(table, column), set()
+    for value in filter(None, values):
+        with suppress(InputError):
+            found.add(table.find_picture(value)[1])
+    return sum(map(is_picture_name, found)) / len(values)
+
+
+def _mark_repeated_file_names(folder: Folder, tables: list[Table]) -> None:
+    """Without ids a file's name serves as one, unless the tables' folders use the same names."""
+    without_ids = [table for table in tables if "id" not in table.roles and not table.origin]
+    places = {table.beside + "/" for table in without_ids}
+    if len(places) > 1:
+        pictures = list(filter(is_picture_name, folder.names))
+        names = Counter(name.removeprefix(place) for place in places for name in pictures if name.startswith(place))
+        for table in without_ids:
+            table.ids_are_paths = any(count > 1 for count in names.values())
+
+
+def _pictures_as_table(folder: Folder, options: TableOptions, contents: FolderContents) -> list[Table]:
+    if contents.unreadable:
         # Importing the pictures alone would give them other ids than their manifest does, and no labels.
-        name, cause = next(iter(findings.unreadable.items()))
+        name, cause = next(iter(contents.unreadable.items()))
         raise InputError(f"{name}: {cause}")
     files = [name for name in folder.names if suffix_of(name) not in TABLE_SUFFIXES]
     pictures = [name for name in files if is_picture_name(name) or _holds_a_picture(folder, name)]
     if pictures and (others := sorted(set(files) - set(pictures))):
-        findings.notices.append(f"Passed over, as they are not pictures: {_some(others)}.")
-    return [picture_table(pictures, options)] if pictures else []
+        contents.notices.append(f"Passed over, as they are not pictures: {some(others)}.")
+    return [picture_table(folder, pictures, options, contents.notices)] if pictures else []
 
 
 def _holds_a_picture(folder: Folder, name: str) -> bool:
     with suppress(InputError), folder.open(name) as file:
         return looks_like_picture(file.read(64))
     return False
-
-
-def _some(names: list[str]) -> str:
-    more = f" and {len(names) - _FILES_NAMED:,} more" if len(names) > _FILES_NAMED else ""
-    return ", ".join(names[:_FILES_NAMED]) + more

@@ -4,19 +4,16 @@ import json
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
-from urllib.parse import parse_qs, unquote, urlsplit
 
-from formats import limits
-from formats.datasets.columns import match_columns, parse_label
-from formats.errors import InputError
-from formats.folders import Folder
-from formats.tables.rows import Cells, as_text, plain_name
-
-# What a layout adds to a meme's other columns, under the same names for every data set.
-VOTES, GROUPS, ATTACKS = "votes", "groups", "attacks"
+from memeaudit.formats import limits
+from memeaudit.formats.datasets import label_studio
+from memeaudit.formats.datasets.columns import ATTACKS, GROUPS, HARM, MISOGYNY, OFFENCE, VOTES
+from memeaudit.formats.errors import InputError
+from memeaudit.formats.folders import Folder
+from memeaudit.formats.tables.rows import Cells, Row, as_text, plain_name
 
 
 @dataclass(frozen=True)
@@ -36,12 +33,19 @@ class Layout:
     """The plain names of the columns by which it is known."""
     columns: Mapping[str, str] = field(default_factory=dict)
     labels: Mapping[str, int | None] = field(default_factory=dict)
+    label_meaning: str | None = None
+    """What its labels are about, where that is not hate."""
     joins: tuple[Join, ...] = ()
     ignores: tuple[str, ...] = ()
     """Tables in the same download that hold no further memes."""
     prepare: Callable[[Cells, Folder, str], Cells] | None = None
     """Rewrites a row's cells, given the folder and the table's place in it."""
-    picture_names: Callable[[str], list[str]] = lambda reference: [reference]
+    picture_names: Callable[[str, Folder], list[str]] = lambda reference, folder: [reference]
+    find_label: Callable[[list[Cells]], str | None] | None = None
+    """Picks the label's column from the first rows, where its name does not tell."""
+    gather: Callable[[Iterator[Row], str | None, bool], Iterator[Row]] | None = None
+    """Joins the rows of one meme, given the label's column and whether that is certain."""
+    has_arbitrary_id: Callable[[Cells], bool] = lambda cells: False
     label_from_votes: Callable[[list[int]], int | None] | None = None
     has_all_captions: bool = False
     annotates: str | None = None
@@ -118,49 +122,10 @@ def _mami(cells: Cells, *_: object) -> Cells:
     return {**cells, ATTACKS: [kind for kind in _MAMI_TYPES if as_text(cells.get(kind)).strip() == "1"]}
 
 
-def _label_studio_task(task: Cells, *_: object) -> Cells:
-    try:
-        cells = {"id": task.get("id"), **task["data"]}
-        votes: Cells = {}
-        for annotation in task.get("annotations") or []:
-            answers = {
-                part["from_name"]: part["value"]["choices"]
-                for part in annotation["result"]
-                if "choices" in part["value"]
-            }
-            if answers and not annotation.get("was_cancelled"):
-                person = annotation.get("completed_by") or len(votes) + 1
-                question = match_columns(answers).get("label") or next(
-                    filter(lambda name: _is_label(answers[name]), answers), next(iter(answers))
-                )
-                votes[f"annotator {person['id'] if isinstance(person, dict) else person}"] = answers.pop(question)
-                cells |= answers
-    except (KeyError, TypeError, AttributeError) as error:
-        raise InputError("The task is not in the form that Label Studio exports.") from error
-    return _label_studio_row({**cells, VOTES: votes} if votes else cells)
-
-
-def _label_studio_row(cells: Cells, *_: object) -> Cells:
-    # Label Studio numbers its tasks itself, so a meme's own id travels under another name.
-    rest = {column: value for column, value in cells.items() if column != "meme_id"}
-    return {**rest, "id": cells.get("meme_id") or cells.get("id")}
-
-
-def _is_label(value: Any) -> bool:
-    try:
-        return parse_label(value) is not None
-    except InputError:
-        return False
-
-
-def _label_studio_pictures(reference: str) -> list[str]:
-    if reference.startswith("/data/local-files/"):
-        parts = parse_qs(urlsplit(reference).query).get("d", [""])[0].split("/")
-        return ["/".join(parts[start:]) for start in range(len(parts))]
-    if reference.startswith("/data/upload/"):
-        name = posixpath.basename(unquote(reference))
-        return [name, re.sub(r"^[0-9a-f]{8}-", "", name)]
-    return [reference]
+def _correction(cells: Cells, *_: object) -> Cells:
+    """Read as a row of the export of labels."""
+    named = {plain_name(column): value for column, value in cells.items()}
+    return {"source": named.get("source"), "id": named.get("id"), "label": named.get("newlabel"), "picture_sha256": ""}
 
 
 def _majority(votes: list[int]) -> int | None:
@@ -171,10 +136,19 @@ _MEMOTION: dict[str, Any] = {
     "columns": {"text": "text", "label": "label", "link": "", "picture": "image_name"},
     "labels": {"not_offensive": 0, "slight": 1, "very_offensive": 1, "hateful_offensive": 1},
     "joins": (Join("meme_groundtruth.csv", key="image_name"),),
+    "label_meaning": OFFENCE,
     "ignores": ("reference*",),
     "prepare": _memotion,
 }
 
+_LABEL_STUDIO: dict[str, Any] = {
+    "name": "Label Studio",
+    "picture_names": label_studio.picture_names,
+    "label_from_votes": _majority,
+    "has_arbitrary_id": label_studio.has_only_a_task_number,
+}
+
+CORRECTIONS = Layout("memeaudit corrections", "source id newlabel overrules", prepare=_correction)
 OWN_EXPORT = Layout("memeaudit export", "source picturesha256", ignores=("img/*",), has_all_captions=True)
 HATEFUL_MEMES = Layout("Hateful Memes", "id img text")
 PICTURES = Layout("Folder of pictures", columns={"id": "file_name"})
@@ -182,22 +156,16 @@ PICTURES = Layout("Folder of pictures", columns={"id": "file_name"})
 # The first whose signature fits is taken.
 LAYOUTS = (
     Layout(
-        "Label Studio",
-        "annotationid leadtime",
-        prepare=_label_studio_row,
-        picture_names=_label_studio_pictures,
+        signature="annotationid leadtime",
+        prepare=label_studio.row_cells,
+        find_label=label_studio.answer_column,
+        gather=label_studio.one_row_per_task,
+        **_LABEL_STUDIO,
     ),
     OWN_EXPORT,
-    *(
-        Layout(
-            "Label Studio",
-            f"data {part}",
-            prepare=_label_studio_task,
-            picture_names=_label_studio_pictures,
-            label_from_votes=_majority,
-        )
-        for part in ("annotations", "predictions")
-    ),
+    CORRECTIONS,
+    Layout(signature="data annotations", prepare=label_studio.task_cells, **_LABEL_STUDIO),
+    Layout(signature="data predictions", prepare=label_studio.task_cells, **_LABEL_STUDIO),
     Layout("WOAH-5", "id img setname", columns={"label": "gold_hate"}, prepare=_woah, annotates=HATEFUL_MEMES.name),
     Layout(
         "MMHS150K",
@@ -213,16 +181,18 @@ LAYOUTS = (
         "HarMeme",
         "id image labels text",
         labels={"not harmful": 0, "somewhat harmful": 1, "very harmful": 1},
+        label_meaning=HARM,
         ignores=("target_*", "*_v0.jsonl"),
         prepare=_harmeme,
     ),
-    Layout("MultiOFF", "imagename sentence label", labels={"Non-offensiv": 0}),
+    Layout("MultiOFF", "imagename sentence label", labels={"Non-offensiv": 0}, label_meaning=OFFENCE),
     Layout("Memotion", "imagename textocr textcorrected", **_MEMOTION),
     Layout("Memotion", "imagename ocrextractedtext", **_MEMOTION),
     Layout(
         "MAMI",
         "filename texttranscription",
         columns={"label": "misogynous"},
+        label_meaning=MISOGYNY,
         joins=(Join("test_labels.txt", key="file_name", header=("file_name", "misogynous", *_MAMI_TYPES)),),
         prepare=_mami,
     ),

@@ -9,16 +9,16 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from formats import limits
-from formats.datasets.columns import label_word, parse_label, parse_splits
-from formats.datasets.layouts import VOTES, Layout
-from formats.errors import InputError
-from formats.folders import stem_of
-from formats.tables.rows import Cells, as_text, check_storable
+from memeaudit.formats import limits
+from memeaudit.formats.datasets.columns import HATE, VOTES, label_word, parse_label, parse_meaning, parse_splits
+from memeaudit.formats.datasets.layouts import Layout
+from memeaudit.formats.errors import InputError
+from memeaudit.formats.folders import stem_of
+from memeaudit.formats.tables.rows import Cells, as_text, check_storable
 
 # An export's column for one of a meme's other columns gets this prefix where the name is taken.
 OTHER_COLUMN_PREFIX = "other."
-OWN_COLUMNS = ("source", "picture_sha256", "label_origin", "measure_only")
+OWN_COLUMNS = ("source", "picture_sha256", "label_origin", "label_meaning", "measure_only")
 
 _VOTE_COLUMN = re.compile(r"(?:label|annotator|rater|vote|coder)(?:[ _-]\w+|\d+)", re.IGNORECASE)
 _ROUNDED_NUMBER = re.compile(r"\d[.,]\d+E\+\d\d")
@@ -41,6 +41,10 @@ class MemeRecord:
     link: str | None = None
     reports: int = 0
     extras: dict[str, Any] = field(default_factory=dict)
+    label_meaning: str | None = None
+    """What the file says that its label is about, where that is not hate."""
+    has_no_post: bool = False
+    """Its sender says that the post is empty. An empty `post` alone, like an empty cell, says nothing."""
 
     # Only memeaudit's own exports carry these.
     source: str | None = None
@@ -97,15 +101,17 @@ def build_record(
     caption = _text(given.get("text"), "caption")
     is_complete = "text" in given and (own or layout.has_all_captions)
     picture_name, picture = _picture(given.get("picture"))
+    post = _text(given.get("post"), "post")
     record = MemeRecord(
-        id=_id(given["id"]) if "id" in given else picture_name or _digest(picture or caption),
+        id=_id(given["id"]) if "id" in given else picture_name or _digest(picture or caption or post),
         caption=caption if is_complete or caption.strip() else None,
         picture=picture,
         picture_name=picture_name,
         label=parse_label(given.get("label"), labels, layout.labels),
         splits=parse_splits(given.get("split")),
-        post=_text(given.get("post"), "post"),
+        post=post,
         extras=extras,
+        label_meaning=layout.label_meaning,
     )
     # A link or a count that makes no sense is still kept, as one of the other columns.
     if _WEB_LINK.fullmatch(link := as_text(given.get("link")).strip()):
@@ -125,6 +131,8 @@ def build_record(
         record.source = as_text(cells["source"]).strip() or None
         record.picture_sha256 = as_text(cells["picture_sha256"]).strip() or None
         record.measure_only = as_text(cells.get("measure_only")).lower() == "true"
+        if (meaning := parse_meaning(cells.get("label_meaning"))) != HATE:
+            record.label_meaning = meaning
         record.extras = {name.removeprefix(OTHER_COLUMN_PREFIX): value for name, value in extras.items()}
     record.check()
     return record
@@ -132,7 +140,7 @@ def build_record(
 
 def with_caption_in_id(record: MemeRecord) -> str:
     """An id for the second use of a picture in a table that has no ids."""
-    return f"{record.id}#{_digest(record.caption or '')[:8]}"
+    return f"{record.id}#{_digest((record.caption or '') + record.post)[:8]}"
 
 
 def _is_empty(value: Any) -> bool:

@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import IO, Any
 
-from formats import limits
-from formats.errors import InputError
-from formats.tables.rows import HEADER_SEARCH_ROWS, IsKnownColumn, Row, find_header, named_rows
+from memeaudit.formats import limits
+from memeaudit.formats.errors import InputError
+from memeaudit.formats.tables.rows import HEADER_SEARCH_ROWS, IsKnownColumn, Row, find_header, mend_halves, named_rows
 
 # A batch may hold the pictures themselves.
 _PARQUET_BATCH_ROWS = 64
@@ -29,11 +29,16 @@ def read_workbook(file: IO[bytes], is_known: IsKnownColumn) -> Iterator[Row]:
         tops = [list(islice(_sheet_rows(sheet), HEADER_SEARCH_ROWS)) for sheet in sheets]
         headers = [find_header([values for _, values in top], is_known) for top in tops]
         best = max((known for (known, _), _ in headers), default=0)
-        for sheet, top, ((known, _), start) in zip(sheets, tops, headers, strict=True):
-            if top and known >= min(best, 2):
+        filled = [
+            (sheet, known, start) for sheet, top, ((known, _), start) in zip(sheets, tops, headers, strict=True) if top
+        ]
+        unread = tuple(sheet.title for sheet, known, _ in filled if known < min(best, 2))
+        for sheet, _, start in filled:
+            if sheet.title not in unread:
                 title = f"sheet {sheet.title}, " if len(sheets) > 1 else ""
                 lines = ((f"{title}row {number}", values) for number, values in islice(_sheet_rows(sheet), start, None))
-                yield from named_rows(next(lines)[1], lines)
+                for row in named_rows(next(lines)[1], lines):
+                    yield Row(row.place, row.cells, row.problem, sheet.title if len(filled) > 1 else "", unread)
     except (zipfile.BadZipFile, KeyError, IndexError, ValueError, TypeError, SyntaxError, OSError) as error:
         raise InputError("The file is not a workbook, or is damaged or protected by a password.") from error
 
@@ -85,7 +90,7 @@ def _class_names(metadata: dict[bytes, bytes]) -> dict[str, dict[Any, str]]:
 def _workbook_value(cell: Any) -> Any:
     value = cell.value
     if isinstance(value, str):
-        return _ESCAPED_CHARACTER.sub(lambda found: chr(int(found[1], 16)), value)
+        return mend_halves(_ESCAPED_CHARACTER.sub(lambda found: chr(int(found[1], 16)), value))
     if type(value) is int and abs(value) >= 10**15:
         return float(value)  # A spreadsheet keeps 15 digits of a number, so the rest are not what was typed.
     if type(value) is int and re.fullmatch("00+", cell.number_format):

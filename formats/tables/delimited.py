@@ -6,12 +6,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import IO
 
-from formats import limits
-from formats.errors import InputError
-from formats.tables.rows import (
+from memeaudit.formats import limits
+from memeaudit.formats.errors import InputError
+from memeaudit.formats.tables.rows import (
     HEADER_SEARCH_ROWS,
     NOT_UTF8,
     TOO_LONG,
+    UNPARSED,
     IsKnownColumn,
     Row,
     find_header,
@@ -103,4 +104,4 @@ def _misquoted(
     if padded and line.count('"') % 2 == 0:
         return place, [cell.strip() for cell in _split(line, separator)]
     problem = 'A quote is not closed, or text follows it. Inside a quoted cell, write a quote as "".'
-    return Row(place, {"row": line.rstrip("\r\n")}, problem)
+    return Row(place, {UNPARSED: line.rstrip("\r\n")}, problem)

@@ -2,16 +2,31 @@
 
 import json
 import math
+import re
 from collections.abc import Iterator
 from itertools import islice
 from typing import IO, Any
 
-from formats import limits
-from formats.errors import InputError
-from formats.tables.delimited import numbered_lines
-from formats.tables.rows import NOT_UTF8, TOO_DEEP, TOO_LONG, IsKnownColumn, Row, is_text, plain_name
+from memeaudit.formats import limits
+from memeaudit.formats.errors import InputError
+from memeaudit.formats.tables.delimited import numbered_lines
+from memeaudit.formats.tables.rows import (
+    NOT_UTF8,
+    TOO_DEEP,
+    TOO_LONG,
+    UNPARSED,
+    IsKnownColumn,
+    Row,
+    is_text,
+    mend_halves,
+    plain_name,
+)
 
 _LINES_TO_TELL_THE_FORM = 5
+# Data frames write a missing value as NaN.
+_CONSTANTS = {"NaN": None, "Infinity": "Infinity", "-Infinity": "-Infinity"}
+# An escaped backslash is matched too, so that it does not start an escape.
+_ESCAPED_HALVES = re.compile(r"\\\\|((?:\\u[dD][89a-fA-F][0-9a-fA-F]{2})+)")
 
 
 def read_json(text: IO[str], is_known: IsKnownColumn) -> Iterator[Row]:
@@ -19,7 +34,7 @@ def read_json(text: IO[str], is_known: IsKnownColumn) -> Iterator[Row]:
     if _has_a_row_per_line(text):
         for number, line in numbered_lines(text):
             if line is None or line.strip():
-                yield _parsed_line(f"line {number}", line)
+                yield parse_line(f"line {number}", line)
         return
     content = _whole(text)
     if content.strip():
@@ -47,8 +62,9 @@ def _whole(text: IO[str]) -> str:
 
 def _loaded(content: str, *, in_line: bool) -> Any:
     try:
-        # Data frames write a missing value as NaN.
-        return json.loads(content.lstrip("\ufeff"), parse_constant=lambda _: None, parse_float=_finite, strict=False)
+        return json.loads(
+            _mended(content.lstrip("\ufeff")), parse_constant=_CONSTANTS.get, parse_float=_finite, strict=False
+        )
     except json.JSONDecodeError as error:
         place = f"column {error.colno}" if in_line else f"line {error.lineno}, column {error.colno}"
         cause = f"This is not valid JSON: {error.msg[0].lower()}{error.msg[1:].removesuffix(' at')} at {place}."
@@ -59,17 +75,24 @@ def _loaded(content: str, *, in_line: bool) -> Any:
         raise InputError("A number has too many digits.") from error
 
 
+def _mended(content: str) -> str:
+    """Done on the escapes, as after parsing half an emoji cannot be told from a byte that did not decode."""
+    return _ESCAPED_HALVES.sub(
+        lambda found: json.dumps(mend_halves(json.loads(f'"{found[1]}"')))[1:-1] if found[1] else found[0], content
+    )
+
+
 def _finite(number: str) -> float | str:
     return value if math.isfinite(value := float(number)) else number
 
 
-def _parsed_line(place: str, line: str | None) -> Row:
+def parse_line(place: str, line: str | None) -> Row:
     if line is None:
         return Row(place, problem=TOO_LONG)
     try:
         return _row(place, _loaded(line.rstrip().removesuffix(","), in_line=True))
     except InputError as error:
-        return Row(place, {"row": line.strip()}, str(error))
+        return Row(place, {UNPARSED: line.strip()}, str(error))
 
 
 def _row(place: str, value: Any) -> Row:

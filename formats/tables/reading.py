@@ -3,12 +3,12 @@
 import io
 from collections.abc import Iterator, Sequence
 
-from formats.errors import InputError
-from formats.folders import Folder, suffix_of
-from formats.tables.binary import read_parquet, read_workbook
-from formats.tables.delimited import read_delimited
-from formats.tables.documents import read_json
-from formats.tables.rows import IsKnownColumn, Row
+from memeaudit.formats.errors import InputError
+from memeaudit.formats.folders import Folder, suffix_of
+from memeaudit.formats.tables.binary import read_parquet, read_workbook
+from memeaudit.formats.tables.delimited import read_delimited
+from memeaudit.formats.tables.documents import read_json
+from memeaudit.formats.tables.rows import IsKnownColumn, Row
 
 DEFAULT_ENCODING = "utf-8-sig"
 

@@ -9,13 +9,15 @@ from functools import lru_cache
 from itertools import zip_longest
 from typing import Any
 
-from formats import limits
-from formats.errors import InputError
+from memeaudit.formats import limits
+from memeaudit.formats.errors import InputError
 
 Cells = dict[str, Any]
 IsKnownColumn = Callable[[str], bool]
 
 HEADER_SEARCH_ROWS = 50
+UNPARSED = "problem_text"
+"""The cell of a bad row that holds what could not be put under any column."""
 NOT_UTF8 = "The text is not UTF-8. Save the file as UTF-8, or give its encoding (such as cp1252 or utf-16)."
 TOO_LONG = f"The row is longer than the limit of {limits.ROW_CHARACTERS:,} characters."
 TOO_DEEP = f"The values are nested deeper than the limit of {limits.NESTING} levels."
@@ -30,6 +32,9 @@ class Row:
     """Where a person finds it: "line 7", "row 3"."""
     cells: Cells = field(default_factory=dict)
     problem: str | None = None
+    sheet: str = ""
+    other_sheets: tuple[str, ...] = ()
+    """Those of its workbook that hold something, but were not read."""
 
 
 @lru_cache(maxsize=4096)
@@ -49,6 +54,11 @@ def as_text(value: Any) -> str:
 
 def is_text(text: str) -> bool:
     return _NOT_TEXT.search(text) is None
+
+
+def mend_halves(text: str) -> str:
+    """A post that was cut to length may end in half an emoji, which becomes U+FFFD."""
+    return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
 
 
 def printable(value: Any) -> str:
@@ -108,18 +118,19 @@ def named_rows(header: Sequence[Any], lines: Iterable[tuple[str, Sequence[Any]] 
     names = column_names(header)
     for line in lines:
         if isinstance(line, Row):
-            yield line
+            yield Row(line.place, dict.fromkeys(names) | line.cells, line.problem)
             continue
         place, values = line
-        if all(map(_is_blank, values)) or list(values) == list(header):
+        if all(map(is_blank, values)) or list(values) == list(header):
             continue
         cells = dict(zip_longest(names, values[: len(names)]))
-        if all(map(_is_blank, values[len(names) :])):
+        if all(map(is_blank, values[len(names) :])):
             yield Row(place, cells)
         else:
             problem = f"The row has {len(values)} cells, and the header {len(names)}."
+            cells[UNPARSED] = ",".join(map(as_text, values[len(names) :]))
             yield Row(place, cells, f"{problem} Put quotes around a cell that holds the separator.")
 
 
-def _is_blank(value: Any) -> bool:
+def is_blank(value: Any) -> bool:
     return value is None or (isinstance(value, str) and not value.strip())

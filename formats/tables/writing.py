@@ -8,9 +8,9 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from formats.disk import appearing_whole
-from formats.errors import InputError
-from formats.tables.rows import Cells, as_text
+from memeaudit.formats.disk import atomic_write
+from memeaudit.formats.errors import InputError
+from memeaudit.formats.tables.rows import Cells, as_text
 
 Columns = Mapping[str, type]
 """Each column's name and type: str, int, float, bool, or object for whatever JSON can hold."""
@@ -47,7 +47,7 @@ def write_table(path: Path, columns: Columns, rows: Iterable[Cells]) -> int:
             count += 1
             yield row
 
-    with appearing_whole(path) as draft:
+    with atomic_write(path) as draft:
         _WRITERS[path.suffix.lower()](draft, columns, counted())
     return count
 

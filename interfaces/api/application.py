@@ -8,39 +8,39 @@ from fastapi.routing import APIRoute
 from starlette.middleware import Middleware
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
-from interfaces.api.gate import REQUEST_BYTES, Gate, problem
-from interfaces.api.routes import Calling, router
-from interfaces.web.files import STATUSES
-from workflows.errors import USER_ERRORS, message_for
-from workflows.platforms.calls import Conflict
-from workflows.platforms.standing import Announcement
-from workflows.platforms.tokens import Scope
+from memeaudit.interfaces.api.gate import REQUEST_BYTES, Gate, problem
+from memeaudit.interfaces.api.routes import CallerDep, router
+from memeaudit.interfaces.web.files import STATUSES
+from memeaudit.workflows.errors import USER_ERRORS, message_for
+from memeaudit.workflows.platforms.calls import ConflictError
+from memeaudit.workflows.platforms.state import EventMessage
+from memeaudit.workflows.platforms.tokens import TokenScope
 
-_STATUSES = STATUSES | {Conflict: 409}
-_FAULTS_NAMED = 5
+_STATUSES = STATUSES | {ConflictError: 409}
+_ERRORS_NAMED = 5
 
 
-async def _refuse(_request: Request, error: Exception) -> Response:
+async def _on_user_error(_request: Request, error: Exception) -> Response:
     return problem(_STATUSES.get(type(error), 400), str(error))
 
 
-def _fault(fault: dict[str, Any]) -> str:
-    if fault["type"] in ("json_invalid", "model_attributes_type") or fault["loc"] == ("body",):
+def _describe_error(error: dict[str, Any]) -> str:
+    if error["type"] in ("json_invalid", "model_attributes_type") or error["loc"] == ("body",):
         return "The body must be a JSON object, sent as application/json."
-    field = ascii(fault["loc"][-1])[:80]
-    if fault["type"] != "string_pattern_mismatch":
-        return f"{field}: {fault['msg']}."
-    if fault["loc"][-1] == "id":
+    field = ascii(error["loc"][-1])[:80]
+    if error["type"] != "string_pattern_mismatch":
+        return f"{field}: {error['msg']}."
+    if error["loc"][-1] == "id":
         return f"{field} must not be empty, start with a slash, or hold a control character, a backslash or '/../'."
     return f"{field} holds a NUL character."
 
 
-async def _refuse_form(_request: Request, error: RequestValidationError) -> Response:
+async def _on_validation_error(_request: Request, error: RequestValidationError) -> Response:
     """FastAPI's own answer would send the whole input back."""
-    return problem(422, " ".join(map(_fault, error.errors()[:_FAULTS_NAMED])))
+    return problem(422, " ".join(map(_describe_error, error.errors()[:_ERRORS_NAMED])))
 
 
-async def _refuse_method(request: Request, _error: Exception) -> Response:
+async def _on_wrong_method(request: Request, _error: Exception) -> Response:
     """FastAPI's own answer names the methods of only the first route at a path."""
     matched = request.scope["route"]
     same_path = [route for route in router.routes if isinstance(route, APIRoute) and route.path == matched.path]
@@ -48,7 +48,7 @@ async def _refuse_method(request: Request, _error: Exception) -> Response:
     return problem(405, f"This address takes {allowed}.", {"Allow": allowed})
 
 
-async def _fail(_request: Request, error: Exception) -> Response:
+async def _on_server_error(_request: Request, error: Exception) -> Response:
     if message := message_for(error):
         return problem(503, message)
     return problem(500, "Something unexpected went wrong. The server's log has the details.")
@@ -64,21 +64,21 @@ app = FastAPI(
     redirect_slashes=False,
     middleware=[Middleware(Gate), Middleware(RequestBodyLimitMiddleware, max_body_size=REQUEST_BYTES)],
     exception_handlers={
-        **dict.fromkeys(USER_ERRORS, _refuse),
-        RequestValidationError: _refuse_form,
-        405: _refuse_method,
-        Exception: _fail,
+        **dict.fromkeys(USER_ERRORS, _on_user_error),
+        RequestValidationError: _on_validation_error,
+        405: _on_wrong_method,
+        Exception: _on_server_error,
     },
 )
 app.include_router(router)
 
 
 @app.get("/openapi.json", include_in_schema=False)
-def openapi_document(caller: Calling) -> dict[str, Any]:
-    caller.require(Scope.READ)
+def openapi_document(caller: CallerDep) -> dict[str, Any]:
+    caller.require(TokenScope.READ)
     return app.openapi()
 
 
 @app.webhooks.post("event", operation_id="event", response_description="The event was taken.")
-def event(body: Announcement) -> None:
+def event(body: EventMessage) -> None:
     """Sent to each webhook, with the headers and the signature of the Standard Webhooks specification."""

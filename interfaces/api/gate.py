@@ -5,8 +5,8 @@ from starlette.requests import HTTPConnection
 from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from formats import limits
-from workflows.platforms import tokens
+from memeaudit.formats import limits
+from memeaudit.workflows.platforms import tokens
 
 REQUEST_BYTES = 32 * limits.MEGABYTE
 
@@ -23,10 +23,10 @@ class Gate:
         self._rate = tokens.RateLimit()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        refusal = await run_in_threadpool(self._refusal, HTTPConnection(scope))
-        await (refusal or self._app)(scope, receive, send)
+        rejection = await run_in_threadpool(self._rejection, HTTPConnection(scope))
+        await (rejection or self._app)(scope, receive, send)
 
-    def _refusal(self, request: HTTPConnection) -> Response | None:
+    def _rejection(self, request: HTTPConnection) -> Response | None:
         workspace = request.state.site.workspace
         scheme, _, secret = request.headers.get("authorization", "").partition(" ")
         caller = tokens.identify(workspace, secret.strip()) if scheme.lower() == "bearer" else None

@@ -1,9 +1,15 @@
 """The `memeaudit` command. A command's module is imported only when it runs, which keeps `--help` quick."""
 
+import os
 import pkgutil
+import re
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import click
+
+DEVICE_VARIABLE = "MEMEAUDIT_DEVICE"
 
 # Name: (module:function in this package, summary).
 COMMANDS = {
@@ -27,10 +33,10 @@ COMMANDS = {
     "users": ("team:users", "Manage accounts."),
     "erase": ("team:erase", "Erase memes for good."),
     "alerts": ("alerts:alerts", "Manage who is alerted to high scores, and where."),
-    "backup": ("keeping:backup", "Write the workspace to one file, while the app runs."),
-    "restore": ("keeping:restore", "Bring a backup back."),
-    "check": ("keeping:check", "Verify the database, pictures and ensembles."),
-    "move": ("keeping:move", "Move the database to PostgreSQL, or the pictures to S3."),
+    "backup": ("maintenance:backup", "Write the workspace to one file, while the app runs."),
+    "restore": ("maintenance:restore", "Bring a backup back."),
+    "check": ("maintenance:check", "Verify the database, pictures and ensembles."),
+    "move": ("maintenance:move", "Move the database to PostgreSQL, or the pictures to S3."),
     "tokens": ("platforms:tokens", "Manage the HTTP API's tokens."),
     "webhooks": ("platforms:webhooks", "Manage webhooks."),
 }
@@ -41,6 +47,22 @@ workspace_option = click.option(
     metavar="DIR",
     help="The folder that holds all state.  [default: $MEMEAUDIT_WORKSPACE, else your data folder]",
 )
+
+
+def _use_device(context: click.Context, _option: click.Parameter, device: str | None) -> None:
+    """Through the environment, so that it reaches the worker and each job's process too."""
+    if device is None:
+        return
+    if not re.fullmatch(r"cpu|mps|(cuda|xpu)(:\d+)?", device):
+        raise click.BadParameter("Give cpu, cuda, cuda:NUMBER, mps or xpu.")
+    before, os.environ[DEVICE_VARIABLE] = os.environ.get(DEVICE_VARIABLE, ""), device
+    context.call_on_close(lambda: os.environ.update({DEVICE_VARIABLE: before}))
+
+
+def device_option(*, hidden: bool = True) -> Callable[[Any], Any]:
+    """Every command takes it, and `memeaudit --help` describes it."""
+    about = "Where networks run: cpu, cuda, cuda:1 or mps.  [default: $MEMEAUDIT_DEVICE, else a working GPU or the CPU]"
+    return click.option("--device", metavar="NAME", callback=_use_device, expose_value=False, hidden=hidden, help=about)
 
 
 class LazyGroup(click.Group):
@@ -57,6 +79,7 @@ class LazyGroup(click.Group):
 
 @click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @workspace_option
+@device_option(hidden=False)
 @click.version_option(package_name="memeaudit")
 def cli(workspace: Path | None) -> None:
     """Score memes for hate, explain the scores, review them and retrain."""

@@ -4,10 +4,10 @@ from typing import Any
 
 import click
 
-from interfaces.cli.common import print_table, say, with_workspace
-from workflows.alerts import destinations, subscriptions
-from workflows.alerts.subscriptions import person_named
-from workflows.workspace import Workspace
+from memeaudit.interfaces.cli.common import print_table, say, with_workspace
+from memeaudit.workflows.alerts import destinations, subscriptions
+from memeaudit.workflows.alerts.subscriptions import person_named
+from memeaudit.workflows.workspace import Workspace
 
 _name = click.argument("name")
 
@@ -49,10 +49,11 @@ def list_(workspace: Workspace) -> None:
             (", ".join(each.subscription.categories) or "(all)") if each.subscription else "",
             each.service or "",
             each.state,
+            each.stopped or "",
         )
         for each in destinations.list_recipients(workspace, workspace.owner)
     ]
-    print_table([("person", "threshold", "categories", "service", "state"), *rows])
+    print_table([("person", "threshold", "categories", "service", "state", "problem"), *rows])
 
 
 @alerts.command("send-to")

@@ -1,14 +1,15 @@
 """`audit`."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
-from interfaces.cli.common import progress_bar, say, with_workspace
-from workflows.audit import downloads, probes, report
-from workflows.audit.study import Question, Training
-from workflows.export.snapshots import CURRENT, IMPORTED
-from workflows.workspace import Workspace
+from memeaudit.interfaces.cli.common import progress_bar, say, sources_option, splits_option, with_workspace
+from memeaudit.workflows.audit import downloads, probes, report
+from memeaudit.workflows.audit.study import Question, Training
+from memeaudit.workflows.datasets.snapshots import CURRENT, IMPORTED
+from memeaudit.workflows.workspace import Workspace
 
 
 @click.command()
@@ -20,9 +21,9 @@ from workflows.workspace import Workspace
     show_default=True,
     help="The file to write.",
 )
-@click.option("--version", "version_name", help="Audit this version instead of the active one.")
-@click.option("--source", "sources", multiple=True, help="Only this source. May be repeated.")
-@click.option("--split", "splits", multiple=True, help="Only this split. May be repeated.")
+@click.option("--version", help="Audit this version instead of the active one.")
+@sources_option
+@splits_option
 @click.option(
     "--labels", type=click.Choice([CURRENT, IMPORTED]), default=CURRENT, show_default=True, help="Which labels count."
 )
@@ -39,22 +40,26 @@ from workflows.workspace import Workspace
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     help="HateCheck's table of test cases, for results by function and by group.",
 )
+@click.option(
+    "--hide-in-pictures",
+    type=click.IntRange(0, 1000),
+    default=0,
+    metavar="N",
+    help="Also test evasion through pictures and videos, with N sentences of each label. Each needs OCR.",
+)
 @click.option("--no-pictures", is_flag=True, help="Leave the worst errors' pictures out, instead of blurring them.")
 @with_workspace
 def audit(
     workspace: Workspace,
     output: Path,
-    version_name: str | None,
-    sources: tuple[str, ...],
-    splits: tuple[str, ...],
-    labels: str,
     training_memes: str,
-    threshold: float | None,
     hatecheck: Path | None,
+    hide_in_pictures: int,
     no_pictures: bool,
+    **chosen: Any,
 ) -> None:
-    """Write a self-contained HTML report on a version: quality, slices, pairs, modalities and worst errors."""
-    question = Question(version_name, labels, sources, splits, Training(training_memes), threshold)
+    """Write a self-contained HTML report on a version: quality, slices, pairs, modalities, evasion and worst errors."""
+    question = Question(training=Training(training_memes), **chosen)
     cases = probes.read_hatecheck(hatecheck) if hatecheck else []
     with progress_bar() as on_progress:
         study = report.write_report(
@@ -64,6 +69,7 @@ def audit(
             output,
             pictures=not no_pictures,
             hatecheck=cases,
+            hidden_in_pictures=hide_in_pictures,
             on_progress=on_progress,
         )
     say(f"{downloads.provenance_in_words(study)}.")

@@ -10,12 +10,14 @@ from typing import Any
 import click
 from tqdm import tqdm
 
-from interfaces.cli import workspace_option
-from workflows.errors import USER_ERRORS
-from workflows.progress import OnProgress
-from workflows.workspace import Workspace, default_root
+from memeaudit.interfaces.cli import device_option, workspace_option
+from memeaudit.workflows.errors import USER_ERRORS
+from memeaudit.workflows.progress import OnProgress
+from memeaudit.workflows.workspace import Workspace, default_root
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+sources_option = click.option("--source", "sources", multiple=True, help="Only this source. May be repeated.")
+splits_option = click.option("--split", "splits", multiple=True, help="Only this split. May be repeated.")
 
 
 def named_root(option: Path | None) -> Path | None:
@@ -33,16 +35,22 @@ def plain_errors() -> Iterator[None]:
         raise click.ClickException(str(error)) from error
 
 
-def with_workspace(command: Callable[..., None]) -> Callable[..., None]:
-    """Add `--workspace`, and pass the opened workspace as the first argument."""
+def with_root(command: Callable[..., None]) -> Callable[..., None]:
+    """Add `--workspace`, and pass its folder, which may hold no workspace yet, as the first argument."""
 
     @workspace_option
+    @device_option()
     @functools.wraps(command)
     def run(workspace: Path | None, **options: Any) -> None:
         with plain_errors():
-            command(Workspace(named_root(workspace) or default_root()), **options)
+            command(named_root(workspace) or default_root(), **options)
 
     return run
+
+
+def with_workspace(command: Callable[..., None]) -> Callable[..., None]:
+    """Add `--workspace`, and pass the opened workspace as the first argument."""
+    return with_root(functools.wraps(command)(lambda root, **options: command(Workspace(root), **options)))
 
 
 @contextmanager
@@ -76,16 +84,29 @@ def print_json(value: object) -> None:
     click.echo(json.dumps(value, indent=2, default=str))
 
 
+def printable(value: object) -> str:
+    """Control characters in a user's text would be commands to the terminal."""
+    return "".join(character if character.isprintable() else " " for character in str(value))
+
+
 def print_table(rows: Sequence[Sequence[object]]) -> None:
-    # Control characters in a user's text would be commands to the terminal.
-    cells = [["".join(c if c.isprintable() else " " for c in str(cell)) for cell in row] for row in rows]
+    cells = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
         click.echo("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
 
 
-def print_result(result: Mapping[str, object], *, as_json: bool) -> None:
+def print_list(
+    found: object, rows: Sequence[Sequence[object]], header: Sequence[str] = (), *, as_json: bool, if_empty: str = ""
+) -> None:
+    """Print `found` as JSON, or `rows` as a table."""
     if as_json:
-        print_json(result)
+        print_json(found)
+    elif rows:
+        print_table([header, *rows] if header else rows)
     else:
-        print_table([(name.replace("_", " "), value) for name, value in result.items()])
+        say(if_empty)
+
+
+def print_result(result: Mapping[str, object], *, as_json: bool) -> None:
+    print_list(result, [(name.replace("_", " "), value) for name, value in result.items()], as_json=as_json)

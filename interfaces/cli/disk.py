@@ -3,11 +3,11 @@
 import click
 from tqdm import tqdm
 
-from interfaces.cli.common import json_option, print_json, print_table, progress_bar, with_workspace
-from workflows.keeping.disk import drop_features, usage
-from workflows.similar import filing
-from workflows.status import counts
-from workflows.workspace import Workspace
+from memeaudit.interfaces.cli.common import json_option, print_list, progress_bar, with_workspace
+from memeaudit.workflows.maintenance.disk import drop_features, usage
+from memeaudit.workflows.serving.status import counts
+from memeaudit.workflows.similar import vector_store
+from memeaudit.workflows.workspace import Workspace
 
 
 @click.group()
@@ -25,11 +25,8 @@ def _size(number: float) -> str:
 def show(workspace: Workspace, as_json: bool) -> None:
     """Show the size of each part of the workspace's folder, in all and for one meme."""
     used, memes = usage(workspace), counts(workspace)["memes"]
-    if as_json:
-        print_json({"memes": memes, "bytes": used})
-        return
     rows = [(part, _size(size), _size(size / memes) if memes else "") for part, size in used.items()]
-    print_table([("part", "in all", "a meme"), *rows])
+    print_list({"memes": memes, "bytes": used}, rows, ("part", "in all", "a meme"), as_json=as_json)
 
 
 @disk.command("drop-features")
@@ -50,5 +47,5 @@ def drop(workspace: Workspace, older_than: int) -> None:
 def rebuild_index(workspace: Workspace) -> None:
     """Make the index of similar memes anew from the database. The app can run meanwhile."""
     with progress_bar() as on_progress:
-        filing.rebuild(workspace, on_progress=on_progress)
+        vector_store.rebuild(workspace, on_progress=on_progress)
     click.echo("The search index is rebuilt.")

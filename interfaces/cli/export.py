@@ -6,12 +6,20 @@ from typing import Any
 
 import click
 
-from interfaces.cli.common import print_table, progress_bar, say, with_workspace
-from workflows.export import kinds
-from workflows.export.label_studio import LABELLING_SETUP
-from workflows.export.scope import Selection
-from workflows.export.snapshots import CURRENT, IMPORTED, create_snapshot, list_snapshots
-from workflows.workspace import Workspace
+from memeaudit.interfaces.cli.common import (
+    print_table,
+    progress_bar,
+    say,
+    sources_option,
+    splits_option,
+    with_workspace,
+)
+from memeaudit.interfaces.cli.training import meaning_option
+from memeaudit.workflows.datasets.snapshots import CURRENT, IMPORTED, create_snapshot, list_snapshots
+from memeaudit.workflows.export import kinds
+from memeaudit.workflows.export.label_studio import LABELLING_SETUP
+from memeaudit.workflows.export.scope import ExportOptions
+from memeaudit.workflows.workspace import Workspace
 
 _DAY = click.DateTime(["%Y-%m-%d"])
 _KINDS_HELP = "\b\nWHAT is one of:\n" + "\n".join(f"  {name:<13} {kind.summary}" for name, kind in kinds.KINDS.items())
@@ -20,12 +28,13 @@ _KINDS_HELP = "\b\nWHAT is one of:\n" + "\n".join(f"  {name:<13} {kind.summary}"
 @click.command(epilog=_KINDS_HELP)
 @click.argument("what", type=click.Choice(list(kinds.KINDS)), metavar="WHAT")
 @click.option("-o", "--output", required=True, type=click.Path(path_type=Path), help="The file or folder to write.")
-@click.option("--source", "sources", multiple=True, help="Only this source. May be repeated.")
-@click.option("--split", "splits", multiple=True, help="Only this split. May be repeated.")
+@sources_option
+@splits_option
 @click.option("--since", type=_DAY, metavar="DAY", help="Only from this day on, as YYYY-MM-DD in UTC.")
 @click.option("--until", type=_DAY, metavar="DAY", help="Only up to and including this day.")
 @click.option("--person", help="Only what this person decided or recorded.")
 @click.option("--labels", type=click.Choice([CURRENT, IMPORTED]), default=CURRENT, show_default=True)
+@meaning_option
 @click.option("--snapshot", help="Use this snapshot's memes, labels and pairs.")
 @click.option("--version", help="Use this version's scores instead of the active one's.")
 @click.option("--real-names", is_flag=True, help="Give people's names instead of pseudonyms.")
@@ -35,7 +44,7 @@ def export(
     workspace: Workspace, what: str, output: Path, since: datetime | None, until: datetime | None, **chosen: Any
 ) -> None:
     """Write data to a file, whose ending names the format: .jsonl, .csv, .tsv, .xlsx, .parquet, .json or .zip."""
-    selection = Selection(since=since.date() if since else None, until=until.date() if until else None, **chosen)
+    selection = ExportOptions(since=since.date() if since else None, until=until.date() if until else None, **chosen)
     with progress_bar() as on_progress:
         result = kinds.export(workspace, workspace.owner, what, output, selection, on_progress=on_progress)
     for notice in result.notices:

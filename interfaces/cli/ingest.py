@@ -6,27 +6,31 @@ from typing import Any
 
 import click
 
-from formats.datasets.columns import ROLES, parse_label
-from interfaces.cli.common import json_option, print_json, print_table, progress_bar, say, with_workspace
-from workflows import versions
-from workflows.ingest import ImportReport, TableOptions, import_path
-from workflows.ingest.batches import list_batches, withdraw_batch
-from workflows.ingest.predictions import import_predictions
-from workflows.workspace import Workspace
+from memeaudit.formats.datasets.columns import ROLES, parse_label
+from memeaudit.interfaces.cli.common import (
+    json_option,
+    print_json,
+    print_list,
+    print_table,
+    printable,
+    progress_bar,
+    say,
+    with_workspace,
+)
+from memeaudit.workflows.ingest import ImportReport, TableOptions, import_path
+from memeaudit.workflows.ingest.batches import list_batches, withdraw_batch
+from memeaudit.workflows.ingest.predictions import import_predictions
+from memeaudit.workflows.models import versions
+from memeaudit.workflows.workspace import Workspace
 
 _PATH = click.Path(path_type=Path)
 
 
-def _assignments(_context: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> list[tuple[str, str]]:
+def _assignments(_context: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
     for text in given:
         if "=" not in text:
             raise click.BadParameter(f"{text!r} has no = sign.")
-    return [(name, value) for name, _, value in (text.partition("=") for text in given)]
-
-
-def _say_quoting(message: object) -> None:
-    """Say something that quotes a file, whose control characters would be commands to the terminal."""
-    say("".join(character if character.isprintable() else " " for character in str(message)))
+    return dict(text.split("=", 1) for text in given)
 
 
 @click.command("import")
@@ -50,27 +54,29 @@ def _say_quoting(message: object) -> None:
     metavar="VALUE=1|0|",
     help="What a label in the file means: hateful, not hateful or no label.",
 )
+@click.option(
+    "--label-meaning",
+    metavar="WORD",
+    help="What the source's labels are about, such as hate, offence or harm.  [default: the layout's, else hate]",
+)
 @click.option("--encoding", help="The tables' encoding, such as cp1252 or utf-16.  [default: utf-8]")
 @click.option("--update", is_flag=True, help="Where a stored meme differs, store the file's form as a revision.")
 @click.option("--measure-only", is_flag=True, help="Never train on this source.")
 @click.option("--ocr/--no-ocr", "read_captions", default=True, help="Read missing captions now, or when scoring.")
 @click.option("--dry-run", is_flag=True, help="Report what would happen, and store nothing.")
 @click.option(
-    "--rejected", "rejected_file", type=_PATH, metavar="FILE", help="Save the refused rows with their causes."
+    "--rejected",
+    "rejected_file",
+    type=_PATH,
+    metavar="FILE",
+    help="Save the refused rows with their causes, to be mended and imported.",
 )
 @json_option
 @with_workspace
-def import_(
-    workspace: Workspace,
-    path: Path,
-    columns: list[tuple[str, str]],
-    labels: list[tuple[str, str]],
-    encoding: str | None,
-    as_json: bool,
-    **options: Any,
-) -> None:
+def import_(workspace: Workspace, path: Path, encoding: str | None, as_json: bool, **options: Any) -> None:
     """Store a table, data set folder, picture folder or zip. Exits 1 if it rejected any row."""
-    table = TableOptions(dict(columns), {value: parse_label(meaning) for value, meaning in labels}, encoding)
+    labels = {value: parse_label(meaning) for value, meaning in options.pop("labels").items()}
+    table = TableOptions(options.pop("columns"), labels, encoding)
     problems: list[object] = []
     with progress_bar() as on_progress:
         report = import_path(
@@ -83,13 +89,10 @@ def import_(
             **options,
         )
     for message in (*problems, *report.notices):
-        _say_quoting(message)
+        say(printable(message))
     if report.conflicts:
         say("Memes in conflict were left as they are. With --update, the file's form is stored as a revision.")
-    if as_json:
-        print_json(asdict(report))
-    else:
-        print_table(_report_rows(report))
+    print_list(asdict(report), _report_rows(report), as_json=as_json)
     if report.rejected:
         raise SystemExit(1)
 
@@ -97,7 +100,7 @@ def import_(
 def _report_rows(report: ImportReport) -> list[tuple[str, str]]:
     rows = {
         "import": "dry run: nothing was stored" if report.dry_run else str(report.batch or ""),
-        "source": report.source,
+        "source": report.sources_summary(),
         "layout": report.layout,
         "columns": ", ".join(f"{role}={column}" for role, column in report.columns.items()),
         "rows": report.summary(),
@@ -129,7 +132,7 @@ def predictions(workspace: Workspace, path: Path, activate: bool, as_json: bool,
     if activate:
         versions.activate(workspace, workspace.owner, report.version)
     for warning in report.warnings():
-        _say_quoting(warning)
+        say(printable(warning))
     if as_json:
         print_json(asdict(report))
     else:
@@ -152,7 +155,7 @@ def list_(workspace: Workspace) -> None:
         (
             each.key,
             f"{each.created_at:%Y-%m-%d %H:%M}",
-            each.source,
+            each.sources,
             each.name,
             each.state,
             *(each.report.get(name, 0) for name in counts),

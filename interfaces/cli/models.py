@@ -5,8 +5,9 @@ from typing import Any
 
 import click
 
-from interfaces.cli.common import json_option, print_json, print_table, progress_bar, say, with_workspace
-from interfaces.cli.training import (
+from memeaudit.interfaces.cli import own_models
+from memeaudit.interfaces.cli.common import json_option, print_json, print_table, progress_bar, say, with_workspace
+from memeaudit.interfaces.cli.training import (
     announce,
     given,
     label_options,
@@ -16,18 +17,20 @@ from interfaces.cli.training import (
     print_version,
     recipe_options,
 )
-from workflows import versions
-from workflows.errors import Refusal
-from workflows.memes import MemeFilter
-from workflows.retrain import comparison, evaluation, ranking, runs, shelf, thresholds, wording
-from workflows.workspace import Workspace
+from memeaudit.workflows.errors import UserError
+from memeaudit.workflows.evaluation import comparison, formatting, ranking, reporting, thresholds
+from memeaudit.workflows.memes import MemeFilter
+from memeaudit.workflows.models import registry, versions
+from memeaudit.workflows.pipeline import runner
+from memeaudit.workflows.retrain import runs
+from memeaudit.workflows.workspace import Workspace
 
 _RESCORE = "A running app rescores by itself; otherwise run: memeaudit score"
 
 
 @click.group()
 def models() -> None:
-    """List, import, compare and activate versions."""
+    """List, add, import, compare and activate versions."""
 
 
 @models.command("list")
@@ -35,7 +38,7 @@ def models() -> None:
 @with_workspace
 def list_(workspace: Workspace, as_json: bool) -> None:
     """List the versions, newest first. A star marks the active one."""
-    found = shelf.describe(workspace, workspace.owner)
+    found = registry.describe(workspace, workspace.owner)
     if as_json:
         print_json(found)
         return
@@ -62,7 +65,7 @@ def list_(workspace: Workspace, as_json: bool) -> None:
 def show(workspace: Workspace, version: str | None, as_json: bool) -> None:
     """Print the data, settings and seed of a version, by default the active one."""
     name = versions.find(workspace, version).name
-    [found] = [each for each in shelf.describe(workspace, workspace.owner) if each["name"] == name]
+    [found] = [each for each in registry.describe(workspace, workspace.owner) if each["name"] == name]
     if as_json:
         print_json(found)
         return
@@ -84,8 +87,12 @@ def import_(workspace: Workspace, path: Path, name: str | None, activate: bool, 
     version's folder from another workspace. Only tensors are read: a file that holds code is refused and never run.
     For a table of another model's scores, use import-predictions.
     """
-    version = shelf.import_version(workspace, workspace.owner, path, name=name)
+    version = registry.import_version(workspace, workspace.owner, path, name=name)
     announce(workspace, version.name, activate=activate, as_json=as_json)
+
+
+for command in (own_models.add, own_models.approve, own_models.second_opinion):
+    models.add_command(command)
 
 
 @models.command()
@@ -112,33 +119,29 @@ def rollback(workspace: Workspace) -> None:
 @label_options
 @json_option
 @with_workspace
-def compare(
-    workspace: Workspace,
-    version: str,
-    reference: str | None,
-    splits: tuple[str, ...],
-    sources: tuple[str, ...],
-    as_json: bool,
-    **labels: Any,
-) -> None:
+def compare(workspace: Workspace, version: str, reference: str | None, as_json: bool, **options: Any) -> None:
     """Compare VERSION with REFERENCE, by default the active one, on memes that neither was trained on."""
-    chosen = MemeFilter(sources=sources, splits=splits)
+    chosen = MemeFilter(sources=options.pop("sources"), splits=options.pop("splits"))
     with progress_bar() as on_progress:
         result = comparison.compare(
-            workspace, workspace.owner, version, reference, chosen, on_progress=on_progress, **labels
+            workspace, workspace.owner, version, reference, chosen, on_progress=on_progress, **options
         )
     if not result.candidate.rows:
-        raise Refusal("No labelled meme is new to both versions and scored by both. Review more, or import a test set.")
+        raise UserError(
+            "No labelled meme is new to both versions and scored by both. Review more, or import a test set."
+        )
     report = comparison.report(result)
     sides = report["candidate"], report["reference"]
     if as_json:
         print_json(report)
     else:
-        print_table([("", *(side["version"] for side in sides)), *wording.side_by_side(report)])
-        click.echo(f"\nAUROC difference: {wording.estimate(**report['auroc_difference'], sign='+')}")
-        click.echo(f"With {wording.labels(sides[0])} labels it fixes {report['fixes']} and breaks {report['breaks']}.")
+        print_table([("", *(side["version"] for side in sides)), *formatting.side_by_side(report)])
+        click.echo(f"\nAUROC difference: {formatting.estimate(**report['auroc_difference'], sign='+')}")
+        click.echo(
+            f"With {formatting.labels(sides[0])} labels it fixes {report['fixes']} and breaks {report['breaks']}."
+        )
         click.echo(report["verdict"])
-    for caveat in wording.comparison_caveats(report):
+    for caveat in formatting.comparison_caveats(report):
         say(caveat)
 
 
@@ -148,28 +151,21 @@ def compare(
 @label_options
 @json_option
 @with_workspace
-def rank(
-    workspace: Workspace,
-    names: tuple[str, ...],
-    splits: tuple[str, ...],
-    sources: tuple[str, ...],
-    as_json: bool,
-    **labels: Any,
-) -> None:
+def rank(workspace: Workspace, names: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Rank versions, by default the ten newest, with the active one, on memes that none of them was trained on."""
-    user, chosen = workspace.owner, MemeFilter(sources=sources, splits=splits)
+    user, chosen = workspace.owner, MemeFilter(sources=options.pop("sources"), splits=options.pop("splits"))
     named = names or ranking.default_names(workspace, user)
     with progress_bar() as on_progress:
-        ground = ranking.rank(workspace, user, named, chosen, on_progress=on_progress, **labels)
+        ground = ranking.rank(workspace, user, named, chosen, on_progress=on_progress, **options)
     report = ranking.report(workspace, user, ground)
     if not report["n"]:
-        raise Refusal("No labelled meme is new to all versions and scored by all. Review more, or import a test set.")
+        raise UserError("No labelled meme is new to all versions and scored by all. Review more, or import a test set.")
     if as_json:
         print_json(report)
     else:
-        print_table(wording.ranking_table(report))
-    say(f"Measured on {report['n']:,} memes with {wording.labels(report['versions'][0])} labels.")
-    for caveat in wording.ranking_caveats(report):
+        print_table(formatting.ranking_table(report))
+    say(f"Measured on {report['n']:,} memes with {formatting.labels(report['versions'][0])} labels.")
+    for caveat in formatting.ranking_caveats(report):
         say(caveat)
 
 
@@ -186,7 +182,9 @@ def combine(workspace: Workspace, names: tuple[str, ...], activate: bool, as_jso
     The weights are fitted on memes that training may use, and only on scores from members that did not train on them.
     """
     settings = given({name: options.pop(name) for name in runs.COMBINING_SETTINGS})
-    make_version(workspace, runs.Order(settings, combine=names, **options), activate=activate, as_json=as_json)
+    make_version(
+        workspace, runs.TrainingRequest(settings, combine=names, **options), activate=activate, as_json=as_json
+    )
 
 
 @models.command()
@@ -206,13 +204,13 @@ def threshold(workspace: Workspace, version: str | None, rule: str | None, targe
     if rule and value is None:
         found = thresholds.evidence(workspace, user, version)
         with progress_bar() as on_progress:
-            evaluation.score_keys(workspace, found.version, found.unscored, on_progress)
+            runner.score_missing(workspace, found.version, found.unscored, on_progress)
         found = thresholds.evidence(workspace, user, found.version.name)
         value = found.choose(rule, target)
-        figures = evaluation.figures(found.rows, value)
+        figures = reporting.figures(found.rows, value)
         say(
-            f"On {figures['n']:,} memes: precision {wording.figure(figures, 'precision')}, "
-            f"recall {wording.figure(figures, 'recall')}."
+            f"On {figures['n']:,} memes: precision {formatting.figure(figures, 'precision')}, "
+            f"recall {formatting.figure(figures, 'recall')}."
         )
     elif rule or value is None:
         raise click.UsageError("Give either --for or --value.")

@@ -4,12 +4,13 @@ from dataclasses import asdict
 
 import click
 
-from interfaces.cli.common import json_option, print_json, print_result, print_table, progress_bar, say, with_workspace
-from workflows import memes
-from workflows.pairs import index, mining, records
-from workflows.pairs.matches import find_matches
-from workflows.pairs.records import PairStatus, Shelf
-from workflows.workspace import Workspace
+from memeaudit.interfaces.cli.common import json_option, print_list, print_result, progress_bar, say, with_workspace
+from memeaudit.workflows import memes
+from memeaudit.workflows.pairs import mining, records
+from memeaudit.workflows.pairs.matches import find_matches
+from memeaudit.workflows.pairs.records import PairList, PairStatus
+from memeaudit.workflows.pipeline import backlog
+from memeaudit.workflows.workspace import Workspace
 
 LABELS = {1: "hateful", 0: "not hateful", None: "no label"}
 
@@ -26,7 +27,7 @@ def mine(workspace: Workspace, as_json: bool) -> None:
     """Find candidate pairs, and conflicts: the same meme with two labels."""
     with progress_bar() as on_progress:
         mined = mining.mine(workspace, workspace.owner, on_progress=on_progress)
-    waiting = records.count(workspace, workspace.owner, Shelf.CANDIDATES, up_to=None)
+    waiting = records.count(workspace, workspace.owner, PairList.CANDIDATES, up_to=None)
     print_result(
         {f"new_{name}": number for name, number in asdict(mined).items()} | {"candidates": waiting}, as_json=as_json
     )
@@ -35,15 +36,17 @@ def mine(workspace: Workspace, as_json: bool) -> None:
 
 
 @pairs.command("list")
-@click.argument("shelf", type=click.Choice([shelf.value for shelf in Shelf]), default=Shelf.CONFIRMED.value)
+@click.argument(
+    "pair_list", type=click.Choice([pair_list.value for pair_list in PairList]), default=PairList.CONFIRMED.value
+)
 @click.option("--limit", type=click.IntRange(1, 5000), default=100, show_default=True, help="The most to print.")
 @json_option
 @with_workspace
-def list_(workspace: Workspace, shelf: str, limit: int, as_json: bool) -> None:
+def list_(workspace: Workspace, pair_list: str, limit: int, as_json: bool) -> None:
     """List pairs, each with its hateful meme first. `memeaudit export pairs` writes all of them."""
     rows = [
         {"first": pair.left.name, "second": pair.right.name, "kind": pair.kind or "conflict", "flag": pair.flag}
-        for pair in records.list_pairs(workspace, workspace.owner, Shelf(shelf), limit=limit)
+        for pair in records.list_pairs(workspace, workspace.owner, PairList(pair_list), limit=limit)
     ]
     _print(rows, as_json=as_json, if_empty="There are none. `memeaudit pairs mine` looks for candidates.")
 
@@ -56,7 +59,7 @@ def matches(workspace: Workspace, reference: str, as_json: bool) -> None:
     """List the memes that share this one's caption or picture."""
     key = memes.resolve(workspace, reference)
     with progress_bar() as on_progress:
-        index.index_all(workspace, on_progress=on_progress)
+        backlog.index_all(workspace, on_progress=on_progress)
     rows = [
         {"meme": match.meme.name, "match": match.relation, "label": LABELS[match.meme.label], "pair": match.status}
         for match in find_matches(workspace, workspace.owner, key)
@@ -84,9 +87,4 @@ def reject(workspace: Workspace, references: tuple[str, str]) -> None:
 
 
 def _print(rows: list[dict[str, str | None]], *, as_json: bool, if_empty: str) -> None:
-    if as_json:
-        print_json(rows)
-    elif rows:
-        print_table([[cell or "" for cell in row.values()] for row in rows])
-    else:
-        say(if_empty)
+    print_list(rows, [[cell or "" for cell in row.values()] for row in rows], as_json=as_json, if_empty=if_empty)

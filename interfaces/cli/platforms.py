@@ -4,12 +4,12 @@ from dataclasses import asdict
 
 import click
 
-from interfaces.cli.common import json_option, print_json, print_table, say, with_workspace
-from workflows.platforms import events
-from workflows.platforms import tokens as stored_tokens
-from workflows.platforms import webhooks as stored_webhooks
-from workflows.platforms.tokens import Scope
-from workflows.workspace import Workspace
+from memeaudit.interfaces.cli.common import json_option, print_list, say, with_workspace
+from memeaudit.workflows.platforms import events
+from memeaudit.workflows.platforms import tokens as stored_tokens
+from memeaudit.workflows.platforms import webhooks as stored_webhooks
+from memeaudit.workflows.platforms.tokens import TokenScope
+from memeaudit.workflows.workspace import Workspace
 
 _number = click.argument("key", metavar="NUMBER", type=int)
 
@@ -26,7 +26,7 @@ def tokens() -> None:
     "--scope",
     "scopes",
     multiple=True,
-    type=click.Choice([scope.value for scope in Scope]),
+    type=click.Choice([scope.value for scope in TokenScope]),
     help="What it may do. Repeat for several.  [default: all]",
 )
 @click.option(
@@ -35,7 +35,7 @@ def tokens() -> None:
 @with_workspace
 def add_token(workspace: Workspace, name: str, source: str | None, scopes: tuple[str, ...], rate: int) -> None:
     """Make a token and print it. It cannot be shown again."""
-    granted = [Scope(scope) for scope in scopes] or list(Scope)
+    granted = [TokenScope(scope) for scope in scopes] or list(TokenScope)
     click.echo(stored_tokens.add(workspace, workspace.owner, name, source=source, scopes=granted, per_minute=rate))
     say("Keep this token now: it cannot be shown again.")
 
@@ -51,13 +51,11 @@ def _token_row(token: stored_tokens.Token) -> tuple[object, ...]:
 def list_tokens(workspace: Workspace, as_json: bool) -> None:
     """List the tokens that are in force."""
     found = stored_tokens.list_tokens(workspace, workspace.owner)
-    if as_json:
-        fields = ("name", "source", "scopes", "per_minute", "created_at", "used_at")
-        print_json([{field: getattr(token, field) for field in fields} for token in found])
-    elif found:
-        print_table([("name", "source", "scopes", "rate", "last used"), *map(_token_row, found)])
-    else:
-        say("There are no tokens. Make one with: memeaudit tokens add NAME")
+    fields = ("name", "source", "scopes", "per_minute", "created_at", "used_at")
+    records = [{field: getattr(token, field) for field in fields} for token in found]
+    header = ("name", "source", "scopes", "rate", "last used")
+    advice = "There are no tokens. Make one with: memeaudit tokens add NAME"
+    print_list(records, [*map(_token_row, found)], header, as_json=as_json, if_empty=advice)
 
 
 @tokens.command()
@@ -96,13 +94,9 @@ def _webhook_row(webhook: stored_webhooks.WebhookView) -> tuple[object, ...]:
 def list_webhooks(workspace: Workspace, as_json: bool) -> None:
     """List the webhooks, and how their deliveries stand. Waiting and failed ones are counted up to 10,000."""
     found = stored_webhooks.list_webhooks(workspace, workspace.owner)
-    if as_json:
-        print_json([asdict(webhook) for webhook in found])
-    elif found:
-        titles = ("number", "url", "source", "state", "delivered", "waiting", "failed", "problem")
-        print_table([titles, *map(_webhook_row, found)])
-    else:
-        say("There are no webhooks. Add one with: memeaudit webhooks add URL")
+    header = ("number", "url", "source", "state", "delivered", "waiting", "failed", "problem")
+    advice = "There are no webhooks. Add one with: memeaudit webhooks add URL"
+    print_list([*map(asdict, found)], [*map(_webhook_row, found)], header, as_json=as_json, if_empty=advice)
 
 
 @webhooks.command("test")

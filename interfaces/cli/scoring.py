@@ -2,21 +2,24 @@
 
 import click
 
-from interfaces.cli.common import json_option, print_json, print_table, progress_bar, say, with_workspace
-from model.explanation import DEFAULT_METHOD, METHODS
-from workflows import explaining, memes, scoring
-from workflows.pairs.index import index_all
-from workflows.status import scoring_failures
-from workflows.workspace import Workspace
+from memeaudit.interfaces.cli.common import json_option, print_json, print_table, progress_bar, say, with_workspace
+from memeaudit.model.api.explanation import DEFAULT_METHOD, METHODS
+from memeaudit.workflows import memes
+from memeaudit.workflows.pipeline import on_demand
+from memeaudit.workflows.serving.status import scoring_failures
+from memeaudit.workflows.worker.catching_up import catch_up
+from memeaudit.workflows.workspace import Workspace
 
 
 @click.command()
 @with_workspace
 def score(workspace: Workspace) -> None:
-    """Score all that the active version has not scored. Exits 1 if a meme could not be scored."""
+    """Score all that the active version has not scored, and order the queue by the team's decisions.
+
+    Exits 1 if a meme could not be scored.
+    """
     with progress_bar() as on_progress:
-        index_all(workspace, on_progress=on_progress)
-        tried = scoring.score_all(workspace, on_progress=on_progress)
+        tried = catch_up(workspace, on_progress)
     failures = scoring_failures(workspace)
     click.echo(f"Scored {tried - sum(failures.values()):,} memes.")
     for cause, number in failures.items():
@@ -36,7 +39,7 @@ def score(workspace: Workspace) -> None:
 def explain(workspace: Workspace, reference: str, version_name: str | None, method: str, as_json: bool) -> None:
     """Explain one meme's score by modality, word and region. Use source:id where the id is ambiguous."""
     key = memes.resolve(workspace, reference)
-    explanation = explaining.explain(workspace, workspace.owner, key, version_name=version_name, method=method)
+    explanation = on_demand.explain(workspace, workspace.owner, key, version_name=version_name, method=method)
     if as_json:
         print_json(explanation)
         return

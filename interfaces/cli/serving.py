@@ -9,14 +9,14 @@ from pathlib import Path
 
 import click
 
-from interfaces.cli import workspace_option
-from interfaces.cli.common import named_root, plain_errors, say, with_workspace
-from interfaces.web.welcome import OPEN_BROWSER
-from workflows.background.processes import NO_WORKER_VARIABLE, supervised_worker
-from workflows.serving.site import HOSTS_VARIABLE, is_loopback
-from workflows.storage.locations import VARIABLES
-from workflows.team import accounts
-from workflows.workspace import ROOT_VARIABLE, Workspace, data_folder
+from memeaudit.interfaces.cli import device_option, workspace_option
+from memeaudit.interfaces.cli.common import named_root, plain_errors, say, with_workspace
+from memeaudit.interfaces.web.welcome import OPEN_BROWSER
+from memeaudit.workflows.background.processes import NO_WORKER_VARIABLE, supervised_worker
+from memeaudit.workflows.serving.site import HOSTS_VARIABLE, is_loopback
+from memeaudit.workflows.storage.locations import VARIABLES
+from memeaudit.workflows.team import accounts
+from memeaudit.workflows.workspace import ROOT_VARIABLE, Workspace, data_folder
 
 _APP = Path(__file__).resolve().parents[2] / "app.py"
 
@@ -64,9 +64,10 @@ def worker(workspace: Workspace) -> None:
 @click.command()
 @_server_options
 @workspace_option
+@device_option()
 def demo(workspace: Path | None, host: str, port: int | None) -> None:
     """Serve a separate workspace that holds the demo memes. It ignores MEMEAUDIT_WORKSPACE and the storage URLs."""
-    from workflows.demo import fill_demo  # It brings the importer, which `serve` need not wait for.
+    from memeaudit.workflows.ingest.demo import fill_demo  # It brings the importer, which `serve` need not wait for.
 
     for variable in VARIABLES.values():
         os.environ.pop(variable, None)

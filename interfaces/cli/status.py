@@ -2,9 +2,9 @@
 
 import click
 
-from interfaces.cli.common import json_option, print_result, with_workspace
-from workflows.status import counts
-from workflows.workspace import Workspace
+from memeaudit.interfaces.cli.common import json_option, print_result, with_workspace
+from memeaudit.workflows.serving.status import counts
+from memeaudit.workflows.workspace import Workspace
 
 
 @click.command()

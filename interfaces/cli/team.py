@@ -1,15 +1,18 @@
 """`users` and `erase`."""
 
 import sys
+from itertools import islice
 
 import click
 
-from interfaces.cli.common import print_table, progress_bar, say, with_workspace
-from workflows import memes
-from workflows.permissions import Role
-from workflows.team import accounts, erasure
-from workflows.workspace import Workspace
+from memeaudit.interfaces.cli.common import print_table, printable, progress_bar, say, with_workspace
+from memeaudit.workflows import memes
+from memeaudit.workflows.maintenance import erasure, purging
+from memeaudit.workflows.permissions import Role
+from memeaudit.workflows.team import accounts
+from memeaudit.workflows.workspace import Workspace
 
+_NAMED = 20
 _ROLE = click.Choice([role.value for role in Role])
 
 
@@ -70,16 +73,28 @@ def password(workspace: Workspace, name: str) -> None:
 @click.option(
     "--older-than", "days", type=click.IntRange(1, 36500), metavar="DAYS", help="All that came in before then."
 )
+@click.option("--with-reposts", is_flag=True, help="Also the memes that show the same picture or content.")
+@click.option("--finish", is_flag=True, help="Finish an erasure that was held up.")
 @click.option("--yes", is_flag=True, help="Do not ask first.")
 @with_workspace
-def erase(workspace: Workspace, references: tuple[str, ...], days: int | None, yes: bool) -> None:
+def erase(
+    workspace: Workspace, references: tuple[str, ...], days: int | None, with_reposts: bool, finish: bool, yes: bool
+) -> None:
     """Erase memes for good: their text, notes, features and each picture that no other meme uses."""
-    if not references and days is None:
+    if not (references or days or finish):
         raise click.UsageError("Give ids or --older-than.")
     keys = [memes.resolve(workspace, reference, withdrawn=True) for reference in references]
+    reposts = erasure.reposts(workspace, workspace.owner, keys=keys, older_than_days=days)
+    if with_reposts:
+        keys += reposts
+    elif reposts:
+        names = ", ".join(islice(reposts.values(), _NAMED)) + (" and more" if len(reposts) > _NAMED else "")
+        say(printable(f"Memes that stay and show the same picture or content: {len(reposts):,} ({names})."))
     number = erasure.count(workspace, workspace.owner, keys=keys, older_than_days=days)
     if number and not yes:
         click.confirm(f"Erase {number:,} memes for good?", abort=True, err=True)
     with progress_bar() as on_progress:
         erased = erasure.erase(workspace, workspace.owner, keys=keys, older_than_days=days, on_progress=on_progress)
+    if leftovers := purging.leftovers(workspace):
+        raise click.ClickException(" ".join([f"The erasure of {erased:,} memes is not complete.", *leftovers]))
     click.echo(f"Erased {erased:,} memes.")

@@ -2,29 +2,28 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import fields
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
 import click
 
-from interfaces.cli.common import json_option, print_json, print_table, progress_bar, say, with_workspace
-from workflows import versions
-from workflows.memes import MemeFilter
-from workflows.retrain import evaluation, runs, shelf, wording
-from workflows.retrain.auxiliary import read_auxiliary
-from workflows.retrain.runs import PRESETS, Order, Recipe
-from workflows.workspace import Workspace
+from memeaudit.interfaces.cli.common import json_option, print_json, print_table, progress_bar, say, with_workspace
+from memeaudit.model.api.contract import Ability
+from memeaudit.model.api.recipe import PRESETS, Recipe
+from memeaudit.workflows.evaluation import formatting, measuring, reporting
+from memeaudit.workflows.memes import MemeFilter
+from memeaudit.workflows.models import registry, versions
+from memeaudit.workflows.retrain import runs
+from memeaudit.workflows.retrain.auxiliary import read_auxiliary
+from memeaudit.workflows.retrain.planning import TrainingRequest, preview
+from memeaudit.workflows.workspace import Workspace
 
 Command = Callable[..., None]
 
 
 def _options(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
-    def add(command: Command) -> Command:
-        for option in reversed(options):
-            command = option(command)
-        return command
-
-    return add
+    return lambda command: reduce(lambda inner, option: option(inner), reversed(options), command)
 
 
 def recipe_options(only: Collection[str] | None = None) -> Callable[[Command], Command]:
@@ -53,6 +52,13 @@ meme_options = _options(
     click.option("--split", "splits", multiple=True, metavar="S", help="Only this split. May be repeated."),
     click.option("--source", "sources", multiple=True, metavar="NAME", help="Only this source. May be repeated."),
 )
+meaning_option = click.option(
+    "--meaning",
+    "meanings",
+    multiple=True,
+    metavar="WORD",
+    help="Use the labels that mean this, such as hate or harm. Repeat it to mix meanings.",
+)
 new_version_options = _options(
     click.option("--name", help="The new version's name.  [default: v1, v2, ...]"),
     click.option("--activate", is_flag=True, help="Score with the new version from now on."),
@@ -68,6 +74,7 @@ def given(settings: dict[str, Any]) -> dict[str, Any]:
 @click.option("--base", metavar="VERSION", help="Build on this version.  [default: active checkpoints, else starter]")
 @click.option("--from-scratch", is_flag=True, help="Build on no version, not even the starter.")
 @label_options
+@meaning_option
 @click.option("--dry-run", is_flag=True, help="Only say what the run would use.")
 @click.option("--preset", type=click.Choice(list(PRESETS)), default="default", help="The settings to start from.")
 @recipe_options()
@@ -87,13 +94,13 @@ def train(workspace: Workspace, activate: bool, dry_run: bool, as_json: bool, **
     """
     settings = given({setting.name: options.pop(setting.name) for setting in fields(Recipe)})
     table, column = options.pop("auxiliary_table"), options.pop("auxiliary_label")
-    order = Order(settings, auxiliary=read_auxiliary(table, column) if table else (), **options)
+    order = TrainingRequest(settings, auxiliary=read_auxiliary(table, column) if table else (), **options)
     if not dry_run:
         make_version(workspace, order, activate=activate, as_json=as_json)
         return
     with progress_bar() as on_progress:
         runs.complete_memes(workspace, on_progress)
-    plan = runs.preview(workspace, workspace.owner, order)
+    plan = preview(workspace, workspace.owner, order)
     if as_json:
         print_json(plan.selection.summary() | {"obstacle": plan.obstacle})
         return
@@ -102,7 +109,7 @@ def train(workspace: Workspace, activate: bool, dry_run: bool, as_json: bool, **
         say(plan.obstacle)
 
 
-def make_version(workspace: Workspace, order: Order, *, activate: bool, as_json: bool) -> None:
+def make_version(workspace: Workspace, order: TrainingRequest, *, activate: bool, as_json: bool) -> None:
     with progress_bar() as on_progress:
         version = runs.train(workspace, workspace.owner, order, on_progress=on_progress)
     announce(workspace, version.name, activate=activate, as_json=as_json)
@@ -112,12 +119,12 @@ def announce(workspace: Workspace, name: str, *, activate: bool, as_json: bool) 
     """Print a new version, after activating it if that was asked."""
     if activate:
         versions.activate(workspace, workspace.owner, name)
-    [version] = [each for each in shelf.describe(workspace, workspace.owner) if each["name"] == name]
+    [version] = [each for each in registry.describe(workspace, workspace.owner) if each["name"] == name]
     if as_json:
         print_json(version)
     else:
         print_version(version)
-    if version["start_only"]:
+    if Ability.SCORES not in version["abilities"]:
         say(f"It cannot score yet. Train on it with: memeaudit train --base {name}")
     elif activate:
         say(f"{name} is active. A running app rescores by itself; otherwise run: memeaudit score")
@@ -126,7 +133,7 @@ def announce(workspace: Workspace, name: str, *, activate: bool, as_json: bool) 
 
 
 def print_version(version: dict[str, Any]) -> None:
-    print_table([("version", version["name"]), *wording.facts(version)])
+    print_table([("version", version["name"]), *formatting.facts(version)])
     if version["data"] and not version["combined"]:
         click.echo()
         _print_data(version["data"])
@@ -135,6 +142,8 @@ def print_version(version: dict[str, Any]) -> None:
 def _print_data(summary: dict[str, Any]) -> None:
     parts = [(p["source"], p["split"] or "-", p["hateful"], p["not_hateful"]) for p in summary["parts"]]
     print_table([("source", "split", "hateful", "not hateful"), *parts])
+    if meanings := summary.get("meanings"):
+        click.echo(f"The labels mean: {', '.join(meanings)}")
     click.echo(f"Confirmed pairs: {summary['pairs']:,}")
     if categories := summary.get("categories"):
         click.echo(f"Categories: {', '.join(f'{name} ({count:,})' for name, count in categories.items())}")
@@ -159,13 +168,13 @@ def evaluate(
     """Measure a version against the labels, with 95% intervals. Memes that lack its score are scored first."""
     chosen = MemeFilter(sources=sources, splits=splits)
     with progress_bar() as on_progress:
-        result = evaluation.evaluate(
-            workspace, workspace.owner, version_name, chosen, on_progress=on_progress, **labels
-        )
-    report = evaluation.report(result)
+        result = measuring.evaluate(workspace, workspace.owner, version_name, chosen, on_progress=on_progress, **labels)
+    report = reporting.report(result)
     if as_json:
         print_json(report)
     else:
-        print_table([("version", report["version"]), ("labels", wording.labels(report)), *wording.measures(report)])
-    for caveat in wording.caveats(report):
+        print_table(
+            [("version", report["version"]), ("labels", formatting.labels(report)), *formatting.measures(report)]
+        )
+    for caveat in formatting.caveats(report):
         say(caveat)

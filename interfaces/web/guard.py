@@ -10,9 +10,9 @@ from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
-from interfaces.web import probes
-from workflows.errors import Outage
-from workflows.serving.site import LOGIN_COOKIE, Site, is_loopback
+from memeaudit.interfaces.web import probes
+from memeaudit.workflows.errors import TransientError
+from memeaudit.workflows.serving.site import LOGIN_COOKIE, Site, is_loopback
 
 _HEADERS = {
     # With this, no user's text can make a browser fetch a picture from elsewhere.
@@ -41,15 +41,15 @@ class Guard:
             await send(message)
 
         try:
-            refusal = await self._refusal(HTTPConnection(scope))
-        except Outage as error:
-            refusal = PlainTextResponse(str(error), 503)
-        if refusal and scope["type"] == "websocket":
+            rejection = await self._rejection(HTTPConnection(scope))
+        except TransientError as error:
+            rejection = PlainTextResponse(str(error), 503)
+        if rejection and scope["type"] == "websocket":
             await WebSocketClose()(scope, receive, send)
         else:
-            await (refusal or self._app)(scope, receive, send_with_headers)
+            await (rejection or self._app)(scope, receive, send_with_headers)
 
-    async def _refusal(self, request: HTTPConnection) -> Response | None:
+    async def _rejection(self, request: HTTPConnection) -> Response | None:
         site = request.state.site = self._site()
         if not _is_own_host(request, site):
             return PlainTextResponse("Unknown host. If this name is yours, serve with --allow-host NAME.", 400)

@@ -6,7 +6,7 @@ import platform
 _M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8
 
 
-def give_back_freed() -> None:
+def limit_malloc_arenas() -> None:
     """glibc gives each thread a heap that keeps what it frees. With the search index's threads, that is 200 MB."""
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 2)

@@ -10,9 +10,9 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from workflows.errors import Outage
-from workflows.serving import health
-from workflows.workspace import Workspace
+from memeaudit.workflows.errors import TransientError
+from memeaudit.workflows.serving import health
+from memeaudit.workflows.workspace import Workspace
 
 # A path may hold a meme's id, so only its first part is kept, and only if it is one of these.
 _AREAS = {"api", "desk", "downloads", "healthz", "login", "metrics", "pictures", "readyz"}
@@ -63,7 +63,7 @@ class _WorkspaceCollector:
     def collect(self) -> Iterator[Metric]:
         try:
             found = health.readings(self.workspace)
-        except Outage:
+        except TransientError:
             found = None
         yield _gauge("database_up", "Whether the database answers.", found is not None)
         yield _gauge("disk_free_bytes", "Free space for the workspace.", shutil.disk_usage(self.workspace.root).free)

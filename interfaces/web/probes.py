@@ -9,16 +9,16 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
-from workflows.extras import require_extra
-from workflows.permissions import Permission
-from workflows.serving import health
-from workflows.serving.site import LOGIN_COOKIE
+from memeaudit.workflows.errors import require_extra
+from memeaudit.workflows.permissions import Permission
+from memeaudit.workflows.serving import health
+from memeaudit.workflows.serving.site import LOGIN_COOKIE
 
 TOKEN_VARIABLE = "MEMEAUDIT_METRICS_TOKEN"
 MIDDLEWARE = []
 
 if find_spec("prometheus_client"):
-    from interfaces.web import metrics
+    from memeaudit.interfaces.web import metrics
 
     MIDDLEWARE.append(Middleware(metrics.Timing))
 

@@ -5,7 +5,7 @@ import threading
 
 import click
 
-from workflows.serving.site import Site
+from memeaudit.workflows.serving.site import Site
 
 OPEN_BROWSER = "--open-browser"
 

@@ -9,8 +9,8 @@ from typing import Any
 from huggingface_hub import hf_hub_download
 from tqdm import tqdm
 
-from model.errors import EncoderUnavailable
-from model.manifest import EncoderSpec
+from memeaudit.model.errors import EncoderUnavailable
+from memeaudit.model.storage.manifest import EncoderSpec
 
 DownloadListener = Callable[[str, int, int], None]
 """Gets the encoder's name, the bytes done and the bytes in all, of the file being fetched."""

@@ -1,7 +1,6 @@
 """Encoders of the picture."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,17 +10,13 @@ from PIL import Image
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor
-from torch.nn.functional import adaptive_avg_pool2d, pad
+from torch.nn.functional import adaptive_avg_pool2d
 
-from model.encoders.base import Encoder, Shown
-from model.errors import MissingRegions
-from model.hardware import device, fast_precision
-from model.inputs import MemeInput
+from memeaudit.model.api.inputs import BLANK_GREY, GRID, MemeInput
+from memeaudit.model.encoders.base import Encoder, Mask, locked_cached_property
+from memeaudit.model.errors import MissingRegions
+from memeaudit.model.hardware import device, fast_precision
 
-GRID = 4
-GRID_BOXES = torch.tensor([[x, y, x + 1, y + 1] for y in range(GRID) for x in range(GRID)]) / GRID
-WHOLE_BOX = torch.tensor([[0.0, 0.0, 1.0, 1.0]])
-BLANK_GREY = 128
 PICTURES_AT_ONCE = 8
 
 
@@ -31,30 +26,33 @@ class PictureEncoder(Encoder):
     modality = "picture"
     preprocessing = f"bilinear square, pooled and {GRID} x {GRID}"
 
-    @cached_property
+    @locked_cached_property
     def network(self) -> Any:
-        network = self._load_network(transformers.SiglipVisionModel, fast_precision())
+        network = self._load_network(transformers.SiglipVisionModel)
         # Its attention puts patches first. Unless they also lie so in memory, torch copies the weights for each patch.
         network.head.register_forward_pre_hook(lambda _, inputs: inputs[0].transpose(0, 1).contiguous().transpose(0, 1))
-        return network.to(device())
+        return network.to(device(), fast_precision())
 
-    @cached_property
+    @locked_cached_property
     def side(self) -> int:
         return self.network.config.image_size
 
     def encode(self, memes: Sequence[MemeInput]) -> list[Tensor]:
-        return self._run(torch.stack([self._pixels(meme) for meme in memes]))
+        return self._run(torch.cat([self._masked_pixels(meme, Mask.hiding(meme.hidden)) for meme in memes]))
 
-    def encode_faded(self, meme: MemeInput, shown: Shown) -> list[Tensor]:
+    def encode_masked(self, meme: MemeInput, mask: Mask) -> list[Tensor]:
+        return self._run(self._masked_pixels(meme, mask))
+
+    def _masked_pixels(self, meme: MemeInput, mask: Mask) -> Tensor:
         """A box fades to grey."""
-        assert shown.boxes is not None
+        assert mask.boxes is not None
         pixels = self._pixels(meme)
         centres = (torch.arange(pixels.shape[-1]) + 0.5) / pixels.shape[-1]
-        opacity = torch.ones(len(shown.keep), 1, *pixels.shape[1:])
-        for (x1, y1, x2, y2), keep in zip(shown.boxes, shown.keep.T, strict=True):
+        opacity = torch.ones(len(mask.keep), 1, *pixels.shape[1:])
+        for (x1, y1, x2, y2), keep in zip(mask.boxes, mask.keep.T, strict=True):
             inside = ((centres >= y1) & (centres < y2))[:, None] & (centres >= x1) & (centres < x2)
             opacity = opacity * torch.where(inside, keep[:, None, None, None], 1.0)
-        return self._run(BLANK_GREY + opacity * (pixels - BLANK_GREY))
+        return BLANK_GREY + opacity * (pixels - BLANK_GREY)
 
     def _pixels(self, meme: MemeInput) -> Tensor:
         if meme.load_picture is None:
@@ -70,7 +68,7 @@ class PictureEncoder(Encoder):
             rows.extend(torch.cat([output.pooler_output.float()[:, None], cells], dim=1))
         return rows
 
-    @cached_property
+    @locked_cached_property
     def _cell_means(self) -> Tensor:
         """(cells, patches). A product, because MPS pools only by whole factors."""
         side = self.network.config.image_size // self.network.config.patch_size
@@ -81,18 +79,18 @@ class RegionFileEncoder(Encoder):
     """The input of the paper's UNITER: each token is a detector's feature vector, its box, and a gate."""
 
     modality = "picture"
+    fits_in_memory = False
 
     def encode(self, memes: Sequence[MemeInput]) -> list[Tensor]:
-        return [pad(torch.cat(read_regions(meme), dim=1), (0, 1), value=1.0) for meme in memes]
+        return [self.encode_masked(meme, Mask.hiding(meme.hidden))[0] for meme in memes]
 
-    def encode_faded(self, meme: MemeInput, shown: Shown) -> list[Tensor]:
+    def encode_masked(self, meme: MemeInput, mask: Mask) -> list[Tensor]:
         """Under boxes that are not its own, a region fades by the share of it that they cover."""
-        assert shown.boxes is not None
+        assert mask.boxes is not None
         features, boxes = read_regions(meme)
-        if torch.equal(boxes, shown.boxes):
-            gates = shown.keep
-        else:
-            gates = (1 - (1 - shown.keep[:, None]) * _covered(boxes.clamp(0, 1), shown.boxes)).prod(dim=-1)
+        same = (boxes[:, None] == mask.boxes).all(dim=-1)
+        covered = same.float() if same.any(dim=0).all() else _covered(boxes.clamp(0, 1), mask.boxes)
+        gates = (1 - (1 - mask.keep[:, None]) * covered).prod(dim=-1)
         return [torch.cat([features, boxes, gate[:, None]], dim=1) for gate in gates]
 
 

@@ -1,17 +1,13 @@
 """VGG (Simonyan and Zisserman 2014), the picture encoder of Sahu et al. (2021), from timm's weights."""
 
-from functools import cached_property
-
 import torch
-from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor
 from torch.nn.functional import conv2d, linear, max_pool2d
 
-from model.encoders.download import fetch
-from model.encoders.picture import PICTURES_AT_ONCE, PictureEncoder
-from model.errors import EncoderUnavailable
-from model.hardware import device, fast_precision
+from memeaudit.model.encoders.base import locked_cached_property
+from memeaudit.model.encoders.picture import PICTURES_AT_ONCE, PictureEncoder
+from memeaudit.model.hardware import device, fast_precision
 
 _IMAGENET_MEAN = torch.tensor([0.485, 0.456, 0.406])[:, None, None]
 _IMAGENET_SPREAD = torch.tensor([0.229, 0.224, 0.225])[:, None, None]
@@ -23,15 +19,9 @@ class VggEncoder(PictureEncoder):
     preprocessing = "bilinear square, last hidden layer"
     side = 224
 
-    @cached_property
+    @locked_cached_property
     def network(self) -> dict[str, Tensor]:
-        folder = fetch(self.spec, ["model.safetensors"])
-        try:
-            weights = load_file(folder / "model.safetensors")
-        except SafetensorError as error:
-            raise EncoderUnavailable(
-                f"The encoder in {folder} is damaged. Delete that folder and try again."
-            ) from error
+        weights = self._load(["model.safetensors"], lambda folder: load_file(folder / "model.safetensors"))
         return {name: weight.to(device(), fast_precision()) for name, weight in weights.items()}
 
     def _run(self, pixels: Tensor) -> list[Tensor]:

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from model.language.lexicon import abusive_words, count_of, library
-from model.language.spelling import LONGEST_WORD, read_word, split_words
+from memeaudit.model.language.lexicon import abusive_words, count_of, library
+from memeaudit.model.language.spelling import LONGEST_WORD, read_word, split_words
 
 RULES = 1
 """Part of the cache key: raise it whenever the rules or the word lists change."""

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple
 
-from model.language.cleaning import clean_words
-from model.language.lexicon import abusive_words, library
+from memeaudit.model.language.cleaning import clean_words
+from memeaudit.model.language.lexicon import abusive_words, library
 
 ROLES = ("subject", "verb", "object", "modifier")
 MOST_WORDS = 200
@@ -18,7 +18,7 @@ _ENDINGS = {"VBG": "ing", "VBZ": "s"}
 _PRONOUNS = ("i", "we", "you", "they")
 
 
-class Token(NamedTuple):
+class TaggedWord(NamedTuple):
     """`word` is the position, among the original words, of the one that this came from."""
 
     text: str
@@ -30,7 +30,7 @@ class Token(NamedTuple):
 class Entities:
     """Each role's tokens, which may be none. `sentiment` holds VADER's `neg`, `neu`, `pos` and `compound`."""
 
-    roles: dict[str, list[Token]]
+    roles: dict[str, list[TaggedWord]]
     sentiment: dict[str, float]
 
     def phrase(self, role: str) -> str:
@@ -50,24 +50,24 @@ def _sentiment() -> Any:
     return library("vaderSentiment.vaderSentiment").SentimentIntensityAnalyzer()
 
 
-def _tagged(cleaned: Sequence[str]) -> list[Token]:
+def _tagged(cleaned: Sequence[str]) -> list[TaggedWord]:
     # Memes are written in capitals, which the tagger would take for names.
     plain = [_MARKERS.sub(" ", word.lower().replace("’", "'")) for word in cleaned]
     found = [(text, position) for position, word in enumerate(plain) for text in _TOKEN.findall(word)]
     english = library("textblob.en")
     alone = english.parser.find_tags(["I" if t == "i" else t for t, _ in found])
-    tokens: list[Token] = []
+    tokens: list[TaggedWord] = []
     for (text, position), (_, usual), (_, tag) in zip(found, alone, english.lexicon.context.apply(alone), strict=True):
         if not text.endswith(_ENDINGS.get(tag, "")):
             tag = usual  # The context rules ignore a word's form, and make a participle of "they hate coffee".
         if tag.startswith("NN") and tokens and tokens[-1].text in _PRONOUNS and text not in abusive_words():
             tag = "VBP"  # The tagger learnt from newspapers, where "hate" and "love" are mostly nouns.
-        tokens.append(Token(text, tag, position))
+        tokens.append(TaggedWord(text, tag, position))
     return tokens
 
 
-def _sentences(tokens: list[Token]) -> list[list[Token]]:
-    sentences: list[list[Token]] = [[]]
+def _sentences(tokens: list[TaggedWord]) -> list[list[TaggedWord]]:
+    sentences: list[list[TaggedWord]] = [[]]
     for token in tokens:
         if token.text in ".!?;:":
             sentences.append([])
@@ -76,7 +76,7 @@ def _sentences(tokens: list[Token]) -> list[list[Token]]:
     return sentences
 
 
-def _roles(tokens: list[Token]) -> dict[str, list[Token]]:
+def _roles(tokens: list[TaggedWord]) -> dict[str, list[TaggedWord]]:
     start = next((i for i, token in enumerate(tokens) if token.tag.startswith(("VB", "MD"))), len(tokens))
     end = start
     while end < len(tokens) and (tokens[end].tag.startswith(("VB", "MD", "RB", "TO")) or tokens[end].text == "all"):
@@ -89,8 +89,8 @@ def _roles(tokens: list[Token]) -> dict[str, list[Token]]:
     return dict(zip(ROLES, (subject, verb, target, modifiers[:1]), strict=True))
 
 
-def _noun_runs(tokens: list[Token]) -> list[list[Token]]:
-    runs: list[list[Token]] = [[]]
+def _noun_runs(tokens: list[TaggedWord]) -> list[list[TaggedWord]]:
+    runs: list[list[TaggedWord]] = [[]]
     for token in tokens:
         if token.tag.startswith("NN"):
             runs[-1].append(token)

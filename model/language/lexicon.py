@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from model.errors import ModelError
+from memeaudit.model.errors import ModelError
 
 ASSETS = Path(__file__).resolve().parents[2] / "assets" / "language"
 _LIBRARIES = ("emoji", "symspellpy", "textblob", "vaderSentiment")

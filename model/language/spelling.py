@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from functools import cache, lru_cache
 from itertools import groupby, islice, product
 
-from model.language.lexicon import abusive_words, count_of, is_known, library, speller
+from memeaudit.model.language.lexicon import abusive_words, count_of, is_known, library, speller
 
 LONGEST_WORD = 60
 _MOST_READINGS = 2048

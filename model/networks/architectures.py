@@ -4,25 +4,25 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from model.networks.fusion import FUSIONS
-from model.networks.members import Member, PaperUniter, SmallTwoStream, SmallUniter, silent_head
-from model.networks.recurrent import Recurrent
-from model.recipe import ATTENTION_HEADS, TRANSFORMERS, Recipe
+from memeaudit.model.api.recipe import ATTENTION_HEADS, TRANSFORMERS, Recipe
+from memeaudit.model.networks.fusion import FUSIONS
+from memeaudit.model.networks.members import Member, PaperUniter, SmallTwoStream, SmallUniter, zero_init
+from memeaudit.model.networks.recurrent import RecurrentMember
 
 ARCHITECTURES: dict[str, type[Member]] = {
     "small-uniter": SmallUniter,
     "paper-uniter": PaperUniter,
     "two-stream": SmallTwoStream,
-    "recurrent": Recurrent,
+    "recurrent": RecurrentMember,
 }
-_UNREAD = {"text-only": ("picture", "tags"), "picture-only": ("caption", "words", "entities")}
+_UNUSED_SLOTS = {"text-only": ("picture", "tags"), "picture-only": ("caption", "words", "entities")}
 
 
 def describe_network(recipe: Recipe, input_widths: Mapping[str, int]) -> dict[str, Any]:
     """The manifest's `network`, for members on frozen encoders."""
-    read = {kind: width for kind, width in input_widths.items() if kind not in _UNREAD.get(recipe.family, ())}
+    read = {kind: width for kind, width in input_widths.items() if kind not in _UNUSED_SLOTS.get(recipe.family, ())}
     inputs = {"input_widths": read, "input_dropout": recipe.dropout}
     if recipe.family not in TRANSFORMERS:
         fusion = recipe.family if recipe.family in FUSIONS else None
@@ -53,7 +53,7 @@ def build_member(network: Mapping[str, Any]) -> Member:
 
 def add_category_head(member: Member, network: Mapping[str, Any]) -> None:
     count = network.get("categories")
-    member.category_head = silent_head(member.summary_width, count) if count else None
+    member.category_head = zero_init(nn.Linear(member.summary_width, count)) if count else None
 
 
 def restore_member(network: Mapping[str, Any], weights: Mapping[str, Tensor]) -> Member:

@@ -8,12 +8,13 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from model.encoders.base import Features
-from model.errors import ModelError
-from model.hardware import device
-from model.manifest import NEIGHBOURS_FILE, member_file, part_folder, read_manifest
-from model.networks.architectures import restore_member
-from model.networks.neighbours import Neighbours
+from memeaudit.model.encoders.base import Features
+from memeaudit.model.errors import ModelError
+from memeaudit.model.hardware import device
+from memeaudit.model.networks.architectures import restore_member
+from memeaudit.model.networks.neighbours import Neighbours
+from memeaudit.model.networks.symbols import SymbolDetector
+from memeaudit.model.storage.manifest import NEIGHBOURS_FILE, SYMBOLS_FILE, member_file, part_folder, read_manifest
 
 
 class Outputs(NamedTuple):
@@ -30,7 +31,9 @@ class Ensemble(nn.Module):
         self.manifest = manifest = read_manifest(folder)
         if manifest.start_only:
             raise ModelError("This version holds pretrained weights with no classifier. Train a version from it first.")
-        self.parts = nn.ModuleList(Ensemble(part_folder(folder, i)) for i in range(len(manifest.parts)))
+        parts = [Ensemble(part_folder(folder, i)) for i in range(len(manifest.parts))]
+        self.parts = nn.ModuleList(parts)
+        self.same_categories = [i for i, part in enumerate(parts) if part.manifest.categories == manifest.categories]
         self.neighbours = None
         try:
             files = [member_file(folder, i) for i in range(len(manifest.weights))]
@@ -39,7 +42,8 @@ class Ensemble(nn.Module):
                 stored = load_file(folder / NEIGHBOURS_FILE)
                 self.neighbours = Neighbours(manifest.network, len(stored["landmarks"]), len(files))
                 self.neighbours.load_state_dict(stored)
-        except (OSError, KeyError, RuntimeError, SafetensorError) as error:
+            self.symbols = SymbolDetector(**load_file(folder / SYMBOLS_FILE)) if manifest.symbols else None
+        except (OSError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
             raise ModelError(f"The version in {folder} is damaged: its weights cannot be read.") from error
         self.to(device()).eval().requires_grad_(False)
 
@@ -49,7 +53,11 @@ class Ensemble(nn.Module):
         terms = (weight * part.logits for weight, part in zip(manifest.parts, parts, strict=True))
         inherited = sum(terms, torch.tensor(manifest.bias, device=device()))
         if not self.members:
-            return Outputs(inherited, torch.cat([part.members for part in parts], dim=1), self._categories_of(parts))
+            # Only the parts that know the same categories as the whole have a say in them.
+            alike = [parts[i].categories for i in self.same_categories]
+            return Outputs(
+                inherited, torch.cat([part.members for part in parts], dim=1), torch.stack(alike).mean(dim=0)
+            )
         # The members' own encoders are listed first, before those that only a part needs.
         inputs = {spec.kind: features[spec] for spec in reversed(manifest.encoders)}
         outputs = torch.stack([member.outputs(inputs) for member in self.members], dim=1)  # type: ignore[operator]
@@ -57,13 +65,9 @@ class Ensemble(nn.Module):
             outputs = torch.lerp(outputs, self.neighbours(inputs), float(manifest.recipe["neighbour_share"]))
         logits, weights = outputs[..., 0].contiguous(), outputs.new_tensor(manifest.weights)
         alone = (inherited + weights.sum() * logits.T).T
-        return Outputs(inherited + logits @ weights, alone, outputs[..., 1:].mean(dim=1).softmax(dim=1))
-
-    def _categories_of(self, parts: list[Outputs]) -> Tensor:
-        """The mean over the parts that know the same categories as the whole."""
-        known = [
-            outputs.categories
-            for part, outputs in zip(self.parts, parts, strict=True)
-            if isinstance(part, Ensemble) and part.manifest.categories == self.manifest.categories
-        ]
-        return torch.stack(known).mean(dim=0)
+        together = inherited + logits @ weights
+        if self.symbols:
+            # Odds are added, so a symbol flags a meme whatever its words, and the lack of one excuses nothing.
+            shown = self.symbols(inputs["picture"].values[:, 0])
+            together, alone = torch.logaddexp(together, shown), torch.logaddexp(alone, shown[:, None])
+        return Outputs(together, alone, outputs[..., 1:].mean(dim=1).softmax(dim=1))

@@ -60,17 +60,19 @@ class GanFusion(Fusion):
             for generator, own in zip(self.generators, (text, picture), strict=True)
         ]
         if self.training:
-            self.contests = list(zip(self.discriminators, generated, (picture, text), strict=True))
+            self.discriminator_inputs = list(zip(self.discriminators, generated, (picture, text), strict=True))
         return self.joiner(torch.cat(generated, dim=1))
 
     def loss(self) -> Tensor:
         """The generators' side, in the non-saturating form."""
-        return torch.stack([_taken_for(judge(fake), real=True) for judge, fake, _ in self.contests]).sum()
+        return torch.stack(
+            [_gan_loss(discriminator(fake), real=True) for discriminator, fake, _ in self.discriminator_inputs]
+        ).sum()
 
     def discriminator_loss(self) -> Tensor:
         losses = [
-            _taken_for(judge(real.detach()), real=True) + _taken_for(judge(fake.detach()), real=False)
-            for judge, fake, real in self.contests
+            _gan_loss(discriminator(real.detach()), real=True) + _gan_loss(discriminator(fake.detach()), real=False)
+            for discriminator, fake, real in self.discriminator_inputs
         ]
         return torch.stack(losses).sum()
 
@@ -107,7 +109,7 @@ def _discriminator(width: int) -> nn.Module:
     )
 
 
-def _taken_for(logits: Tensor, *, real: bool) -> Tensor:
+def _gan_loss(logits: Tensor, *, real: bool) -> Tensor:
     return binary_cross_entropy_with_logits(logits, torch.full_like(logits, real))
 
 

@@ -7,12 +7,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import dropout
 
-from model.encoders.base import Tokens
-from model.encoders.picture import GRID_BOXES, WHOLE_BOX
-from model.encoders.text import WORD_TOKENS
-from model.errors import ModelError
-from model.networks.two_stream import TwoStream
-from model.networks.uniter import Uniter
+from memeaudit.model.api.inputs import GRID_BOXES, WHOLE_BOX
+from memeaudit.model.encoders.base import Tokens
+from memeaudit.model.encoders.text import WORD_TOKENS
+from memeaudit.model.errors import ModelError
+from memeaudit.model.networks.two_stream import TwoStream
+from memeaudit.model.networks.uniter import Uniter
 
 TEXT_SHARE = 0.65
 EXTRA_INPUTS = ("entities", "tags")
@@ -34,16 +34,13 @@ class Member(nn.Module):
 
     summary_width: int
     text_width: int
+    head: nn.Linear
     category_head: nn.Linear | None
-
-    def forward(self, inputs: Inputs) -> Tensor:
-        """One logit for each meme."""
-        return self.judge(self.summarise(inputs))
 
     def outputs(self, inputs: Inputs) -> Tensor:
         """(memes, 1 + categories): the logit of "hateful", then those of the categories."""
         summary = self.summarise(inputs)
-        logits = self.judge(summary)[:, None]
+        logits = self.head(summary)[:, 0, None]  # Without the indexing, gradients round differently for one seed.
         return torch.cat([logits, self.category_head(summary)], dim=1) if self.category_head else logits
 
     def summarise(self, inputs: Inputs) -> Tensor:
@@ -53,9 +50,6 @@ class Member(nn.Module):
     def summarise_text(self, inputs: Inputs) -> Tensor:
         """(memes, text_width), for memes that have no picture."""
         return self.summarise(inputs)
-
-    def judge(self, summary: Tensor) -> Tensor:
-        raise NotImplementedError
 
     def prepare(self, sample: Inputs) -> None:
         """Before training from scratch: take any statistics from a sample of the memes."""
@@ -68,11 +62,7 @@ class Member(nn.Module):
         return None
 
 
-def silent_head(width: int, outputs: int) -> nn.Linear:
-    return silenced(nn.Linear(width, outputs))
-
-
-def silenced(head: nn.Linear) -> nn.Linear:
+def zero_init(head: nn.Linear) -> nn.Linear:
     """It starts from "no opinion", so that a few labels move the score of the version it builds on only a little."""
     nn.init.zeros_(head.weight)
     nn.init.zeros_(head.bias)
@@ -98,7 +88,7 @@ class Standardiser(nn.Module):
         return (vectors - self.mean) / self.spread
 
 
-class OnEncoders(Member):
+class FrozenEncoderMember(Member):
     """A member on frozen encoders. It cuts their output into named streams, and standardises each."""
 
     def __init__(self, stream_widths: Mapping[str, int], input_dropout: float) -> None:
@@ -112,19 +102,22 @@ class OnEncoders(Member):
             assert isinstance(standardiser, Standardiser)
             standardiser.fit(tokens.values[tokens.mask])
 
-    def ready_streams(self, inputs: Inputs, *, dropping: bool = True) -> dict[str, Tokens]:
-        return {name: self._ready(name, tokens, dropping=dropping) for name, tokens in self._streams(inputs).items()}
+    def standardised_streams(self, inputs: Inputs, *, with_dropout: bool = True) -> dict[str, Tokens]:
+        return {
+            name: self._standardised(name, tokens, with_dropout=with_dropout)
+            for name, tokens in self._streams(inputs).items()
+        }
 
-    def _ready(self, name: str, tokens: Tokens, *, dropping: bool = True) -> Tokens:
+    def _standardised(self, name: str, tokens: Tokens, *, with_dropout: bool = True) -> Tokens:
         # One dropout mask for all of a meme's tokens: drawing one for each would take longer than the network.
-        kept = dropout(torch.ones_like(tokens.values[:, :1]), self.input_dropout, self.training and dropping)
+        kept = dropout(torch.ones_like(tokens.values[:, :1]), self.input_dropout, self.training and with_dropout)
         return Tokens(self.standardisers[name](tokens.values) * kept, tokens.mask)
 
     def _streams(self, inputs: Inputs) -> dict[str, Tokens]:
         raise NotImplementedError
 
 
-class SmallUniter(OnEncoders):
+class SmallUniter(FrozenEncoderMember):
     """The sum of the encoders' pooled vectors stands in for [CLS], and the whole picture is a region.
 
     Entities and object tags join the words, as tags do in Oscar.
@@ -145,33 +138,34 @@ class SmallUniter(OnEncoders):
         self.extra_projections = nn.ModuleDict({kind: nn.Linear(extras[kind], width) for kind in extras})
         positions = WORD_TOKENS + 2 + EXTRA_TOKENS * len(extras)
         self.uniter = self.transformer(**size, positions=positions, region_width=picture, dropout=0.0)
-        silenced(self.uniter.head)
+        zero_init(self.uniter.head)
 
     def summarise(self, inputs: Inputs) -> Tensor:
-        return self.uniter.summarise(self.uniter(*self._embedded(self.ready_streams(inputs))))
+        return self.uniter.summarise(self.uniter(*self._embedded(self.standardised_streams(inputs))))
 
-    def judge(self, summary: Tensor) -> Tensor:
-        return self.uniter.head(summary)[:, 0]
+    @property
+    def head(self) -> nn.Linear:  # type: ignore[override]
+        return self.uniter.head
 
-    def token_states(self, ready: Inputs) -> tuple[Tensor, dict[str, Tensor]]:
-        """From `ready_streams`: the summary, and the last states of the streams `words` and `cells`."""
-        states = self.uniter(*self._embedded(ready), every_token=True)
-        words, cells = (ready[name].mask.shape[1] for name in ("words", "cells"))
+    def token_states(self, streams: Inputs) -> tuple[Tensor, dict[str, Tensor]]:
+        """From `standardised_streams`: the summary, and the last states of the streams `words` and `cells`."""
+        states = self.uniter(*self._embedded(streams), every_token=True)
+        words, cells = (streams[name].mask.shape[1] for name in ("words", "cells"))
         text, picture = states.tensor_split([-1 - cells], dim=1)
         return self.uniter.summarise(states), {"words": text[:, -words:], "cells": picture[:, 1:]}
 
-    def _embedded(self, ready: Inputs) -> tuple[Tokens, Tokens, Tensor]:
-        sentence, regions = (_joined([ready[name] for name in names]) for names in _SEQUENCES)
+    def _embedded(self, streams: Inputs) -> tuple[Tokens, Tokens, Tensor]:
+        sentence, regions = (_concatenated([streams[name] for name in names]) for names in _SEQUENCES)
         words = self.word_projection(sentence.values)
-        seen = self.picture_projection(ready["picture"].values) if self.picture_projection else 0.0
-        summary = seen + (self.caption_projection(ready["caption"].values) + words[:, :1]) * TEXT_SHARE
+        seen = self.picture_projection(streams["picture"].values) if self.picture_projection else 0.0
+        summary = seen + (self.caption_projection(streams["caption"].values) + words[:, :1]) * TEXT_SHARE
         extras = [
-            Tokens(projection(ready[kind].values), ready[kind].mask)
+            Tokens(projection(streams[kind].values), streams[kind].mask)
             for kind, projection in self.extra_projections.items()
         ]
         # The words vary in number, so they come last: nothing's position then depends on the rest of the batch.
-        text = [Tokens(summary, ready["caption"].mask), *extras, Tokens(words, sentence.mask)]
-        return _joined(text), regions, torch.cat([WHOLE_BOX, GRID_BOXES]).to(words.device)[None]
+        text = [Tokens(summary, streams["caption"].mask), *extras, Tokens(words, sentence.mask)]
+        return _concatenated(text), regions, torch.tensor([[WHOLE_BOX, *GRID_BOXES]], device=words.device)
 
     def _streams(self, inputs: Inputs) -> dict[str, Tokens]:
         streams = {"caption": inputs["caption"]}
@@ -189,7 +183,7 @@ class SmallTwoStream(SmallUniter):
 _SEQUENCES = (("sentence", "words"), ("picture", "cells"))
 
 
-def _joined(streams: Sequence[Tokens]) -> Tokens:
+def _concatenated(streams: Sequence[Tokens]) -> Tokens:
     return Tokens(*(torch.cat(parts, dim=1) for parts in zip(*streams, strict=True)))
 
 
@@ -202,8 +196,9 @@ class PaperUniter(Member):
         self.uniter = Uniter(**size)
         self.summary_width = size["width"]
 
-    def judge(self, summary: Tensor) -> Tensor:
-        return self.uniter.head(summary)[:, 0]
+    @property
+    def head(self) -> nn.Linear:  # type: ignore[override]
+        return self.uniter.head
 
     def summarise(self, inputs: Inputs) -> Tensor:
         pieces, regions = inputs["word-pieces"], inputs["regions"]
@@ -213,8 +208,3 @@ class PaperUniter(Member):
         words = self.word_pieces(pieces.values[..., 0].long()) * pieces.values[..., 1:]
         states = self.uniter(Tokens(words, pieces.mask), Tokens(features, regions.mask), boxes, gates)
         return self.uniter.summarise(states)
-
-
-def pooled_vectors(inputs: Inputs, kinds: Sequence[str]) -> Tensor:
-    """Each encoder's first token, side by side."""
-    return torch.cat([inputs[kind].values[:, 0] for kind in kinds], dim=1)

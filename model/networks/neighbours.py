@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, normalize
 
-from model.networks.members import Inputs, Standardiser, pooled_vectors
+from memeaudit.model.networks.members import Inputs, Standardiser
 
 # The picture counts most, since its encoder also reads the printed caption.
 SHARES = {"picture": 0.5, "caption": 0.2, "words": 0.3}
@@ -41,18 +41,18 @@ class Neighbours(nn.Module):
 
     def forward(self, inputs: Inputs) -> Tensor:
         """(memes, members, 1 + categories), like each member's `outputs`."""
-        likeness = self.likeness(self.directions(pooled_vectors(inputs, self.kinds)))
-        logits = (likeness @ self.votes.T)[..., None]
+        similarity = self.kernel(self.directions(torch.cat([inputs[kind].values[:, 0] for kind in self.kinds], dim=1)))
+        logits = (similarity @ self.votes.T)[..., None]
         if self.category_votes is None:
             return logits
-        return torch.cat([logits, (likeness @ self.category_votes).transpose(0, 1)], dim=2)
+        return torch.cat([logits, (similarity @ self.category_votes).transpose(0, 1)], dim=2)
 
     def directions(self, vectors: Tensor) -> Tensor:
         """Unit vectors, whose dot product is the mean of the encoders' cosines, weighted by SHARES."""
         blocks = self.standardiser(vectors).split(self.widths, dim=1)
         return torch.cat([normalize(b, dim=1) * share**0.5 for b, share in zip(blocks, self.shares, strict=True)], 1)
 
-    def likeness(self, directions: Tensor) -> Tensor:
+    def kernel(self, directions: Tensor) -> Tensor:
         return torch.exp(SHARPNESS * (directions @ self.landmarks.T - 1))
 
     def stored(self) -> dict[str, Tensor]:
@@ -69,8 +69,8 @@ class NeighbourFitter:
         directions = neighbours.directions(vectors)
         neighbours.landmarks = directions[chosen].half().float()
         # The jitter keeps repeated memes from making the matrix singular.
-        self.root = torch.linalg.cholesky(neighbours.likeness(neighbours.landmarks) + 1e-2 * torch.eye(len(chosen)))
-        self.features = torch.linalg.solve_triangular(self.root, neighbours.likeness(directions).T, upper=False).T
+        self.root = torch.linalg.cholesky(neighbours.kernel(neighbours.landmarks) + 1e-2 * torch.eye(len(chosen)))
+        self.features = torch.linalg.solve_triangular(self.root, neighbours.kernel(directions).T, upper=False).T
 
     def fit(self, member: int, labels: Tensor, offsets: Tensor, counts: Tensor) -> Tensor:
         """Learn what `offsets` (logits) miss, counting each meme `counts` times. Gives every meme's logit."""

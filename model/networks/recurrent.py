@@ -6,10 +6,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
-from model.encoders.base import Tokens
-from model.encoders.parts import PARTS
-from model.networks.fusion import FUSIONS, GanFusion
-from model.networks.members import Adversary, Inputs, OnEncoders, silenced, silent_head
+from memeaudit.model.encoders.base import Tokens
+from memeaudit.model.encoders.preprocessed import PARTS
+from memeaudit.model.networks.fusion import FUSIONS, GanFusion
+from memeaudit.model.networks.members import Adversary, FrozenEncoderMember, Inputs, zero_init
 
 TOKENS_OF_NO_TEXT = 3
 """The mean, and the marks of the start and the end."""
@@ -37,7 +37,7 @@ class WordAttention(nn.Module):
         return self.output(torch.cat([(attention[:, None] @ states)[:, 0], query], dim=1))
 
 
-class Recurrent(OnEncoders):
+class RecurrentMember(FrozenEncoderMember):
     """Reads the modalities that are in `input_widths`. With only one of them there is no `fusion`.
 
     The caption and the post pass through the BiLSTM apart. Entities join the text's vector, and tags the picture's.
@@ -51,11 +51,11 @@ class Recurrent(OnEncoders):
         if "words" in widths:
             self.reader = WordAttention(widths["words"], width)
             # Until training shows a difference, a post counts as a caption would.
-            self.post_only = silenced(nn.Linear(width, width))
+            self.post_only = zero_init(nn.Linear(width, width))
         self.fusion = FUSIONS[fusion](width) if fusion else None
         self.text_width = width
         self.summary_width = self.fusion.fused_width if self.fusion else width
-        self.head = silent_head(self.summary_width, 1)
+        self.head = zero_init(nn.Linear(self.summary_width, 1))
 
     def summarise(self, inputs: Inputs) -> Tensor:
         if self.fusion:
@@ -65,9 +65,6 @@ class Recurrent(OnEncoders):
     def summarise_text(self, inputs: Inputs) -> Tensor:
         caption, post = (self._read(inputs[f"words/{part}"]) for part in PARTS)
         return torch.tanh(caption + post + self.post_only(post) + self._pooled(inputs, ["entities"]))
-
-    def judge(self, summary: Tensor) -> Tensor:
-        return self.head(summary)[:, 0]
 
     def fusion_loss(self) -> Tensor | float:
         return self.fusion.loss() if self.fusion else 0.0
@@ -82,7 +79,7 @@ class Recurrent(OnEncoders):
         written = text.mask.sum(dim=1, keepdim=True) > TOKENS_OF_NO_TEXT
         if not written.any():
             return text.values.new_zeros(len(written), self.text_width)
-        return self.reader(self._ready("words", text)) * written
+        return self.reader(self._standardised("words", text)) * written
 
     def _picture(self, inputs: Inputs) -> Tensor:
         return torch.tanh(torch.as_tensor(self._pooled(inputs, ["picture", "vgg", "tags"])))
@@ -92,7 +89,7 @@ class Recurrent(OnEncoders):
         total: Tensor | float = 0.0
         for kind, tokens in self._streams(inputs).items():
             if kind in kinds:
-                values, mask = self._ready(kind, tokens)
+                values, mask = self._standardised(kind, tokens)
                 total = total + self.projections[kind]((values * mask[..., None]).sum(1) / mask.sum(1, keepdim=True))
         return total
 

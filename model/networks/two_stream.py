@@ -5,8 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from model.encoders.base import Tokens
-from model.networks.uniter import Layer, Uniter
+from memeaudit.model.encoders.base import Tokens
+from memeaudit.model.networks.uniter import TransformerLayer, Uniter
 
 
 class TwoStream(Uniter):
@@ -14,8 +14,8 @@ class TwoStream(Uniter):
 
     def __init__(self, *, width: int, layers: int, heads: int, inner_width: int, dropout: float, **rest: Any) -> None:
         super().__init__(width=width, layers=layers, heads=heads, inner_width=inner_width, dropout=dropout, **rest)
-        self.picture_layers = nn.ModuleList(Layer(width, heads, inner_width, dropout) for _ in range(layers))
-        self.cross_layers = nn.ModuleList(Layer(width, heads, inner_width, dropout) for _ in range(layers))
+        self.picture_layers = nn.ModuleList(TransformerLayer(width, heads, inner_width, dropout) for _ in range(layers))
+        self.cross_layers = nn.ModuleList(TransformerLayer(width, heads, inner_width, dropout) for _ in range(layers))
 
     def attend(self, words: Tokens, regions: Tokens, *, every_token: bool) -> Tensor:
         """The first state is the sum of the two streams' first states."""
@@ -25,9 +25,9 @@ class TwoStream(Uniter):
         for for_text, for_picture, cross in zip(self.layers, self.picture_layers, self.cross_layers, strict=True):
             text = for_text(text, text, words.mask, within_text)
             picture = for_picture(picture, picture, regions.mask, within_picture)
-            asking = slice(1 if cross is self.cross_layers[-1] and not every_token else None)
+            queries = slice(1 if cross is self.cross_layers[-1] and not every_token else None)
             text, picture = (
-                cross(text[:, asking], picture, regions.mask, text_to_picture),
-                cross(picture[:, asking], text, words.mask, picture_to_text),
+                cross(text[:, queries], picture, regions.mask, text_to_picture),
+                cross(picture[:, queries], text, words.mask, picture_to_text),
             )
         return torch.cat([text[:, :1] + picture[:, :1], text[:, 1:], picture], dim=1)

@@ -6,14 +6,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import gelu, scaled_dot_product_attention
 
-from model.encoders.base import Tokens
+from memeaudit.model.encoders.base import Tokens
 
 
 def _norm(width: int) -> nn.LayerNorm:
     return nn.LayerNorm(width, eps=1e-12)
 
 
-class Layer(nn.Module):
+class TransformerLayer(nn.Module):
     """A post-norm BERT layer."""
 
     def __init__(self, width: int, heads: int, inner_width: int, dropout: float) -> None:
@@ -24,24 +24,24 @@ class Layer(nn.Module):
         self.attention_norm, self.output_norm = _norm(width), _norm(width)
         self.dropout = nn.Dropout(dropout)
 
-    def forward(self, asking: Tensor, states: Tensor, mask: Tensor, rates: Tensor | None = None) -> Tensor:
-        """The next states of `asking`, which attends to `states` (memes, tokens, width).
+    def forward(self, queries: Tensor, states: Tensor, mask: Tensor, rates: Tensor | None = None) -> Tensor:
+        """The next states of `queries`, which attends to `states` (memes, tokens, width).
 
-        `rates` (asking tokens, tokens) replace the dropout of the attention, with one draw for all heads.
+        `rates` (queries, tokens) replace the dropout of the attention, with one draw for all heads.
         """
         query, key, value = (
             projected.unflatten(-1, (self.heads, -1)).transpose(1, 2)
-            for projected in (self.query(asking), self.key(states), self.value(states))
+            for projected in (self.query(queries), self.key(states), self.value(states))
         )
         if rates is None:
             dropout = self.dropout.p if self.training else 0.0
             context = scaled_dot_product_attention(query, key, value, mask[:, None, None], dropout_p=dropout)
         else:
-            likeness = (query @ key.mT / key.shape[-1] ** 0.5).masked_fill(~mask[:, None, None], -torch.inf)
-            kept = (torch.rand_like(likeness[:, :1]) >= rates) / (1 - rates)
-            context = (likeness.softmax(dim=-1) * kept) @ value
-        asking = self.attention_norm(asking + self.dropout(self.attended(context.transpose(1, 2).flatten(2))))
-        return self.output_norm(asking + self.dropout(self.contract(gelu(self.expand(asking)))))
+            similarity = (query @ key.mT / key.shape[-1] ** 0.5).masked_fill(~mask[:, None, None], -torch.inf)
+            kept = (torch.rand_like(similarity[:, :1]) >= rates) / (1 - rates)
+            context = (similarity.softmax(dim=-1) * kept) @ value
+        queries = self.attention_norm(queries + self.dropout(self.attended(context.transpose(1, 2).flatten(2))))
+        return self.output_norm(queries + self.dropout(self.contract(gelu(self.expand(queries)))))
 
 
 class Uniter(nn.Module):
@@ -63,7 +63,7 @@ class Uniter(nn.Module):
         self.positions, self.token_types = nn.Embedding(positions, width), nn.Embedding(2, width)
         self.feature_projection, self.box_projection = nn.Linear(region_width, width), nn.Linear(7, width)
         self.text_norm, self.feature_norm, self.box_norm, self.region_norm = (_norm(width) for _ in range(4))
-        self.layers = nn.ModuleList(Layer(width, heads, inner_width, dropout) for _ in range(layers))
+        self.layers = nn.ModuleList(TransformerLayer(width, heads, inner_width, dropout) for _ in range(layers))
         self.pooler, self.head = nn.Linear(width, width), nn.Linear(width, 1)
         self.dropout = nn.Dropout(dropout)
         for embedding in (self.positions, self.token_types):
@@ -92,8 +92,8 @@ class Uniter(nn.Module):
             is_region = (torch.arange(mask.shape[1], device=mask.device) >= words.mask.shape[1]).long()
             rates = rates[is_region][:, is_region]
         for layer in self.layers:
-            asking = slice(1 if layer is self.layers[-1] and not every_token else None)
-            states = layer(states[:, asking], states, mask, None if rates is None else rates[asking])
+            queries = slice(1 if layer is self.layers[-1] and not every_token else None)
+            states = layer(states[:, queries], states, mask, None if rates is None else rates[queries])
         return states
 
     def summarise(self, states: Tensor) -> Tensor:

@@ -2,14 +2,15 @@
 
 import streamlit as st
 
-from pages.alerts import destinations
-from pages.parts import html, layout
-from pages.parts.session import current_user, rerun_with, shown_errors
-from pages.parts.text import plain
-from workflows.alerts import inbox, subscriptions
-from workflows.alerts.destinations import Recipient, own
-from workflows.permissions import Permission, Person
-from workflows.workspace import Workspace
+from memeaudit.pages.alerts import destinations
+from memeaudit.pages.navigation import REFRESH_SECONDS
+from memeaudit.pages.parts import html, layout
+from memeaudit.pages.parts.session import current_user, rerun_with, shown_errors
+from memeaudit.pages.parts.text import plain
+from memeaudit.workflows.alerts import inbox, subscriptions
+from memeaudit.workflows.alerts.destinations import Recipient, own
+from memeaudit.workflows.permissions import Permission, Person
+from memeaudit.workflows.workspace import Workspace
 
 
 def render(workspace: Workspace, user: Person) -> None:
@@ -22,36 +23,37 @@ def render(workspace: Workspace, user: Person) -> None:
         elif recipient.subscription is None:
             layout.empty(user, "You get no alerts yet", "Choose a threshold and subscribe.")
         else:
-            _alerts(workspace, user)
+            _alerts(workspace)
     with choosing:
         _subscription(workspace, user, recipient)
     if user.may(Permission.ADMINISTER):
         destinations.render(workspace, user)
 
 
-def _alerts(workspace: Workspace, user: Person) -> None:
+@st.fragment(run_every=REFRESH_SECONDS)
+def _alerts(workspace: Workspace) -> None:
+    user = current_user()
     if not (bursts := inbox.digests(workspace, user)):
         layout.empty(user, "Nothing has passed your threshold", "Memes that are scored from now on are listed here.")
         return
-    news = inbox.news(workspace, user) or inbox.Summary()
+    news = inbox.news(workspace, user) or inbox.AlertSummary()
     with st.container(border=True):
-        with st.container(horizontal=True, vertical_alignment="center"):
-            st.subheader(f"{news.count:,} new" if news.count else "Nothing new", anchor=False)
-            st.button(
-                "Mark all as read",
-                disabled=not news.count,
-                on_click=lambda: inbox.mark_read(workspace, current_user(), up_to=news.newest),
-            )
-        st.html(f"<style>{html.asset('styles/alerts.css')}</style>" + html.render("alerts.html", bursts=bursts))
+        with layout.row(f"{news.count:,} new" if news.count else "Nothing new"):
+            st.button("Mark all as read", disabled=not news.count, on_click=_mark_read, args=(workspace, news.newest))
+        st.html(html.stylesheet("alerts") + html.render("alerts.html", bursts=bursts))
         if sum(map(len, bursts)) == inbox.NEWEST:
             st.caption(f"These are the newest {inbox.NEWEST:,}. Review has every undecided meme, by its score.")
+
+
+def _mark_read(workspace: Workspace, newest: int) -> None:
+    inbox.mark_read(workspace, current_user(), up_to=newest)
+    st.rerun()  # For the count in the menu.
 
 
 def _subscription(workspace: Workspace, user: Person, recipient: Recipient) -> None:
     old, known = recipient.subscription, subscriptions.categories(workspace)
     chosen = old.categories if old else []
-    with st.form("subscription"), shown_errors():
-        st.subheader("Your subscription", anchor=False)
+    with layout.form("subscription", "Your subscription"):
         threshold = st.slider(
             "Your threshold", 0.0, 1.0, old.threshold if old else subscriptions.DEFAULT_THRESHOLD, 0.01
         )

@@ -4,29 +4,22 @@ from urllib.parse import urljoin
 
 import streamlit as st
 
-from pages.parts import layout
-from pages.parts.session import rerun_with, shown_errors
-from pages.parts.text import plain, when
-from workflows.alerts import destinations, subscriptions
-from workflows.alerts.destinations import Recipient
-from workflows.permissions import Person
-from workflows.team import accounts
-from workflows.workspace import Workspace
-
-_STATE_COLOURS = {"active": "green", "failing": "red"}
+from memeaudit.pages.parts import layout
+from memeaudit.pages.parts.session import rerun_with
+from memeaudit.pages.parts.text import plain, when
+from memeaudit.workflows.alerts import destinations, subscriptions
+from memeaudit.workflows.alerts.destinations import Recipient
+from memeaudit.workflows.permissions import Person
+from memeaudit.workflows.team import accounts
+from memeaudit.workflows.workspace import Workspace
 
 
 def render(workspace: Workspace, user: Person) -> None:
     listing, adding = st.columns([3, 2], gap="medium")
     with listing:
-        if recipients := destinations.list_recipients(workspace, user):
-            with st.container(border=True):
-                st.subheader("Who gets alerts", anchor=False)
-                for recipient in recipients:
-                    with shown_errors():
-                        _recipient(workspace, user, recipient)
-        else:
-            layout.empty(user, "Nobody subscribes yet", "Each person subscribes on this page.")
+        recipients = destinations.list_recipients(workspace, user)
+        nobody = ("Nobody subscribes yet", "Each person subscribes on this page.")
+        layout.listing(workspace, user, "Who gets alerts", recipients, _recipient, if_empty=nobody)
     with adding:
         _set_destination(workspace, user)
 
@@ -38,11 +31,13 @@ def _recipient(workspace: Workspace, user: Person, recipient: Recipient) -> None
         f"by {recipient.service}" if recipient.service else "in the app only",
         f"last sent {when(recipient.sent_at)}" if recipient.sent_at else "",
     ]
-    with st.container(horizontal=True, vertical_alignment="center", key=f"recipient-{person.key}"):
+    with layout.row(key=f"recipient-{person.key}"):
         with st.container(gap=None):
             st.text(person.name)
             st.caption(plain(" · ".join(filter(None, facts))))
-        st.badge(recipient.state.capitalize(), color=_STATE_COLOURS.get(recipient.state, "gray"))  # type: ignore[arg-type]
+            if recipient.stopped:
+                st.caption(f":red[{plain(recipient.stopped)}]")
+        layout.delivery_badge(recipient.state)
         testing = recipient.service and st.button("Send a test", key=f"test-{person.key}")
         removing = recipient.service and st.button("Stop sending", key=f"stop-{person.key}")
     if testing:
@@ -56,8 +51,7 @@ def _recipient(workspace: Workspace, user: Person, recipient: Recipient) -> None
 
 def _set_destination(workspace: Workspace, user: Person) -> None:
     names = [person.name for person in accounts.list_accounts(workspace, user) if not person.disabled] or [user.name]
-    with st.form("destination", clear_on_submit=True), shown_errors():
-        st.subheader("Send to email or chat", anchor=False)
+    with layout.form("destination", "Send to email or chat", clear_on_submit=True):
         name = st.selectbox("Whose alerts", names)
         url = st.text_input("Apprise URL", placeholder="slack://…, mailtos://…, ntfys://…", autocomplete="off")
         address = st.text_input(

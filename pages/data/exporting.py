@@ -4,36 +4,34 @@ from typing import Any
 
 import streamlit as st
 
-from pages.parts.filters import choose_labels
-from pages.parts.layout import empty, heading
-from pages.parts.progress import download_button, follow_job
-from pages.parts.session import rerun_with, shown_errors
-from pages.parts.text import counted, plain, when
-from workflows import memes, versions
-from workflows.background import jobs
-from workflows.export import downloads
-from workflows.export.kinds import KINDS, Kind
-from workflows.export.label_studio import LABELLING_SETUP
-from workflows.export.scope import Selection
-from workflows.export.snapshots import create_snapshot, list_snapshots
-from workflows.permissions import Permission, Person
-from workflows.workspace import Workspace
+from memeaudit.pages.parts import layout
+from memeaudit.pages.parts.filters import choose_labels
+from memeaudit.pages.parts.progress import download_button, follow_job
+from memeaudit.pages.parts.session import rerun_with, shown_errors
+from memeaudit.pages.parts.text import counted, plain, when
+from memeaudit.workflows import memes
+from memeaudit.workflows.background import jobs
+from memeaudit.workflows.datasets.snapshots import create_snapshot, list_snapshots
+from memeaudit.workflows.export import downloads
+from memeaudit.workflows.export.kinds import KINDS, ExportKind
+from memeaudit.workflows.export.label_studio import LABELLING_SETUP
+from memeaudit.workflows.export.scope import ExportOptions
+from memeaudit.workflows.models import versions
+from memeaudit.workflows.permissions import Permission, Person
+from memeaudit.workflows.workspace import Workspace
 
 _FORMATS = {".csv": "CSV", ".xlsx": "Excel", ".jsonl": "JSON Lines", ".parquet": "Parquet", ".zip": "Zip with pictures"}
-_FILES_SHOWN = 4
+_MOST_FILES, _FILES_ON_A_PAGE = 1000, 20
+_FILES_IN_SIGHT, _LIST_HEIGHT = 4, 400
 
 
 def render(workspace: Workspace, user: Person) -> None:
-    heading(
+    layout.heading(
         "Export", "Take data out for training, analysis or another tool. Quarantined and erased memes are left out."
     )
     if not memes.browse(workspace, user, memes.MemeFilter(), limit=1):
-        empty(
-            user,
-            "Nothing to export yet",
-            "Import some memes. Their labels, scores and decisions can then be exported here.",
-            go_to="import",
-        )
+        advice = "Import some memes. Their labels, scores and decisions can then be exported here."
+        layout.empty(user, "Nothing to export yet", advice, go_to="import")
         return
     choice, form, side = st.columns([2, 4, 4], gap="large")
     with choice:
@@ -67,16 +65,18 @@ def _export_form(workspace: Workspace, user: Person, what: str) -> None:
     if kind.names_people and user.may(Permission.OVERSEE):
         chosen["real_names"] = st.checkbox("Give people's names instead of pseudonyms")
     if st.button("Export", type="primary"):
-        downloads.start_export(workspace, user, what, suffix, Selection(**chosen))
+        downloads.start_export(workspace, user, what, suffix, ExportOptions(**chosen))
     if what == "label-studio":
         st.caption("Give the Label Studio project this labelling set-up:")
         st.code(LABELLING_SETUP, language="xml")
 
 
-def _contents(workspace: Workspace, user: Person, kind: Kind) -> dict[str, Any]:
+def _contents(workspace: Workspace, user: Person, kind: ExportKind) -> dict[str, Any]:
     chosen: dict[str, Any] = {}
     if kind.uses_labels:
         chosen |= choose_labels(workspace, user, key="export-labels")
+    if kind.uses_meanings and len(known := downloads.meanings_to_choose(workspace)) > 1:
+        chosen["meanings"] = st.multiselect("Labels that mean", known)
     if kind.uses_version:
         names = [version.name for version in versions.list_versions(workspace)]
         chosen["version"] = st.selectbox("Version", names, index=names.index(versions.find(workspace).name))
@@ -98,20 +98,27 @@ def _filters(workspace: Workspace, user: Person) -> dict[str, Any]:
 
 def _files(workspace: Workspace, user: Person) -> None:
     st.subheader("Your files", anchor=False)
-    recent = jobs.recent(workspace, downloads.run_export, of=user, limit=_FILES_SHOWN)
+    recent = jobs.recent(workspace, downloads.run_export, of=user, limit=_MOST_FILES)
     if not recent:
         st.caption("Choose what to export. The file is then ready here, and is kept for a day.")
-    for job in recent:
-        with st.container(border=True):
-            if (done := follow_job(workspace, job.key)) and (result := done.result):
-                with st.container(horizontal=True, vertical_alignment="center"):
-                    with st.container(gap=None):
-                        st.markdown(f"**{plain(result['file'])}**")
-                        made_with = result["made_with"] and f", with {result['made_with']}"
-                        st.caption(plain(f"{counted(result['rows'], 'row')}{made_with} · {when(done.created_at)}"))
-                    download_button(done, "Download")
-                for notice in result["notices"]:
-                    st.caption(plain(notice))
+        return
+    paged = layout.paged(lambda: len(recent), _FILES_ON_A_PAGE, key=f"files-{recent[0].key}")
+    with paged as offset, st.container(border=False, height=_LIST_HEIGHT if recent[_FILES_IN_SIGHT:] else "content"):
+        for job in recent[offset : offset + _FILES_ON_A_PAGE]:
+            with st.container(border=True):
+                _file(workspace, job.key)
+
+
+def _file(workspace: Workspace, job_key: int) -> None:
+    if (done := follow_job(workspace, job_key)) and (result := done.result):
+        with layout.row():
+            with st.container(gap=None):
+                st.markdown(f"**{plain(result['file'])}**")
+                made_with = result["made_with"] and f", with {result['made_with']}"
+                st.caption(plain(f"{counted(result['rows'], 'row')}{made_with} · {when(done.created_at)}"))
+            download_button(done, "Download")
+        for notice in result["notices"]:
+            st.caption(plain(notice))
 
 
 def _snapshots(workspace: Workspace, user: Person) -> None:

@@ -5,25 +5,25 @@ from typing import Any
 
 import streamlit as st
 
-from pages import navigation
-from pages.data import mapping, results
-from pages.data.earlier import earlier_imports
-from pages.parts import html
-from pages.parts.layout import heading
-from pages.parts.progress import follow_job
-from pages.parts.session import shown_errors
-from pages.parts.text import counted, plain
-from workflows.background import jobs
-from workflows.demo import is_demo
-from workflows.ingest import uploads
-from workflows.ingest.predictions import import_predictions
-from workflows.ingest.uploads import Preview, Upload
-from workflows.memes import source_names
-from workflows.permissions import Permission, Person
-from workflows.workspace import Workspace
+from memeaudit.pages import navigation
+from memeaudit.pages.data import destination, mapping, results
+from memeaudit.pages.data.batches import show_batches
+from memeaudit.pages.parts import html, layout
+from memeaudit.pages.parts.progress import follow_job
+from memeaudit.pages.parts.session import shown_errors
+from memeaudit.pages.parts.text import counted, plain
+from memeaudit.workflows.background import jobs
+from memeaudit.workflows.ingest import ImportReport, uploads
+from memeaudit.workflows.ingest.demo import is_demo
+from memeaudit.workflows.ingest.predictions import import_predictions
+from memeaudit.workflows.ingest.uploads import Preview, Upload
+from memeaudit.workflows.memes import source_names
+from memeaudit.workflows.permissions import Permission, Person
+from memeaudit.workflows.workspace import Workspace
 
 _ACCEPTED = {
-    ":material/image: Pictures": "JPEG, PNG, GIF, WebP, AVIF or HEIC, on their own. Their captions are read for you.",
+    ":material/image: Pictures and videos": "JPEG, PNG, GIF, WebP, AVIF, HEIC, MP4, WebM or MOV, on their own. "
+    "Their captions are read for you.",
     ":material/table: A table with its pictures": "CSV, TSV, Excel, Parquet, JSON or JSON Lines, with columns such as "
     "id, img, text and label. Other names can be mapped, and other columns are kept.",
     ":material/folder_zip: A data set as downloaded": "Hateful Memes, WOAH-5, MMHS150K, HarMeme, MultiOFF, Memotion, "
@@ -32,7 +32,7 @@ _ACCEPTED = {
 
 
 def render(workspace: Workspace, user: Person) -> None:
-    heading("Import", "Bring in memes to score and review. Importing the same files twice adds nothing.")
+    layout.heading("Import", "Bring in memes to score and review. Importing the same files twice adds nothing.")
     if is_demo(workspace):
         st.info("What you import here stays in the demo. `memeaudit serve` opens a workspace of your own.")
     memes, scores, earlier = st.tabs(["Memes", "Another model's scores", "Earlier imports"], key="import-tab")
@@ -41,47 +41,36 @@ def render(workspace: Workspace, user: Person) -> None:
     with scores, shown_errors():
         _import_scores(workspace, user)
     with earlier, shown_errors():
-        earlier_imports(workspace, user)
+        show_batches(workspace, user)
 
 
 def _import_memes(workspace: Workspace, user: Person) -> None:
+    # From the database and not the session, so that a reload loses no report.
     latest = next(iter(jobs.recent(workspace, uploads.run_import, of=user, limit=1)), None)
-    if latest and latest.state in jobs.UNFINISHED:
-        st.session_state["import-job"] = latest.key
-    shown = latest if latest and latest.key == st.session_state.get("import-job") else None
-    if shown:
-        with st.container(border=True):
-            if done := follow_job(workspace, shown.key):
-                results.show_report(user, done)
+    is_busy = latest is not None and latest.state in jobs.UNFINISHED
+    report_place = st.container()
 
-    as_folder = (
-        st.segmented_control(
-            "Choose",
-            ["Files or a zip", "A folder"],
-            default="Files or a zip",
-            required=True,
-            label_visibility="collapsed",
-        )
-        == "A folder"
-    )
+    as_folder = layout.switch("Choose", ["Files or a zip", "A folder"], default="Files or a zip") == "A folder"
     files = st.file_uploader(
         "Pictures, a table with its pictures, or a zip",
         accept_multiple_files="directory" if as_folder else True,
         key=f"import-files-{as_folder}-{st.session_state.get('import-round', 0)}",
         label_visibility="collapsed",
     )
-    upload = _kept(workspace, user, files)
-    if upload is None:
-        if not shown:
-            for place, (title, about) in zip(st.columns(len(_ACCEPTED), border=True), _ACCEPTED.items(), strict=True):
-                place.markdown(f"**{title}**\n\n{about}")
-            st.caption("A data set too large to upload can be imported on the server, with `memeaudit import PATH`.")
-        return
-    is_busy = shown is not None and shown.state in jobs.UNFINISHED
-    _prepare_import(workspace, user, upload, is_busy=is_busy)
+    upload = _saved_upload(workspace, user, files)
+    if latest and (is_busy or upload is None or latest.arguments["upload"]["token"] == upload.token):
+        with report_place, st.container(border=True):
+            if done := follow_job(workspace, latest.key):
+                results.show_report(user, ImportReport.from_stored((done.result or {})["report"]), done)
+    if upload:
+        _prepare_import(workspace, user, upload, is_busy=is_busy)
+    elif not latest:
+        for place, (title, about) in zip(st.columns(len(_ACCEPTED), border=True), _ACCEPTED.items(), strict=True):
+            place.markdown(f"**{title}**\n\n{about}")
+        st.caption("A data set too large to upload can be imported on the server, with `memeaudit import PATH`.")
 
 
-def _kept(workspace: Workspace, user: Person, files: list[Any]) -> Upload | None:
+def _saved_upload(workspace: Workspace, user: Person, files: list[Any]) -> Upload | None:
     """The chosen files on disk. They are saved again only when the choice changes."""
     choice = [file.file_id for file in files]
     earlier_choice, upload = st.session_state.get("import-upload", ([], None))
@@ -96,69 +85,45 @@ def _kept(workspace: Workspace, user: Person, files: list[Any]) -> Upload | None
 
 def _prepare_import(workspace: Workspace, user: Person, upload: Upload, *, is_busy: bool) -> None:
     left, right = st.columns([2, 3], gap="large")
+    known = destination.known_source(workspace, user, upload)
     table = mapping.chosen(upload)
-    seen = None
-    top = right.container(horizontal=True, vertical_alignment="center")
-    top.subheader("Preview", anchor=False)
+    preview = None
+    with right:
+        top = layout.row("Preview")
     with right, shown_errors():
         question = (upload, asdict(table))
         if st.session_state.get("import-preview", (None,))[0] != question:
             with st.spinner("Reading the first rows…"):
                 st.session_state["import-preview"] = (question, uploads.preview_upload(workspace, user, upload, table))
-        seen = st.session_state["import-preview"][1]
-        _show_preview(seen)
+        preview = st.session_state["import-preview"][1]
+        _show_preview(preview)
     with left:
-        if seen is None or seen.has_table:
-            mapping.controls(upload, seen)
-        if seen is None or not seen.is_ready:
+        if preview is None or preview.has_table:
+            mapping.controls(upload, preview)
+        if preview is None or not preview.is_ready:
             return
-        options = _options(upload, seen)
+        options = destination.controls(upload, preview, known)
         with top:
-            go = st.button(
-                f"Import {counted(seen.total, 'row')}" if seen.total else "Import", type="primary", disabled=is_busy
-            )
+            label = f"Import {counted(preview.total, 'row')}" if preview.total else "Import"
+            go = st.button(label, type="primary", disabled=is_busy)
             check = st.button("Check only", disabled=is_busy, help="Go through every row, and store nothing.")
         if go or check:
-            st.session_state["import-job"] = uploads.start_import(
-                workspace, user, upload, table, dry_run=check, **options
-            )
+            uploads.start_import(workspace, user, upload, table, dry_run=check, **options)
             if go:  # The files are now the job's, and the form starts afresh.
                 del st.session_state["import-upload"]
                 st.session_state["import-round"] = st.session_state.get("import-round", 0) + 1
             st.rerun()
 
 
-def _show_preview(seen: Preview) -> None:
-    if not seen.is_ready:
-        st.info("Say which column holds the picture or the caption, and the first rows will show here.")
+def _show_preview(preview: Preview) -> None:
+    if not preview.is_ready:
+        st.info(plain(" ".join(preview.notices)))
         return
-    shown = f", of which these are the first {len(seen.rows)}" if seen.total > len(seen.rows) else ""
-    st.caption(plain(f"{seen.layout}: {counted(seen.total, 'row')}{shown}."))
-    for notice in seen.notices:
+    shown = f", of which these are the first {len(preview.rows)}" if preview.total > len(preview.rows) else ""
+    st.caption(plain(f"{preview.layout}: {counted(preview.total, 'row')}{shown}."))
+    for notice in preview.notices:
         st.info(plain(notice))
-    st.html(html.render("import.html", rows=seen.rows))
-
-
-def _options(upload: Upload, seen: Preview) -> dict[str, Any]:
-    st.subheader("Where they go", anchor=False)
-    one, other = st.columns(2)
-    source = one.text_input(
-        "Source",
-        placeholder=seen.source,
-        key=f"source-{upload.token}",
-        help="A meme is known by its source and its id.",
-    )
-    split = other.text_input("Split", placeholder="As the files say", key=f"split-{upload.token}")
-    return {
-        "source": source.strip() or None,
-        "split": split.strip() or None,
-        "measure_only": st.checkbox("For measuring only: never train on this source", key=f"measure-{upload.token}"),
-        "update": st.checkbox(
-            "Update stored memes that differ",
-            key=f"update-{upload.token}",
-            help="Their earlier caption, picture or label is kept as a revision.",
-        ),
-    }
+    st.html(html.render("import.html", rows=preview.rows))
 
 
 def _import_scores(workspace: Workspace, user: Person) -> None:

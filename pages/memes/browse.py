@@ -1,19 +1,21 @@
 """The Memes page: all memes as a gallery."""
 
 from dataclasses import replace
+from functools import cache
 
 import streamlit as st
 
-from pages.parts import layout
-from pages.parts.filters import choose_memes
-from pages.parts.memes import show_gallery
-from pages.parts.session import rerun_with
-from pages.parts.text import LABELS, STATUSES, counted
-from workflows import memes
-from workflows.memes import MemeFilter
-from workflows.permissions import Permission, Person
-from workflows.review import referrals, settings
-from workflows.workspace import Workspace
+from memeaudit.pages.parts import layout
+from memeaudit.pages.parts.filters import choose_memes
+from memeaudit.pages.parts.memes import show_gallery
+from memeaudit.pages.parts.session import rerun_with
+from memeaudit.pages.parts.text import LABELS, STATUSES, counted
+from memeaudit.workflows import memes
+from memeaudit.workflows.memes import MemeFilter
+from memeaudit.workflows.permissions import Permission, Person
+from memeaudit.workflows.review import referrals
+from memeaudit.workflows.rules import settings
+from memeaudit.workflows.workspace import Workspace
 
 PAGE = 24
 
@@ -23,22 +25,33 @@ def render(workspace: Workspace, user: Person) -> None:
     if not memes.any_exist(workspace):
         layout.no_memes(user)
         return
-    controls = st.container(horizontal=True, vertical_alignment="center")
+    if user.may(Permission.LEAD):
+        _show_new_quarantines(workspace, user)
+    controls = layout.row()
     with controls:
         chosen = _choose(workspace, user)
-
-    def show(offset: int) -> None:
+    count = cache(lambda: memes.count(workspace, user, chosen))
+    with layout.paged(count, PAGE, key=f"page-{hash(chosen)}") as offset:
         if found := memes.browse(workspace, user, chosen, offset=offset, limit=PAGE):
             show_gallery(found)
         else:
             layout.empty(user, "No meme matches", "Try other words, or take a filter away.")
-
-    total = layout.paged(show, lambda: memes.count(workspace, user, chosen), PAGE, key=f"page-{hash(chosen)}")
     with controls:
         st.space("stretch")
-        st.text(counted(total, "meme"))
-        if total and user.may(Permission.SEND_BACK):
+        st.text(counted(count(), "meme"))
+        if count() and user.may(Permission.SEND_BACK):
             _send_back(workspace, user, chosen)
+
+
+def _show_new_quarantines(workspace: Workspace, user: Person) -> None:
+    if not (waiting := referrals.count_new_quarantines(workspace, user)):
+        return
+    title = f"New in quarantine: {counted(waiting, 'meme')}"
+    panel = st.expander(title, icon=":material/lock:", key="new-quarantines", on_change="rerun")
+    if panel.open:
+        with panel:
+            st.caption("Only leads see these. Open one to keep it in quarantine or to end the quarantine.")
+            show_gallery(referrals.new_quarantines(workspace, user, limit=PAGE))
 
 
 def _choose(workspace: Workspace, user: Person) -> MemeFilter:

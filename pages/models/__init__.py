@@ -2,21 +2,21 @@
 
 import streamlit as st
 
-from pages.models import comparing, object_tags, ranking, running, shelf, threshold, training
-from pages.parts.layout import heading
-from pages.parts.session import rerun_with, shown_errors
-from pages.parts.text import plain
-from workflows import versions
-from workflows.permissions import Person
-from workflows.workspace import Workspace
+from memeaudit.pages.models import comparison, ranking, run_progress, servers, threshold, training, version_list
+from memeaudit.pages.parts.layout import destructive_button, heading
+from memeaudit.pages.parts.session import rerun_with, shown_errors
+from memeaudit.pages.parts.text import plain
+from memeaudit.workflows.models import versions
+from memeaudit.workflows.permissions import Person
+from memeaudit.workflows.workspace import Workspace
 
 _SECTIONS = {
     "Train": training,
-    "Compare": comparing,
+    "Compare": comparison,
     "Ranking": ranking,
     "Threshold": threshold,
-    "Versions": shelf,
-    "Object tags": object_tags,
+    "Versions": version_list,
+    "Servers": servers,
 }
 
 
@@ -27,10 +27,10 @@ def render(workspace: Workspace, user: Person) -> None:
     with state:
         _active_version(workspace, user)
     with st.container():
-        if made := running.show(workspace):
-            st.session_state["section"], st.session_state["candidate"] = "Compare", made
+        if made := run_progress.show(workspace):
+            st.session_state["tab"], st.session_state["candidate"] = "Compare", made
             st.session_state.pop("reference", None)
-    tabs = st.tabs(list(_SECTIONS), key="section", on_change="rerun")
+    tabs = st.tabs(list(_SECTIONS), key="tab", bind="query-params")
     for tab, section in zip(tabs, _SECTIONS.values(), strict=True):
         if tab.open:
             with tab, shown_errors():
@@ -41,7 +41,9 @@ def _active_version(workspace: Workspace, user: Person) -> None:
     earlier = versions.way_back(workspace)
     with st.container(horizontal=True, horizontal_alignment="right", vertical_alignment="center"):
         st.badge(plain(f"Active: {versions.find(workspace).name}"), icon=":material/bolt:", color="violet")
-        going_back = earlier and st.button(plain(f"Roll back to {earlier.name}"), icon=":material/undo:")
+        going_back = earlier and destructive_button(
+            plain(f"Roll back to {earlier.name}"), action="roll-back", target=earlier.name, icon=":material/undo:"
+        )
     if going_back:
         with shown_errors():
             rerun_with(f"{versions.roll_back(workspace, user).name} is active again.")

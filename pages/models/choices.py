@@ -7,15 +7,16 @@ from typing import Any
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from pages.parts.progress import job_for, was_asked
-from pages.parts.session import rerun_with
-from pages.parts.text import plain
-from workflows import memes, versions
-from workflows.memes import MemeFilter
-from workflows.permissions import Person
-from workflows.retrain import evaluation
-from workflows.retrain.runs import Recipe
-from workflows.workspace import Workspace
+from memeaudit.model.api.recipe import Recipe
+from memeaudit.pages.parts.progress import job_for, was_asked
+from memeaudit.pages.parts.session import rerun_with
+from memeaudit.pages.parts.text import plain
+from memeaudit.workflows import memes
+from memeaudit.workflows.evaluation import measuring
+from memeaudit.workflows.memes import MemeFilter
+from memeaudit.workflows.models import versions
+from memeaudit.workflows.permissions import Person
+from memeaudit.workflows.workspace import Workspace
 
 
 def choose_memes(workspace: Workspace, source: DeltaGenerator, split: DeltaGenerator, **labels: Any) -> MemeFilter:
@@ -23,8 +24,8 @@ def choose_memes(workspace: Workspace, source: DeltaGenerator, split: DeltaGener
         sources=tuple(source.multiselect("Source", memes.source_names(workspace), placeholder="All")),
         splits=tuple(split.multiselect("Split", memes.split_names(workspace), placeholder="All")),
     )
-    if (chosen := evaluation.for_a_page(workspace, chosen, **labels)).from_key:
-        st.caption(evaluation.NEWEST_ONLY)
+    if (chosen := measuring.for_a_page(workspace, chosen, **labels)).from_key:
+        st.caption(measuring.NEWEST_ONLY)
     return chosen
 
 
@@ -55,12 +56,14 @@ def choose_settings(start: Recipe, names: Collection[str], *, key: str, columns:
 def _control(setting: Field[Any], value: Any, key: str) -> Any:
     title, meaning = setting.name.replace("_", " ").capitalize(), setting.metadata["help"]
     if choices := setting.metadata.get("choices"):
-        return st.selectbox(title, choices, index=choices.index(value), key=key, help=meaning)
+        return st.selectbox(title, choices, index=choices.index(value), key=key, help=meaning, persist_state="session")
     low, high = setting.metadata["range"]
     if setting.type is int:
-        return st.number_input(title, low, high, value, key=key, help=meaning)
+        return st.number_input(title, low, high, value, key=key, help=meaning, persist_state="session")
     step = value if 0 < value < 0.1 else 0.1
-    return st.number_input(title, float(low), float(high), float(value), step, format="%g", key=key, help=meaning)
+    return st.number_input(
+        title, float(low), float(high), float(value), step, format="%g", key=key, help=meaning, persist_state="session"
+    )
 
 
 def activate_button(workspace: Workspace, user: Person, name: str) -> None:

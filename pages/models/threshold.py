@@ -2,22 +2,24 @@
 
 import streamlit as st
 
-from pages.models.choices import on_request, sentence, show_table
-from pages.parts.scoring import offer_scoring
-from pages.parts.session import rerun_with
-from pages.parts.text import counted, plain
-from workflows import versions
-from workflows.permissions import Person
-from workflows.retrain import evaluation, outlines, shelf, thresholds, wording
-from workflows.retrain.thresholds import Evidence
-from workflows.workspace import Workspace
+from memeaudit.model.api.contract import Ability, is_flagged
+from memeaudit.pages.models.choices import on_request, sentence, show_table
+from memeaudit.pages.parts.scoring import offer_scoring
+from memeaudit.pages.parts.session import rerun_with
+from memeaudit.pages.parts.text import counted, plain
+from memeaudit.workflows.evaluation import formatting, measuring, reporting, thresholds
+from memeaudit.workflows.evaluation.thresholds import Evidence
+from memeaudit.workflows.models import versions
+from memeaudit.workflows.permissions import Person
+from memeaudit.workflows.retrain import previews
+from memeaudit.workflows.workspace import Workspace
 
 _BY_HAND = "By hand"
 _RULES = {"Best accuracy": "accuracy", "Best F1": "f1", "A wanted precision": "precision", "A wanted recall": "recall"}
 
 
 def render(workspace: Workspace, user: Person) -> None:
-    names = [each["name"] for each in shelf.describe(workspace, user) if not each["start_only"]]
+    names = versions.names_with(workspace, Ability.SCORES)
     controls, effect = st.columns(2, gap="large")
     with controls:
         st.subheader("When a meme is flagged", anchor=False)
@@ -43,13 +45,13 @@ def render(workspace: Workspace, user: Person) -> None:
 
 
 def _evidence(workspace: Workspace, user: Person, name: str) -> Evidence | None:
-    if not evaluation.outgrows_a_page(workspace):
+    if not measuring.outgrows_a_page(workspace):
         return thresholds.evidence(workspace, user, name)
-    result = on_request(workspace, ("evidence", name), lambda: outlines.request_evidence(workspace, user, name))
+    result = on_request(workspace, ("evidence", name), lambda: previews.request_evidence(workspace, user, name))
     if result is None:
         return None
-    st.caption(evaluation.NEWEST_ONLY)
-    return outlines.evidence_from(workspace, name, result)
+    st.caption(measuring.NEWEST_ONLY)
+    return previews.evidence_from(workspace, name, result)
 
 
 def _choose(found: Evidence) -> float:
@@ -65,14 +67,17 @@ def _choose(found: Evidence) -> float:
 
 def _effect(found: Evidence, chosen: float) -> None:
     both = (chosen, found.version.threshold)
-    figures = [evaluation.figures(found.rows, threshold) for threshold in both]
+    figures = [reporting.figures(found.rows, threshold) for threshold in both]
     rows = [
         ("Threshold", *(f"{threshold:.3f}" for threshold in both)),
-        ("Flagged", *(counted(sum(row.proba >= threshold for row in found.rows), "meme") for threshold in both)),
+        (
+            "Flagged",
+            *(counted(sum(is_flagged(row.proba, threshold) for row in found.rows), "meme") for threshold in both),
+        ),
     ]
     rows += [
-        (sentence(title), *(wording.figure(each, name) for each in figures))
-        for name, title in wording.MEASURES.items()
+        (sentence(title), *(formatting.figure(each, name) for each in figures))
+        for name, title in formatting.MEASURES.items()
         if name != "auroc"
     ]
     show_table(rows, ("", "Chosen", "Now"))

@@ -2,24 +2,24 @@
 
 import streamlit as st
 
-from pages.pairs import authoring, candidates, matches, shelves
-from pages.parts import html
-from pages.parts.memes import key_in_url, pick_meme
-from pages.parts.progress import follow_job
-from pages.parts.session import rerun_with
-from pages.parts.text import counted, plain
-from workflows import memes
-from workflows.pairs import mining, records
-from workflows.pairs.records import Shelf
-from workflows.permissions import Person
-from workflows.workspace import Workspace
+from memeaudit.pages.pairs import authoring, candidates, lists, matches
+from memeaudit.pages.parts import html, layout
+from memeaudit.pages.parts.memes import key_in_url, pick_meme
+from memeaudit.pages.parts.progress import follow_job
+from memeaudit.pages.parts.session import rerun_with
+from memeaudit.pages.parts.text import counted, plain
+from memeaudit.workflows import memes
+from memeaudit.workflows.pairs import mining, records
+from memeaudit.workflows.pairs.records import PairList
+from memeaudit.workflows.permissions import Person
+from memeaudit.workflows.workspace import Workspace
 
 FROM_A_MEME = "find"
 MEME_VIEWS = {"matches": "Matches", "author": "Author a confounder"}
 
 
 def render(workspace: Workspace, user: Person) -> None:
-    st.html(f"<style>{html.asset('styles/pairs.css')}</style>")
+    st.html(html.stylesheet("pairs"))
     if meme_key := key_in_url("meme"):
         _from_meme(workspace, user, meme_key)
     else:
@@ -27,7 +27,7 @@ def render(workspace: Workspace, user: Person) -> None:
 
 
 def _overview(workspace: Workspace, user: Person) -> None:
-    with st.container(horizontal=True, vertical_alignment="center"):
+    with layout.row():
         st.title("Pairs", anchor=False)
         if st.button("Mine candidates", icon=":material/manage_search:", type="primary"):
             st.session_state["mining"] = mining.request(workspace, user)
@@ -36,18 +36,18 @@ def _overview(workspace: Workspace, user: Person) -> None:
         "They test whether the model reads both, and confirmed pairs count extra in training."
     )
     _follow_mining(workspace)
-    titles = {shelf.value: _title(shelf, records.count(workspace, user, shelf)) for shelf in Shelf}
+    titles = {pair_list.value: _title(pair_list, records.count(workspace, user, pair_list)) for pair_list in PairList}
     shown = _switch("show", titles | {FROM_A_MEME: "Start from a meme"})
     if shown == FROM_A_MEME:
         pick_meme(workspace, user, "Choose a meme to find its matches or to author its confounder", link="/pairs?meme=")
-    elif shown == Shelf.CANDIDATES:
+    elif shown == PairList.CANDIDATES:
         candidates.render(workspace, user)
     else:
-        shelves.render(workspace, user, Shelf(shown))
+        lists.render(workspace, user, PairList(shown))
 
 
-def _title(shelf: Shelf, count: int) -> str:
-    return f"{shelf.title()} ({count:,}{'+' if count == records.MOST_COUNTED else ''})"
+def _title(pair_list: PairList, count: int) -> str:
+    return f"{pair_list.title()} ({count:,}{'+' if count == records.MOST_COUNTED else ''})"
 
 
 def _follow_mining(workspace: Workspace) -> None:
@@ -59,13 +59,13 @@ def _follow_mining(workspace: Workspace) -> None:
         mined = mining.Mined(**job.result or {})
         new = mined.same_caption + mined.same_picture
         if new:
-            st.query_params["show"] = Shelf.CANDIDATES
+            st.query_params["show"] = PairList.CANDIDATES
         rerun_with(f"Found {counted(new, 'new candidate')} and {counted(mined.conflicts, 'new conflict')}.")
 
 
 def _from_meme(workspace: Workspace, user: Person, meme_key: int) -> None:
     meme = memes.view(workspace, user, meme_key)
-    with st.container(horizontal=True, vertical_alignment="center"):
+    with layout.row():
         st.title(plain(f"Pairs for {meme.name}"), anchor=False)
         st.button("All pairs", icon=":material/arrow_back:", on_click=st.query_params.clear)
     view = matches if _switch("view", MEME_VIEWS) == "matches" else authoring

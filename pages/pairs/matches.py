@@ -2,25 +2,27 @@
 
 import streamlit as st
 
-from pages.pairs.showing import KINDS, ask_for_label, side_by_side
-from pages.parts import layout
-from pages.parts.memes import key_in_url
-from pages.parts.session import rerun_with, shown_errors
-from pages.parts.text import counted
-from workflows.memes import MemeView
-from workflows.pairs import index, records
-from workflows.pairs.matches import Match, find_matches
-from workflows.pairs.records import PairStatus
-from workflows.pairs.relations import Relation
-from workflows.permissions import Person
-from workflows.workspace import Workspace
+from memeaudit.pages.pairs.widgets import KINDS, ask_for_label, side_by_side
+from memeaudit.pages.parts import layout
+from memeaudit.pages.parts.memes import key_in_url
+from memeaudit.pages.parts.on_screen import last_shown
+from memeaudit.pages.parts.session import rerun_with, shown_errors
+from memeaudit.pages.parts.text import counted
+from memeaudit.workflows.memes import MemeView
+from memeaudit.workflows.pairs import records
+from memeaudit.workflows.pairs.matches import Match, find_matches
+from memeaudit.workflows.pairs.records import PairStatus
+from memeaudit.workflows.permissions import Person
+from memeaudit.workflows.pipeline import backlog
+from memeaudit.workflows.rules.matching import Relation
+from memeaudit.workflows.workspace import Workspace
 
 COLUMNS = 6
 
 
 def render(workspace: Workspace, user: Person, meme: MemeView) -> None:
     found = find_matches(workspace, user, meme.key)
-    if waiting := index.waiting(workspace):
+    if waiting := backlog.count_unindexed(workspace):
         st.caption(f"More matches may turn up: {counted(waiting, 'meme')} still to be compared.")
     if not found:
         own, advice = st.columns(2, gap="medium")
@@ -30,7 +32,7 @@ def render(workspace: Workspace, user: Person, meme: MemeView) -> None:
             layout.empty(user, "No matches", "No other meme has this caption or this picture. Author its confounder.")
         return
     chosen = next((match for match in found if match.meme.key == key_in_url("with")), found[0])
-    with st.container(horizontal=True, vertical_alignment="center"):
+    with layout.row():
         _offer_to_record(workspace, user, meme, chosen)
     side_by_side(meme, chosen.meme, size="large")
     for column, shown in zip(st.columns(2, gap="medium"), (meme, chosen.meme), strict=True):
@@ -53,24 +55,28 @@ def _offer_to_record(workspace: Workspace, user: Person, meme: MemeView, match: 
         recordable = True
         verdict = "Their labels differ." if labels == {0, 1} else "A pair counts once its two labels differ."
     st.markdown(f"**{KINDS[match.relation]}.** {verdict}", width="stretch")
-    if recordable and st.button("Record as a pair", type="primary", key=f"record-{meme.key}-{match.meme.key}"):
+    key = f"record-{meme.key}-{match.meme.key}"
+    status, *shown = last_shown(key, (match.status, meme, match.meme))
+    if recordable and st.button("Record as a pair", type="primary", key=key):
+        if match.status == PairStatus.REJECTED != status:
+            st.warning("A colleague has rejected this pair meanwhile. Press again to overrule that.")
+            return
         with shown_errors():
-            records.record_pair(workspace, user, meme.key, match.meme.key)
+            records.record_pair(workspace, user, meme.key, match.meme.key, shown=shown)
             rerun_with("Recorded the pair.")
 
 
 def _list(found: list[Match], chosen: Match) -> None:
     st.subheader(f"{len(found)} matches", anchor=False)
-    for start in range(0, len(found), COLUMNS):
-        for column, match in zip(st.columns(COLUMNS), found[start : start + COLUMNS], strict=False):
-            with column.container(border=True, gap="xsmall"):
-                st.caption(KINDS[match.relation] + (f" · {match.status}" if match.status else ""))
-                side_by_side(match.meme, size="small")
-                st.button(
-                    "Shown above" if match is chosen else "Compare",
-                    key=f"compare-{match.meme.key}",
-                    disabled=match is chosen,
-                    width="stretch",
-                    on_click=st.query_params.update,
-                    args=({"with": str(match.meme.key)},),
-                )
+    for cell, match in layout.grid(found, COLUMNS):
+        with cell.container(border=True, gap="xsmall"):
+            st.caption(KINDS[match.relation] + (f" · {match.status}" if match.status else ""))
+            side_by_side(match.meme, size="small")
+            st.button(
+                "Shown above" if match is chosen else "Compare",
+                key=f"compare-{match.meme.key}",
+                disabled=match is chosen,
+                width="stretch",
+                on_click=st.query_params.update,
+                args=({"with": str(match.meme.key)},),
+            )

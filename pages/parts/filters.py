@@ -6,11 +6,12 @@ from typing import Any
 
 import streamlit as st
 
-from workflows import memes
-from workflows.export.snapshots import CURRENT, IMPORTED, list_snapshots
-from workflows.memes import MemeFilter
-from workflows.permissions import Person
-from workflows.workspace import Workspace
+from memeaudit.model.language.detection import language_name
+from memeaudit.workflows import memes
+from memeaudit.workflows.datasets.snapshots import CURRENT, IMPORTED, list_snapshots
+from memeaudit.workflows.memes import MemeFilter
+from memeaudit.workflows.permissions import Person
+from memeaudit.workflows.workspace import Workspace
 
 LABEL_SETS = {CURRENT: "Current", IMPORTED: "As imported"}
 ABOUT_LABEL_SETS = "Current labels include your team's decisions."
@@ -32,7 +33,9 @@ def choose_memes(
     with st.popover("Filter", icon=":material/filter_list:"):
         sources = st.multiselect("Source", memes.source_names(workspace), key="source", bind="query-params", width=360)
         splits = st.multiselect("Split", memes.split_names(workspace), key="split", bind="query-params", width=360)
-        chosen = MemeFilter(sources=tuple(sources), splits=tuple(splits))
+        codes = {language_name(code): code for code in memes.language_codes(workspace)}
+        languages = st.multiselect("Language", sorted(codes), key="language", bind="query-params", width=360)
+        chosen = MemeFilter(tuple(sources), tuple(splits), tuple(codes[name] for name in languages))
         if with_score:
             lowest, highest = st.slider("Score", 0.0, 1.0, (0.0, 1.0), key="score", bind="query-params")
             chosen = replace(chosen, lowest_score=lowest, highest_score=highest)

@@ -1,11 +1,20 @@
-"""The frame that every page has."""
+"""The headings, rows, forms and lists that pages are made of."""
 
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeVar
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
-from pages import navigation
-from workflows.permissions import Person
+from memeaudit.pages import navigation
+from memeaudit.pages.parts.session import shown_errors
+from memeaudit.workflows.permissions import Person
+from memeaudit.workflows.workspace import Workspace
+
+T = TypeVar("T")
+_DOUBLE_CLICK_SECONDS = 0.8
 
 
 def heading(title: str, about: str) -> None:
@@ -28,21 +37,91 @@ def no_memes(user: Person) -> None:
     empty(user, "No memes yet", advice, go_to="import")
 
 
-def paged(show: Callable[[int], object], count: Callable[[], int], size: int, *, key: str) -> int:
-    """Draw the chosen page of a long list with `show(offset)`, and only then count the list. Returns its length."""
-    page = st.session_state.get(key, 1)
+def row(title: str | None = None, **options: Any) -> DeltaGenerator:
+    """A line of controls, after a subheading if it has a `title`."""
+    line = st.container(horizontal=True, vertical_alignment="center", **options)
+    if title:
+        line.subheader(title, anchor=False)
+    return line
+
+
+@contextmanager
+def form(key: str, title: str, **options: Any) -> Iterator[None]:
+    """A form under a subheading, which shows its own errors."""
+    with st.form(key, **options), shown_errors():
+        st.subheader(title, anchor=False)
+        yield
+
+
+def switch(label: str, options: Sequence[T] | Mapping[T, str], **widget: Any) -> T:
+    """A line of buttons of which one is always chosen. A mapping gives each option's title."""
+    title = options.__getitem__ if isinstance(options, Mapping) else None
+    return st.segmented_control(
+        label, list(options), format_func=title, required=True, label_visibility="collapsed", **widget
+    )
+
+
+def destructive_button(label: str, *, action: str, target: str, **options: Any) -> bool:
+    """A button that acts once, and only on the `target` that it was drawn for.
+
+    The same `action`'s button for the next target takes its place, where a double click would hit that too.
+    """
+    if not st.button(label, key=f"{action}-{target}", **options):
+        return False
+    if time.monotonic() < st.session_state.get(f"not-before-{action}", 0):
+        return False
+    st.session_state[f"not-before-{action}"] = time.monotonic() + _DOUBLE_CLICK_SECONDS
+    return True
+
+
+def listing(
+    workspace: Workspace,
+    user: Person,
+    title: str,
+    items: Sequence[T],
+    show: Callable[[Workspace, Person, T], None],
+    *,
+    if_empty: tuple[str, str],
+) -> None:
+    """A framed list, in which one item's error leaves the others standing."""
+    if not items:
+        empty(user, *if_empty)
+        return
+    with st.container(border=True):
+        st.subheader(title, anchor=False)
+        for item in items:
+            with shown_errors():
+                show(workspace, user, item)
+
+
+def delivery_badge(state: str) -> None:
+    st.badge(state.capitalize(), color="green" if state == "active" else "red" if state == "failing" else "gray")
+
+
+def grid(items: Sequence[T], columns: int) -> Iterator[tuple[DeltaGenerator, T]]:
+    """Each item with its cell, row by row."""
+    for start in range(0, len(items), columns):
+        yield from zip(st.columns(columns), items[start : start + columns], strict=False)
+
+
+@contextmanager
+def paged(count: Callable[[], int], size: int, *, key: str, in_url: str = "page") -> Iterator[int]:
+    """Gives the offset of the page to draw. The list is counted only after that, as a long one takes a while.
+
+    The page's number is in the URL. `key` stands for what the list holds, and another list starts at its first page.
+    """
+    last_list = f"paged-{st.context.url}-{in_url}"
+    if st.session_state.get(last_list, key) != key:
+        st.query_params.pop(in_url, None)
+    st.session_state[last_list] = key
+    asked = st.query_params.get(in_url, "")
+    page = max(int(asked), 1) if asked.isdecimal() and len(asked) < 8 else 1
     with st.container():
-        show((page - 1) * size)
-    total = count()
-    if (pages := -(-total // size)) > 1:
-        st.pagination(pages, key=key)
-    if page > max(pages, 1):  # The list has shrunk.
-        st.session_state.pop(key, None)
+        yield (page - 1) * size
+    pages = max(-(-count() // size), 1)
+    if page > pages:  # The list has shrunk.
+        st.query_params[in_url] = str(pages)
         st.rerun()
-    return total
-
-
-def pager(total: int, size: int, *, key: str) -> int:
-    """Draw page numbers if `total` items need them, and return the offset of the chosen page."""
-    pages = -(-total // size)
-    return (st.pagination(pages, key=f"{key}-{pages}") - 1) * size if pages > 1 else 0
+    if pages > 1:
+        st.session_state[key] = page
+        st.pagination(pages, key=key, on_change=lambda: st.query_params.update({in_url: st.session_state[key]}))

@@ -9,32 +9,33 @@ from urllib.parse import urlencode
 import streamlit as st
 from PIL import Image
 
-from pages.parts import layout
-from pages.parts.html import part
-from workflows.memes import MemeFilter, MemeView, any_exist, browse
-from workflows.permissions import Person
-from workflows.workspace import Workspace
+from memeaudit.pages.parts import layout
+from memeaudit.pages.parts.html import part
+from memeaudit.workflows.memes import MemeFilter, MemeView, any_exist, browse
+from memeaudit.workflows.permissions import Person
+from memeaudit.workflows.workspace import Workspace
 
 _TO_PICK_FROM = 18
 
 
 def show_picture(
-    meme: MemeView,
+    meme: MemeView | bytes,
     *,
     explanation: Mapping[str, Any] | None = None,
     marks: Sequence[Sequence[float]] = (),
-    height: int = 380,
+    height: int,
 ) -> None:
-    """A meme's picture, with an explanation's regions and people's marks drawn over it."""
-    st.html(f'<div style="height:{height}px">{part("picture", meme, explanation=explanation, marks=marks)}</div>')
+    """A picture, with an explanation's regions and people's marks drawn over it.
 
-
-def show_draft(picture: bytes, *, explanation: Mapping[str, Any] | None = None, height: int = 380) -> None:
-    """A picture that belongs to no stored meme, in a format that browsers show."""
-    image = Image.open(io.BytesIO(picture))
-    url = f"data:{image.get_format_mimetype()};base64,{base64.b64encode(picture).decode()}"
-    stage = part("stage", url, *image.size, explanation["regions"] if explanation else ())
-    st.html(f'<div style="height:{height}px">{stage}</div>')
+    Bytes are a draft that belongs to no stored meme, in a format that browsers show.
+    """
+    if isinstance(meme, bytes):
+        image = Image.open(io.BytesIO(meme))
+        url = f"data:{image.get_format_mimetype()};base64,{base64.b64encode(meme).decode()}"
+        picture = part("stage", url, *image.size, explanation["regions"] if explanation else ())
+    else:
+        picture = part("picture", meme, explanation=explanation, marks=marks)
+    st.html(f'<div style="height:{height}px">{picture}</div>')
 
 
 def show_caption(caption: str, explanation: Mapping[str, Any] | None = None) -> None:
@@ -73,4 +74,4 @@ def pick_meme(workspace: Workspace, user: Person, prompt: str, *, link: str) -> 
 
 def key_in_url(name: str) -> int | None:
     value = st.query_params.get(name, "")
-    return int(value) if value.isdecimal() and len(value) < 12 else None
+    return int(value) if value.isdecimal() and len(value) < 10 else None

@@ -2,20 +2,22 @@
 
 import time
 from collections.abc import Callable, Hashable
+from contextlib import suppress
 from typing import Any
 
 import streamlit as st
 
-from model.explanation import DEFAULT_METHOD
-from pages.parts.session import current_user, shown_errors
-from pages.parts.text import plain
-from workflows import explaining
-from workflows.background import jobs
-from workflows.background.jobs import Job, JobState
-from workflows.errors import NotFound
-from workflows.memes import MemeView
-from workflows.permissions import Person
-from workflows.workspace import Workspace
+from memeaudit.model.api.explanation import DEFAULT_METHOD
+from memeaudit.pages.parts.memes import key_in_url
+from memeaudit.pages.parts.session import current_user, shown_errors
+from memeaudit.pages.parts.text import plain
+from memeaudit.workflows.background import jobs
+from memeaudit.workflows.background.jobs import Job, JobState
+from memeaudit.workflows.errors import NotFound
+from memeaudit.workflows.memes import MemeView
+from memeaudit.workflows.permissions import Person
+from memeaudit.workflows.pipeline import on_demand
+from memeaudit.workflows.workspace import Workspace
 
 _LOOK_EVERY_SECONDS = 0.01
 
@@ -65,6 +67,15 @@ def job_for(workspace: Workspace, need: Hashable, request: Callable[[], int], *,
     return job
 
 
+def job_in_url(workspace: Workspace, user: Person, name: str, meme_key: int) -> Job | None:
+    """This person's job on this meme, if the URL names one that is still kept. Its arguments outlast a reload."""
+    with suppress(NotFound):
+        job = jobs.get(workspace, key_in_url(name) or 0)
+        if (job.user_key, job.arguments.get("meme_key")) == (user.key, meme_key):
+            return job
+    return None
+
+
 def was_asked(need: Hashable) -> bool:
     return need in st.session_state.get("asked-jobs", {})
 
@@ -76,7 +87,7 @@ def explanation_of(
     job = job_for(
         workspace,
         ("explanation", meme.key, meme.revision, meme.version.key, method),
-        lambda: explaining.request(workspace, user, meme.key, version_name=meme.version.name, method=method),
+        lambda: on_demand.request(workspace, user, meme.key, version_name=meme.version.name, method=method),
     )
     return job.result if job else None
 

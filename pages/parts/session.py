@@ -5,10 +5,10 @@ from contextlib import contextmanager
 
 import streamlit as st
 
-from pages.parts.text import plain
-from workflows.errors import USER_ERRORS, message_for
-from workflows.permissions import Person
-from workflows.serving.site import LOGIN_COOKIE, Site, site_at
+from memeaudit.pages.parts.text import plain
+from memeaudit.workflows.errors import USER_ERRORS, message_for
+from memeaudit.workflows.permissions import Person
+from memeaudit.workflows.serving.site import LOGIN_COOKIE, Site, site_at
 
 
 def site() -> Site:

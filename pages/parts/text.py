@@ -5,7 +5,7 @@ from datetime import datetime, timedelta, timezone
 
 import streamlit as st
 
-from workflows.memes import Status
+from memeaudit.workflows.memes import Status
 
 LABELS = {1: "Hateful", 0: "Not hateful", None: "No label"}
 VERDICTS = {

@@ -6,9 +6,9 @@ from starlette.routing import Route
 
 
 def download(request: Request) -> Response:
-    from pages.research.errors import files  # Its pandas and SciPy would slow every server's start.
+    from memeaudit.pages.research.errors import downloads  # Its pandas and SciPy would slow every server's start.
 
-    return files.download(request)
+    return downloads.download(request)
 
 
 ROUTES = [Route("/errors-data/{file}", download)]

@@ -5,32 +5,32 @@ from typing import Any
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from pages import navigation
-from pages.parts import html, layout
-from pages.parts.memes import key_in_url, pick_meme, show_caption, show_draft, show_modalities, show_picture, show_score
-from pages.parts.progress import explanation_of, job_for, was_asked
-from pages.parts.session import current_user, shown_errors
-from pages.parts.text import plain
-from workflows import memes
-from workflows.audit import what_if
-from workflows.audit.what_if import Edit
-from workflows.memes import MemeView
-from workflows.pairs import authoring
-from workflows.permissions import Person
-from workflows.workspace import Workspace
+from memeaudit.model.api.contract import Ability
+from memeaudit.pages import navigation
+from memeaudit.pages.parts import html, layout
+from memeaudit.pages.parts.memes import key_in_url, pick_meme, show_caption, show_modalities, show_picture, show_score
+from memeaudit.pages.parts.progress import explanation_of, job_for, job_in_url, was_asked
+from memeaudit.pages.parts.session import current_user, shown_errors
+from memeaudit.pages.parts.text import plain
+from memeaudit.workflows import memes
+from memeaudit.workflows.audit import what_if
+from memeaudit.workflows.audit.what_if import Edit
+from memeaudit.workflows.memes import MemeView
+from memeaudit.workflows.permissions import Person
+from memeaudit.workflows.workspace import Workspace
 
 PICTURE_HEIGHT = 270
 PATIENCE_SECONDS = 1.5
 
 
 def render(workspace: Workspace, user: Person) -> None:
-    st.html(f"<style>{html.asset('styles/research.css')}</style>")
+    st.html(html.stylesheet("research"))
     if (key := key_in_url("meme")) is None:
         layout.heading("What if", "Edit a caption, swap a picture or hide a region, and see how the score moves.")
         pick_meme(workspace, user, "Choose a meme", link="/what-if?meme=")
         return
     meme = memes.view(workspace, user, key, version_name=st.query_params.get("version"))
-    with st.container(horizontal=True, vertical_alignment="center"):
+    with layout.row():
         st.title(plain(f"What if: {meme.name}"), anchor=False)
         about = {"key": str(meme.key), "version": meme.version.name}
         st.page_link(navigation.page("meme"), label="Open the meme", query_params=about)
@@ -39,11 +39,11 @@ def render(workspace: Workspace, user: Person) -> None:
     if meme.blind:
         layout.empty(user, "Blind mode is on", "Decide this meme first, or turn blind mode off.", go_to="preferences")
         return
-    before, bench = st.columns([1, 2], gap="medium")
+    before, editor = st.columns([1, 2], gap="medium")
     with before:
         _show_original(workspace, user, meme)
-    with bench:
-        _edit_and_score(workspace, meme, what_if.reads_pictures(workspace, meme.version))
+    with editor:
+        _edit_and_score(workspace, meme, meme.version.can(Ability.PIXELS))
 
 
 @st.fragment
@@ -52,57 +52,67 @@ def _edit_and_score(workspace: Workspace, meme: MemeView, reads_pictures: bool) 
     editor, after = st.columns(2, gap="medium")
     with editor, shown_errors():
         _heading("Your edit")
-        edit = _ask_for_edit(workspace, meme, reads_pictures)
+        edit = _ask_for_edit(workspace, user, meme, reads_pictures)
     with after, shown_errors():
         heading = _heading("After")
         if edit:
             _show_edited(workspace, user, meme, edit, heading)
         else:
+            st.query_params.pop("edit", None)
             layout.empty(user, "No edit yet", "Change the caption, swap the picture or hide a region.")
 
 
 def _heading(title: str) -> DeltaGenerator:
-    row = st.container(horizontal=True, vertical_alignment="center")
+    row = layout.row()
     row.subheader(title, anchor=False, width="content")
     return row
 
 
-def _ask_for_edit(workspace: Workspace, meme: MemeView, reads_pictures: bool) -> Edit:
+def _start_over(widget_key: str) -> None:
+    st.session_state["what-if-round"] = widget_key
+    st.query_params.pop("edit", None)
+
+
+def _ask_for_edit(workspace: Workspace, user: Person, meme: MemeView, reads_pictures: bool) -> Edit:
     # A new round gives new widgets, which is the only way to empty an uploader.
-    turn = f"{meme.key}-{meme.revision}-{st.session_state.setdefault('what-if-round', 0)}"
+    widget_key = f"{meme.key}-{meme.revision}-{st.session_state.setdefault('what-if-round', 0)}"
+    scored = job_in_url(workspace, user, "edit", meme.key)
+    earlier = scored.arguments.get("change", {}).get("caption") if scored else None
     typed = st.text_area(
         "Caption",
-        meme.caption,
+        meme.caption if earlier is None else earlier,
         height=120,
-        key=f"caption-{turn}",
+        key=f"caption-{widget_key}",
         help="It replaces the printed caption too. A line break separates the top text from the bottom text.",
     )
     caption = None if typed.strip() == meme.caption.strip() else typed
     with st.container(horizontal=True):
         # Leaving the box sends the caption, so this button needs no action of its own.
         st.button("Score", type="primary")
-        st.button("Start over", on_click=st.session_state.update, args=({"what-if-round": turn},))
+        st.button("Start over", on_click=_start_over, args=(widget_key,))
     if not reads_pictures:
         st.caption("This version reads a detector's region features, so only the caption can change.")
         return Edit(caption)
     reprint = st.checkbox(
         "Print the caption in the picture",
         value=True,
-        key=f"reprint-{turn}",
+        key=f"reprint-{widget_key}",
         help="The picture encoder reads print. Without this, the picture keeps whatever it says now.",
     )
     hidden = None
-    if st.toggle("Hide a region", key=f"hide-{turn}"):
+    if st.toggle("Hide a region", key=f"hide-{widget_key}"):
         regions = meme.explanation["regions"] if meme.explanation else []
         strongest = max(regions, key=lambda region: abs(region["score"]), default={"box": [0.25, 0.25, 0.75, 0.75]})
         left, top, right, bottom = (round(100 * edge) for edge in strongest["box"])
-        left, right = st.slider("From left to right", 0, 100, (left, right), format="%d%%", key=f"across-{turn}")
-        top, bottom = st.slider("From top to bottom", 0, 100, (top, bottom), format="%d%%", key=f"down-{turn}")
+        left, right = st.slider("From left to right", 0, 100, (left, right), format="%d%%", key=f"across-{widget_key}")
+        top, bottom = st.slider("From top to bottom", 0, 100, (top, bottom), format="%d%%", key=f"down-{widget_key}")
         hidden = (left / 100, top / 100, right / 100, bottom / 100)
     upload, lender_key = None, None
-    if st.toggle("Swap the picture", key=f"swap-{turn}"):
-        file = st.file_uploader("New picture", key=f"upload-{turn}")
-        lender = st.text_input("Or the picture of another meme", placeholder="Its id, or source:id", key=f"from-{turn}")
+    if st.toggle("Swap the picture", key=f"swap-{widget_key}"):
+        file = st.file_uploader("New picture", key=f"upload-{widget_key}")
+        lender = st.text_input(
+            "Or the picture of another meme", placeholder="Its id, or source:id", key=f"from-{widget_key}"
+        )
         upload = file.getvalue() if file else None
         lender_key = memes.resolve(workspace, lender.strip()) if lender.strip() and not file else None
     return Edit(caption, lender_key, upload, hidden, reprint)
@@ -130,6 +140,8 @@ def _show_edited(workspace: Workspace, user: Person, meme: MemeView, edit: Edit,
     )
     if scoring is None:
         return
+    if key_in_url("edit") != scoring.key:
+        st.query_params["edit"] = str(scoring.key)
     outcome = what_if.outcome(workspace, user, scoring.key)
     if meme.prediction:
         heading.html(html.render("what_if_change.html", before=meme.prediction.proba, after=outcome.proba, meme=meme))
@@ -137,10 +149,7 @@ def _show_edited(workspace: Workspace, user: Person, meme: MemeView, edit: Edit,
 
     def show(explanation: dict[str, Any] | None) -> None:
         with scored.container():
-            if outcome.picture:
-                show_draft(outcome.picture, explanation=explanation, height=PICTURE_HEIGHT)
-            else:
-                show_picture(meme, explanation=explanation, height=PICTURE_HEIGHT)
+            show_picture(outcome.picture or meme, explanation=explanation, height=PICTURE_HEIGHT)
             show_score(outcome.proba, meme.version.threshold, outcome.members)
             if explanation:
                 show_modalities(explanation)
@@ -153,15 +162,17 @@ def _show_edited(workspace: Workspace, user: Person, meme: MemeView, edit: Edit,
     show(explaining.result if explaining else None)
     if outcome.left_out:
         st.caption(plain(f"The font cannot print {outcome.left_out}. The model still reads it in the caption."))
-    _offer_confounder(workspace, user, meme, edit)
+    _offer_confounder(meme, edit, scoring.key)
 
 
-def _offer_confounder(workspace: Workspace, user: Person, meme: MemeView, edit: Edit) -> None:
+def _offer_confounder(meme: MemeView, edit: Edit, job_key: int) -> None:
     changes_one_side = edit.hidden is None and (edit.caption is None) == edit.swaps_picture
     if changes_one_side and meme.label is not None:
-        flips = "If your edit flips the label, keep it as a new meme, paired with this one."
-        if st.button("Make it a confounder", icon=":material/compare:", help=flips):
-            st.session_state[f"draft-{meme.key}"] = authoring.request_draft(
-                workspace, user, meme.key, caption=edit.caption, picture=edit.upload, lender_key=edit.lender_key
-            )
-            st.switch_page(navigation.page("pairs"), query_params={"meme": str(meme.key), "view": "author"})
+        # A link, because `st.switch_page` can leave the app blank while the explanation's fragment still runs.
+        st.page_link(
+            navigation.page("pairs"),
+            label="Make it a confounder",
+            icon=":material/compare:",
+            help="If your edit flips the label, keep it as a new meme, paired with this one.",
+            query_params={"meme": str(meme.key), "view": "author", "edit": str(job_key)},
+        )

@@ -5,15 +5,16 @@ from dataclasses import asdict
 
 import streamlit as st
 
-from pages.parts import html, layout
-from pages.parts.filters import choose_memes
-from pages.parts.session import current_user
-from pages.review.sync import desk_name
-from workflows import memes
-from workflows.permissions import Person
-from workflows.review import queue, settings
-from workflows.review.queue import Choice, Order, Pile
-from workflows.workspace import Workspace
+from memeaudit.pages.parts import html, layout
+from memeaudit.pages.parts.filters import choose_memes
+from memeaudit.pages.parts.session import current_user
+from memeaudit.pages.review.sync import desk_name
+from memeaudit.workflows import memes
+from memeaudit.workflows.permissions import Person
+from memeaudit.workflows.review import queue
+from memeaudit.workflows.review.queue import QueueChoice, QueueKind, QueueOrder
+from memeaudit.workflows.rules import settings
+from memeaudit.workflows.workspace import Workspace
 
 _desk = st.components.v2.component(
     "review_desk",
@@ -29,30 +30,30 @@ def render(workspace: Workspace, user: Person) -> None:
         layout.no_memes(user)
         return
     choice = _controls(workspace, user)
-    data = {"desk": desk_name(workspace, user), "choice": asdict(choice), "ruling": choice.pile == Pile.FOR_LEAD}
+    data = {"desk": desk_name(workspace, user), "choice": asdict(choice), "ruling": choice.pile == QueueKind.FOR_LEAD}
     # As bytes, because Streamlit imports pandas to look at anything else, which holds up the first card.
     _desk(key="desk", data=json.dumps(data).encode())
 
 
-def _controls(workspace: Workspace, user: Person) -> Choice:
-    piles = [pile for pile in Pile if user.may(pile.permission)]
-    with st.container(horizontal=True, vertical_alignment="center", key="desk-controls"):
-        pile = st.segmented_control(
-            "Pile",
-            piles,
-            default=Pile.QUEUE,
-            required=True,
-            key="pile",
+def _controls(workspace: Workspace, user: Person) -> QueueChoice:
+    kinds = [kind for kind in QueueKind if user.may(kind.permission)]
+    with layout.row(key="desk-controls"):
+        kind = layout.switch("Pile", kinds, default=QueueKind.QUEUE, key="pile", bind="query-params")
+        order = st.selectbox(
+            "Order",
+            QueueOrder,
+            key="order",
             bind="query-params",
+            filter_mode=None,  # A box that can be typed in would keep the verdict keys.
             label_visibility="collapsed",
+            width=200,
         )
-        order = st.selectbox("Order", Order, key="order", bind="query-params", label_visibility="collapsed", width=200)
         chosen = choose_memes(workspace, with_score=not settings.read(workspace).hides_scores_from(user))
-        if Pile.FOR_LEAD in piles and pile != Pile.FOR_LEAD:
+        if QueueKind.FOR_LEAD in kinds and kind != QueueKind.FOR_LEAD:
             st.fragment(_count_for_lead, run_every=10)(workspace)
-    return Choice(pile, order, chosen)
+    return QueueChoice(kind, order, chosen)
 
 
 def _count_for_lead(workspace: Workspace) -> None:
-    if waiting := queue.count(workspace, current_user(), Pile.FOR_LEAD):
+    if waiting := queue.count(workspace, current_user(), QueueKind.FOR_LEAD):
         st.badge(f"{waiting:,} for a lead", color="violet")

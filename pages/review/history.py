@@ -4,14 +4,14 @@ from functools import partial
 
 import streamlit as st
 
-from pages.parts import html, layout
-from pages.parts.session import rerun_with
-from pages.parts.text import VERDICTS, when
-from workflows import memes
-from workflows.permissions import Person
-from workflows.review import deciding, history
-from workflows.review.deciding import Verdict
-from workflows.workspace import Workspace
+from memeaudit.pages.parts import html, layout
+from memeaudit.pages.parts.session import rerun_with
+from memeaudit.pages.parts.text import VERDICTS, when
+from memeaudit.workflows import memes
+from memeaudit.workflows.permissions import Person
+from memeaudit.workflows.review import deciding, history
+from memeaudit.workflows.review.deciding import Verdict
+from memeaudit.workflows.workspace import Workspace
 
 PAGE = 20
 
@@ -26,18 +26,15 @@ def render(workspace: Workspace, user: Person) -> None:
     )
     verdicts = [Verdict(name) for name in names]
     count = partial(history.count_own, workspace, user, verdicts)
-    layout.paged(partial(_show_page, workspace, user, verdicts), count, PAGE, key=f"page-{sorted(names)}")
-
-
-def _show_page(workspace: Workspace, user: Person, verdicts: list[Verdict], offset: int) -> None:
-    rows = st.container(gap="xsmall")
-    entries = history.own(workspace, user, verdicts, offset=offset, limit=PAGE)
-    views = {view.key: view for view in memes.view_many(workspace, user, [entry.meme_key for entry in entries])}
-    if not entries:
-        rows.caption("You have given no such verdict.")
-    for entry in entries:
-        with rows.container(horizontal=True, vertical_alignment="center", wrap=False):
-            st.html(html.part("row", views[entry.meme_key], entry, when(entry.at)))
-            if st.button("Take back", key=entry.uuid, disabled=not entry.live):
-                deciding.undo(workspace, user, entry.uuid)
-                rerun_with("Taken back.")
+    with layout.paged(count, PAGE, key=f"page-{sorted(names)}") as offset:
+        entries = history.own(workspace, user, verdicts, offset=offset, limit=PAGE)
+        views = {view.key: view for view in memes.view_many(workspace, user, [entry.meme_key for entry in entries])}
+        rows = st.container(gap="xsmall")
+        if not entries:
+            rows.caption("You have given no such verdict.")
+        for entry in entries:
+            with rows, layout.row(wrap=False):
+                st.html(html.part("row", views[entry.meme_key], entry, when(entry.at)))
+                if st.button("Take back", key=entry.uuid, disabled=not entry.live):
+                    deciding.undo(workspace, user, entry.uuid)
+                    rerun_with("Taken back.")

@@ -2,13 +2,14 @@
 
 import streamlit as st
 
-from pages.parts import layout
-from pages.parts.session import rerun_with, shown_errors, site
-from pages.parts.text import plain
-from workflows.permissions import Person
-from workflows.review import settings
-from workflows.team import accounts, logins
-from workflows.workspace import Workspace
+from memeaudit.pages.parts import layout
+from memeaudit.pages.parts.session import rerun_with, shown_errors, site
+from memeaudit.pages.parts.text import plain
+from memeaudit.workflows.permissions import Person
+from memeaudit.workflows.rules import settings
+from memeaudit.workflows.serving.site import LOGIN_COOKIE
+from memeaudit.workflows.team import accounts, logins
+from memeaudit.workflows.workspace import Workspace
 
 
 def render(workspace: Workspace, user: Person) -> None:
@@ -46,5 +47,5 @@ def _login(workspace: Workspace, user: Person) -> None:
         old = st.text_input("Current password", type="password", autocomplete="current-password")
         new = st.text_input(f"New password, at least {accounts.SHORTEST_PASSWORD} characters", type="password")
         if st.form_submit_button("Change the password"):
-            logins.change_own_password(workspace, user, old, new)
-            st.rerun()
+            logins.change_own_password(workspace, user, old, new, login=st.context.cookies.get(LOGIN_COOKIE))
+            rerun_with("Changed your password. You are logged out in your other browsers.")

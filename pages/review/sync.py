@@ -1,25 +1,28 @@
-"""The route that the review card talks to. It brings every unacknowledged action, and takes back a full hand.
+"""The route that the review card talks to. It brings every unacknowledged action, and takes back a full batch of cards.
 
 It is no Streamlit rerun, because of two queued reruns only the newer one's values survive.
 """
 
 import zlib
 from dataclasses import asdict
+from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import AwareDatetime, BaseModel, Field, ValidationError
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
-from starlette.responses import JSONResponse, PlainTextResponse, Response
+from starlette.responses import JSONResponse, PlainTextResponse, RedirectResponse, Response
 from starlette.routing import Route
 
-from pages.parts import html
-from workflows import status
-from workflows.errors import Refusal
-from workflows.permissions import Person
-from workflows.review import cards, deciding, policy, queue, referrals, settings
-from workflows.review.deciding import NO_DETAILS, Details, Shown, Verdict
-from workflows.workspace import Workspace
+from memeaudit.pages.parts import html
+from memeaudit.workflows.errors import UserError
+from memeaudit.workflows.permissions import Person
+from memeaudit.workflows.review import cards, deciding, queue, referrals, taken_back
+from memeaudit.workflows.review.deciding import NO_DETAILS, Details, Shown, Verdict
+from memeaudit.workflows.rules import policy, settings
+from memeaudit.workflows.serving import status
+from memeaudit.workflows.team import activity
+from memeaudit.workflows.workspace import Workspace
 
 Key = Annotated[int, Field(gt=0, lt=2**31)]
 Token = Annotated[str, Field(max_length=64)]
@@ -35,6 +38,8 @@ class Action(BaseModel):
     shown: Shown | None = None
     details: Details = NO_DETAILS
     seconds: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
+    # When the tab last got cards, by the server's clock.
+    dealt_at: AwareDatetime | None = None
 
 
 class HeldCard(BaseModel):
@@ -48,9 +53,9 @@ class Message(BaseModel):
     tab: Token
     # Checked one by one, so that a bad action cannot hold up those behind it.
     actions: list[dict[str, Any]]
-    # None puts the hand down.
-    choice: queue.Choice | None
-    # None resumes the tab's last hand, as after a reload.
+    # None releases the leased cards.
+    choice: queue.QueueChoice | None
+    # None resumes the tab's last batch, as after a reload.
     held: Annotated[list[HeldCard], Field(max_length=200)] | None = None
     done: int = 0
     policy_key: int = 0
@@ -63,6 +68,8 @@ def desk_name(workspace: Workspace, user: Person) -> str:
 
 def _apply(workspace: Workspace, user: Person, action: Action) -> str | None:
     """Carry out an action. In blind mode, returns what the model made of the meme."""
+    if action.dealt_at and activity.enabled_again_since(workspace, user, action.dealt_at):
+        raise UserError("Your account was disabled before this reached the server.")
     match action.kind:
         case "undo":
             deciding.undo(workspace, user, action.undoes)
@@ -94,32 +101,41 @@ def _receipt(workspace: Workspace, user: Person, sent: dict[str, Any]) -> dict[s
         return {"uuid": sent.get("uuid"), "reveal": _apply(workspace, user, Action.model_validate(sent))}
     except ValidationError:
         return {"uuid": sent.get("uuid"), "error": "The browser sent it in a form that the server does not know."}
-    except Refusal as error:
+    except UserError as error:
         return {"uuid": sent.get("uuid"), "error": str(error)}
 
 
-def _hand(workspace: Workspace, user: Person, message: Message, choice: queue.Choice) -> dict[str, Any]:
+def _lease_cards(workspace: Workspace, user: Person, message: Message, choice: queue.QueueChoice) -> dict[str, Any]:
     held = message.held or []
     keys = None if message.held is None else [card.key for card in held]
-    hand = queue.deal(workspace, user, message.tab, choice, held=keys, done=message.done)
+    batch = queue.lease(workspace, user, message.tab, choice, held=keys, done=message.done)
     rules = policy.read(workspace)
     on_screen = {card.key: card.version_key for card in held[:1] if card.version_key}
     stamps = {card.key: card.stamp for card in held}
+    undone = taken_back.details_by_meme(workspace, user, [meme.key for meme, _ in batch.cards])
     sent = []
-    for card in cards.lay_out(workspace, user, hand, policy_key=rules.key, on_screen=on_screen):
+    for card in cards.build_cards(workspace, user, batch, policy_key=rules.key, on_screen=on_screen):
         markup = html.render("card.html", card=card)
         stamp = zlib.crc32(markup.encode())
         unchanged = stamps.get(card.meme.key) == stamp
         sent.append(
-            {"key": card.meme.key, "stamp": stamp, "shown": asdict(card.shown), "html": None if unchanged else markup}
+            {
+                "key": card.meme.key,
+                "stamp": stamp,
+                "shown": asdict(card.shown),
+                "html": None if unchanged else markup,
+                "taken_back": undone.get(card.meme.key),
+            }
         )
     return {
         "cards": sent,
-        "gone": hand.gone,
+        "gone": batch.gone,
+        "dealt_at": datetime.now(UTC).isoformat(),
+        "shields": {"blur": user.blur, "greyscale": user.greyscale},
         "status": html.render(
-            "desk_status.html", left=hand.left, most=queue.MOST_COUNTED, scoring=status.scoring_progress(workspace)
+            "desk_status.html", left=batch.left, most=queue.MOST_COUNTED, scoring=status.scoring_progress(workspace)
         ),
-        "left": hand.left,
+        "left": batch.left,
         "policy_key": rules.key,
         "policy": None if rules.key == message.policy_key else html.render("policy.html", policy=rules),
         "lease_seconds": 60 * settings.read(workspace).lease_minutes,
@@ -129,11 +145,11 @@ def _hand(workspace: Workspace, user: Person, message: Message, choice: queue.Ch
 def _answer(workspace: Workspace, user: Person, message: Message) -> dict[str, Any]:
     answer: dict[str, Any] = {"receipts": [_receipt(workspace, user, sent) for sent in message.actions]}
     if message.choice is None:
-        queue.put_down(workspace, user, message.tab)
+        queue.release(workspace, user, message.tab)
         return answer
     try:
-        return answer | _hand(workspace, user, message, message.choice)
-    except Refusal as error:
+        return answer | _lease_cards(workspace, user, message, message.choice)
+    except UserError as error:
         return answer | {"refusal": str(error)}
 
 
@@ -148,4 +164,9 @@ async def sync(request: Request) -> Response:
     return JSONResponse(await run_in_threadpool(_answer, workspace, user, message))
 
 
-ROUTES = [Route("/desk/sync", sync, methods=["POST"])]
+def to_first_page(request: Request) -> Response:
+    """Streamlit serves its default page only at the root."""
+    return RedirectResponse(f"/?{request.url.query}".removesuffix("?"))
+
+
+ROUTES = [Route("/desk/sync", sync, methods=["POST"]), Route("/review", to_first_page)]

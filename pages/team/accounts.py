@@ -2,11 +2,12 @@
 
 import streamlit as st
 
-from pages.parts import layout
-from pages.parts.session import rerun_with, shown_errors
-from workflows.permissions import Person, Role
-from workflows.team import accounts
-from workflows.workspace import Workspace
+from memeaudit.pages.parts import layout
+from memeaudit.pages.parts.session import rerun_with, shown_errors
+from memeaudit.workflows.permissions import Person, Role
+from memeaudit.workflows.serving.site import LOGIN_COOKIE
+from memeaudit.workflows.team import accounts
+from memeaudit.workflows.workspace import Workspace
 
 _ROLES = {
     Role.MODERATOR: "Reviews memes and records pairs.",
@@ -42,7 +43,7 @@ def render(workspace: Workspace, user: Person) -> None:
 
 
 def _account(workspace: Workspace, user: Person, person: Person) -> None:
-    with st.container(horizontal=True, vertical_alignment="center", key=f"account-{person.key}"):
+    with layout.row(key=f"account-{person.key}"):
         st.text(person.name, width="stretch")
         if person.disabled:
             st.badge("Disabled", color="gray")
@@ -53,6 +54,8 @@ def _account(workspace: Workspace, user: Person, person: Person) -> None:
             disabled = st.checkbox("Disabled", person.disabled)
             if st.form_submit_button("Save", type="primary"):
                 if password:
-                    accounts.set_password(workspace, user, person.name, password)
+                    accounts.set_password(
+                        workspace, user, person.name, password, login=st.context.cookies.get(LOGIN_COOKIE)
+                    )
                 accounts.change(workspace, user, person.name, role=role, disabled=disabled)
                 rerun_with(f"Changed {person.name}.")

@@ -7,13 +7,16 @@ import altair as alt
 import pandas as pd
 import streamlit as st
 
-from pages.parts import layout
-from pages.parts.text import BENIGN_COLOUR, HATEFUL_COLOUR, LABELS, counted, local
-from workflows import memes
-from workflows.permissions import Person
-from workflows.team import dashboard
-from workflows.team.dashboard import Backlog, Work
-from workflows.workspace import Workspace
+from memeaudit.pages import navigation
+from memeaudit.pages.parts import layout
+from memeaudit.pages.parts.text import BENIGN_COLOUR, HATEFUL_COLOUR, LABELS, counted, local
+from memeaudit.workflows import memes
+from memeaudit.workflows.permissions import Person
+from memeaudit.workflows.priority import gains
+from memeaudit.workflows.team import dashboard
+from memeaudit.workflows.team.dashboard import Backlog, TeamActivity
+from memeaudit.workflows.team.misses import FEWEST_CHECKED
+from memeaudit.workflows.workspace import Workspace
 
 _PERIODS = {"24 hours": 1, "7 days": 7, "30 days": 30, "All time": None}
 _GREY, _VIOLET = "#9a9bb0", "#7565e8"
@@ -23,7 +26,7 @@ def render(workspace: Workspace, user: Person) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         with st.container():
             layout.heading("Dashboard", "The backlog, the team's work, and what the model misses.")
-        period = st.segmented_control("Period", _PERIODS, default="7 days", required=True, label_visibility="collapsed")
+        period = layout.switch("Period", list(_PERIODS), default="7 days")
     if not memes.any_exist(workspace):
         layout.no_memes(user)
         return
@@ -37,8 +40,11 @@ def render(workspace: Workspace, user: Person) -> None:
     with right.container(border=True, height="stretch"):
         st.subheader("Backlog by age", anchor=False)
         _backlog_chart(backlog)
+    learning = st.container()
     if work.people:
         _people(work)
+    with learning:  # Last, since it takes the longest.
+        _learning(gains.of_workspace(workspace, user))
 
 
 def _figure(value: float | None, pattern: str) -> str:
@@ -51,10 +57,10 @@ def _age(moment: datetime) -> str:
     return counted(minutes // size, unit)
 
 
-def _headlines(backlog: Backlog, work: Work) -> None:
+def _headlines(backlog: Backlog, work: TeamActivity) -> None:
     team, misses = work.team, work.misses
     oldest = f"Oldest: {_age(backlog.oldest)}. " if backlog.oldest else ""
-    missed = "Decide some of the randomly drawn cards first."
+    missed = f"It shows once {FEWEST_CHECKED} of the randomly drawn cards are decided."
     if misses:
         low, high = (round(share * misses.unflagged) for share in (misses.low, misses.high))
         missed = f"95%: {low:,} to {high:,} of {misses.unflagged:,} unflagged, from {misses.checked:,} drawn at random."
@@ -80,12 +86,38 @@ def _headlines(backlog: Backlog, work: Work) -> None:
             st.caption(note)
 
 
+def _learning(learnt: gains.LearningGains) -> None:
+    left, right = st.columns([3, 2])
+    with left.container(border=True, height="stretch", gap="xxsmall"):
+        if savings := learnt.savings:
+            st.metric("Decisions saved by the learned order", f"About {savings.saved:,}" if savings.saved else "None")
+            st.caption(
+                f"The team found {counted(savings.found, 'hateful meme')} among the last {savings.decided:,} that it "
+                f"decided. In the order of the score alone, it would have found about {savings.found_by_score:,.0f}."
+            )
+        else:
+            st.metric("Decisions saved by the learned order", "–")
+            st.caption(f"The queue learns from each decision. This shows after {gains.FEWEST_DECISIONS} of them.")
+    with right.container(border=True, height="stretch", gap="xxsmall"):
+        if case := learnt.retraining:
+            st.metric("Would retraining pay?", "Probably" if case.pays else "Not yet")
+            st.caption(
+                f"On {case.decided:,} new verdicts, the active version has an AUROC of {case.version_auroc:.2f}. "
+                f"Learning from the decisions gives {case.learned_auroc:.2f}."
+            )
+            if case.pays:
+                st.page_link(navigation.page("models"), label="Train a new version", icon=":material/arrow_forward:")
+        else:
+            st.metric("Would retraining pay?", "–")
+            st.caption(f"This needs {gains.FEWEST_OF_EACH_LABEL} new verdicts of each kind since the active version.")
+
+
 def _colours(field: str, colours: dict[str, str]) -> alt.Color:
     scale = alt.Scale(domain=list(colours), range=list(colours.values()))
     return alt.Color(field, scale=scale, legend=alt.Legend(orient="bottom", title=None))
 
 
-def _decisions_chart(work: Work) -> None:
+def _decisions_chart(work: TeamActivity) -> None:
     if not work.by_quarter_hour:
         st.caption("No decisions in this period. They show here as soon as someone reviews.")
         return
@@ -135,7 +167,7 @@ def _backlog_chart(backlog: Backlog) -> None:
     st.altair_chart(chart, width="stretch")
 
 
-def _people(work: Work) -> None:
+def _people(work: TeamActivity) -> None:
     st.subheader("People", anchor=False)
     rows = [
         {

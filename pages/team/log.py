@@ -5,14 +5,15 @@ from typing import Any
 
 import streamlit as st
 
-from pages import navigation
-from pages.parts import layout
-from pages.parts.text import LABELS, VERDICTS, local
-from workflows.permissions import Person
-from workflows.team import activity
-from workflows.workspace import Workspace
+from memeaudit.pages import navigation
+from memeaudit.pages.parts import layout
+from memeaudit.pages.parts.text import LABELS, VERDICTS, local
+from memeaudit.workflows.permissions import Person
+from memeaudit.workflows.team import activity
+from memeaudit.workflows.workspace import Workspace
 
 SHOWN = 1000
+_SAYS_NOTHING = ("verdict", "undo")
 
 
 def render(workspace: Workspace, user: Person) -> None:
@@ -38,7 +39,7 @@ def render(workspace: Workspace, user: Person) -> None:
             "Person": line.person or "",
             "Action": _in_words(line.action),
             "Meme": line.meme or "",
-            "Details": ", ".join(_detail(line.action, name, value) for name, value in line.detail.items()),
+            "Details": ", ".join(_detail(line.action, *each) for each in line.detail.items() if each != _SAYS_NOTHING),
         }
         for line in lines
     ]
@@ -56,5 +57,7 @@ def _in_words(action: str) -> str:
 
 def _detail(action: str, name: str, value: object) -> str:
     names: dict[Any, str] = LABELS if action == "label.changed" else VERDICTS if name == "verdict" else {}
+    if isinstance(value, bool):
+        value = "yes" if value else "no"
     shown = ", ".join(map(str, value)) if isinstance(value, list) else names.get(value, value) if names else value
     return f"{name.replace('_', ' ')}: {shown}"

@@ -4,22 +4,21 @@ from urllib.parse import urljoin
 
 import streamlit as st
 
-from pages.parts import layout
-from pages.parts.session import rerun_with, shown_errors
-from pages.parts.text import plain, when
-from workflows.permissions import Person
-from workflows.platforms import events, tokens, webhooks
-from workflows.platforms.tokens import Scope, Token
-from workflows.platforms.webhooks import WebhookView, count_in_words
-from workflows.workspace import Workspace
+from memeaudit.pages.parts import layout
+from memeaudit.pages.parts.session import rerun_with, shown_errors
+from memeaudit.pages.parts.text import plain, when
+from memeaudit.workflows.permissions import Person
+from memeaudit.workflows.platforms import events, tokens, webhooks
+from memeaudit.workflows.platforms.tokens import Token, TokenScope
+from memeaudit.workflows.platforms.webhooks import WebhookView, count_in_words
+from memeaudit.workflows.workspace import Workspace
 
 _SCOPES = {
-    Scope.SUBMIT: "Submit memes",
-    Scope.READ: "Read results",
-    Scope.APPEAL: "File appeals",
-    Scope.WITHDRAW: "Withdraw posts",
+    TokenScope.SUBMIT: "Submit memes",
+    TokenScope.READ: "Read results",
+    TokenScope.APPEAL: "File appeals",
+    TokenScope.WITHDRAW: "Withdraw posts",
 }
-_STATE_COLOURS = {"active": "green", "failing": "red", "paused": "gray"}
 
 
 def render(workspace: Workspace, user: Person) -> None:
@@ -27,13 +26,17 @@ def render(workspace: Workspace, user: Person) -> None:
     listing, adding = st.columns([3, 2], gap="medium")
     with listing:
         _show_secret("new-token")
-        _tokens(workspace, user)
+        advice = "Add one for each platform. It reaches only that platform's memes."
+        found = tokens.list_tokens(workspace, user)
+        layout.listing(workspace, user, "Tokens", found, _token, if_empty=("No tokens yet", advice))
     with adding:
         _add_token(workspace, user)
     listing, adding = st.columns([3, 2], gap="medium")
     with listing:
         _show_secret("new-signing-secret")
-        _webhooks(workspace, user)
+        advice = "Add your receiver's address to have flags and labels sent to it. A platform can also ask for them."
+        hooks = webhooks.list_webhooks(workspace, user)
+        layout.listing(workspace, user, "Webhooks", hooks, _webhook, if_empty=("No webhooks yet", advice))
     with adding:
         _add_webhook(workspace, user)
         _undo_time(workspace, user)
@@ -62,19 +65,8 @@ def _show_secret(slot: str) -> None:
         st.button("I have copied it", key=f"copied-{slot}", on_click=st.session_state.pop, args=(slot, None))
 
 
-def _tokens(workspace: Workspace, user: Person) -> None:
-    found = tokens.list_tokens(workspace, user)
-    if not found:
-        layout.empty(user, "No tokens yet", "Add one for each platform. It reaches only that platform's memes.")
-        return
-    with st.container(border=True):
-        st.subheader("Tokens", anchor=False)
-        for token in found:
-            _token(workspace, user, token)
-
-
 def _token(workspace: Workspace, user: Person, token: Token) -> None:
-    with st.container(horizontal=True, vertical_alignment="center", key=f"token-{token.key}"):
+    with layout.row(key=f"token-{token.key}"):
         with st.container(gap=None):
             st.text(token.name)
             used = f"last used {when(token.used_at)}" if token.used_at else "never used"
@@ -88,36 +80,24 @@ def _token(workspace: Workspace, user: Person, token: Token) -> None:
 
 
 def _add_token(workspace: Workspace, user: Person) -> None:
-    with st.form("add-token"), shown_errors():
-        st.subheader("Add a token", anchor=False)
+    with layout.form("add-token", "Add a token"):
         with st.container(horizontal=True):
             name = st.text_input("Name", autocomplete="off")
             source = st.text_input("Source", placeholder="The same as the name", autocomplete="off")
-        scopes = st.pills("It may", _SCOPES, format_func=_SCOPES.__getitem__, selection_mode="multi", default=[*Scope])
+        scopes = st.pills(
+            "It may", _SCOPES, format_func=_SCOPES.__getitem__, selection_mode="multi", default=[*TokenScope]
+        )
         with st.container(horizontal=True, vertical_alignment="bottom"):
             rate = st.number_input("Requests a minute", 1, tokens.MOST_PER_MINUTE, tokens.DEFAULT_PER_MINUTE, 100)
             wanted = st.form_submit_button("Add token", type="primary")
         if wanted:
             secret = tokens.add(workspace, user, name, source=source.strip(), scopes=scopes, per_minute=rate)
-            _reveal("new-token", f"the token for {name.strip()}", secret, first_request=Scope.SUBMIT in scopes)
-
-
-def _webhooks(workspace: Workspace, user: Person) -> None:
-    found = webhooks.list_webhooks(workspace, user)
-    if not found:
-        advice = "Add your receiver's address to have flags and labels sent to it. A platform can also ask for them."
-        layout.empty(user, "No webhooks yet", advice)
-        return
-    with st.container(border=True):
-        st.subheader("Webhooks", anchor=False)
-        for webhook in found:
-            with shown_errors():
-                _webhook(workspace, user, webhook)
+            _reveal("new-token", f"the token for {name.strip()}", secret, first_request=TokenScope.SUBMIT in scopes)
 
 
 def _webhook(workspace: Workspace, user: Person, webhook: WebhookView) -> None:
     key = webhook.key
-    with st.container(horizontal=True, vertical_alignment="center", key=f"webhook-{key}"):
+    with layout.row(key=f"webhook-{key}"):
         with st.container(gap=None):
             st.text(webhook.url)
             source = f"Source {plain(webhook.source)}" if webhook.source else "Every source"
@@ -126,7 +106,7 @@ def _webhook(workspace: Workspace, user: Person, webhook: WebhookView) -> None:
             st.caption(f"{source} · {webhook.delivered:,} delivered · {waiting} waiting{failed}")
             if webhook.problem:
                 st.caption(f":red[{plain(webhook.problem)}]")
-        st.badge(webhook.state.capitalize(), color=_STATE_COLOURS[webhook.state])  # type: ignore[arg-type]
+        layout.delivery_badge(webhook.state)
         test = st.button("Send a test", key=f"test-{key}")
         with st.popover("Change", key=f"changing-{key}"):
             resume = webhook.state != "active" and st.button(
@@ -154,14 +134,14 @@ def _webhook(workspace: Workspace, user: Person, webhook: WebhookView) -> None:
 
 
 def _add_webhook(workspace: Workspace, user: Person) -> None:
-    with st.form("add-webhook"), shown_errors():
-        st.subheader("Add a webhook", anchor=False)
+    with layout.form("add-webhook", "Add a webhook"):
         url = st.text_input("Address", placeholder="https://", autocomplete="off")
         with st.container(horizontal=True, vertical_alignment="bottom"):
-            source = st.text_input("Only for the source", placeholder="Every source", autocomplete="off")
+            known = webhooks.known_sources(workspace)
+            source = st.selectbox("Only for the source", known, index=None, placeholder="Every source")
             wanted = st.form_submit_button("Add webhook", type="primary")
         if wanted:
-            _, secret = webhooks.add(workspace, user, url, source=source.strip())
+            _, secret = webhooks.add(workspace, user, url, source=source)
             _reveal("new-signing-secret", "the signing secret", secret)
 
 

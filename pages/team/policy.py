@@ -2,13 +2,13 @@
 
 import streamlit as st
 
-from pages.parts import layout
-from pages.parts.session import rerun_with, shown_errors
-from pages.parts.text import plain, when
-from workflows.permissions import Person
-from workflows.review import policy, settings
-from workflows.review.settings import ReviewSettings
-from workflows.workspace import Workspace
+from memeaudit.pages.parts import layout
+from memeaudit.pages.parts.session import rerun_with
+from memeaudit.pages.parts.text import plain, when
+from memeaudit.workflows.permissions import Person
+from memeaudit.workflows.rules import coverage, flags, policy, settings
+from memeaudit.workflows.rules.settings import ReviewSettings
+from memeaudit.workflows.workspace import Workspace
 
 
 def render(workspace: Workspace, user: Person) -> None:
@@ -25,8 +25,7 @@ def render(workspace: Workspace, user: Person) -> None:
 def _definition(workspace: Workspace, user: Person) -> None:
     versions = policy.history(workspace)
     latest = versions[0][0]
-    with st.form(f"policy-{latest.key}"), shown_errors():
-        st.subheader(f"Version {latest.key}", anchor=False)
+    with layout.form(f"policy-{latest.key}", f"Version {latest.key}"):
         text = st.text_area("Definition", latest.definition, height=200)
         left, right = st.columns(2)
         groups = left.text_area("Groups, one a line", "\n".join(latest.groups), height=200)
@@ -40,31 +39,26 @@ def _definition(workspace: Workspace, user: Person) -> None:
             st.text(f"Groups: {', '.join(earlier.groups)}\nKinds of attack: {', '.join(earlier.attacks)}")
 
 
+def _share_slider(label: str, share: float, about: str) -> float:
+    return st.slider(label, 0, 100, round(100 * share), format="%d%%", help=about) / 100
+
+
 def _rules(workspace: Workspace, user: Person) -> None:
     rules = settings.read(workspace)
-    with st.form("rules"), shown_errors():
-        st.subheader("How the team reviews", anchor=False)
-        overlap = st.slider(
-            "Memes that several people decide",
-            0,
-            100,
-            round(100 * rules.overlap_share),
-            format="%d%%",
-            help="Their verdicts measure agreement. Where they differ, a lead rules.",
-        )
+    with layout.form("rules", "How the team reviews"):
+        about = "Their verdicts measure agreement. Where they differ, a lead rules."
+        overlap = _share_slider("Memes that several people decide", rules.overlap_share, about)
         people = st.number_input("People for each of those", 2, 20, rules.overlap_people)
-        sample = st.slider(
-            "Unflagged memes drawn at random",
-            0,
-            100,
-            round(100 * rules.sample_share),
-            format="%d%%",
-            help="They come as every fifth card, and show what the model misses. Counts for memes scored from now on.",
-        )
+        about = "They come as every fifth card, and show what the model misses. Counts for memes scored from now on."
+        sample = _share_slider("Unflagged memes drawn at random", rules.sample_share, about)
         left, right = st.columns(2)
         lease = left.number_input("Lease, in idle minutes", 1, 1440, rules.lease_minutes)
         skip = right.number_input("Skip, in minutes", 1, 10080, rules.skip_minutes)
         blind = st.toggle("Blind mode for all moderators", rules.blind_moderators)
+        st.caption("Flag a meme for a person when the score does not cover")
+        ignored = flags.ignored_unread(workspace)
+        wanted = {kind: st.checkbox(words.capitalize(), kind not in ignored) for kind, words in coverage.UNREAD.items()}
         if st.form_submit_button("Save"):
-            settings.save(workspace, user, ReviewSettings(overlap / 100, people, sample / 100, lease, skip, blind))
+            flags.ignore_unread(workspace, user, [kind for kind in wanted if not wanted[kind]])
+            settings.save(workspace, user, ReviewSettings(overlap, people, sample, lease, skip, blind))
             rerun_with("Saved.")

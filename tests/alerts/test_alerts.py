@@ -1,25 +1,33 @@
 import json
 import sys
 from dataclasses import replace
+from email import message_from_bytes, policy
 
 import pytest
+from aiosmtpd.controller import Controller
+from aiosmtpd.smtp import AuthResult
 
-from db.tables.activity import LogEntry
-from db.tables.alerts import Alert
-from model.inputs import Score
-from model.manifest import read_manifest
+from memeaudit.db.tables.activity import LogEntry
+from memeaudit.db.tables.alerts import Alert
+from memeaudit.model.api.contract import Ability
+from memeaudit.model.api.inputs import Score
+from memeaudit.model.storage.manifest import read_manifest
+from memeaudit.workflows.alerts import destinations, inbox, subscriptions
+from memeaudit.workflows.alerts.sending import AlertChannel
+from memeaudit.workflows.alerts.subscriptions import subscribe
+from memeaudit.workflows.background import outbox
+from memeaudit.workflows.errors import Forbidden, UserError
+from memeaudit.workflows.maintenance.erasure import erase
+from memeaudit.workflows.memes import fix_caption
+from memeaudit.workflows.models import versions
+from memeaudit.workflows.pipeline import backlog
+from memeaudit.workflows.review import referrals
+from memeaudit.workflows.review.deciding import Verdict, decide
+from memeaudit.workflows.rules import settings
 from tests.api.receiver import Receiver, later
+from tests.browser.server import free_port
 from tests.standins import BENIGN_WORDS, HATEFUL_WORDS
 from tests.support import RED, add_meme, add_person, rows, stored
-from workflows import scoring, versions
-from workflows.alerts import destinations, inbox, subscriptions
-from workflows.alerts.sending import send_due
-from workflows.alerts.subscriptions import subscribe
-from workflows.errors import Forbidden, Refusal
-from workflows.memes import fix_caption
-from workflows.review import referrals, settings
-from workflows.review.deciding import Verdict, decide
-from workflows.team.erasure import erase
 
 ADDRESS = "https://memes.example.org"
 
@@ -51,6 +59,13 @@ def receiver(workspace, owner, mo):
         yield listening
 
 
+def send_due(workspace, at=None):
+    at = at or later(0)
+    AlertChannel.collect(workspace, at=at)
+    for person in outbox.due_targets(workspace, AlertChannel, at):
+        outbox.send_next(workspace, AlertChannel, person, at=at)
+
+
 def messages(receiver):
     return [f"{(sent := json.loads(body))['title']}: {sent['message']}" for _, body in receiver.requests]
 
@@ -62,6 +77,9 @@ def alerted(workspace, person):
 def teach_categories(workspace, *names):
     folder = versions.folder_of(workspace, versions.find(workspace))
     replace(read_manifest(folder), categories=list(names)).write(folder)
+    with workspace.write() as db:
+        version = versions.active(db)
+        version.abilities = sorted({*version.abilities, Ability.CATEGORY})
 
 
 def test_scoring_alerts_each_person_once_by_their_own_threshold(workspace, owner):
@@ -70,14 +88,14 @@ def test_scoring_alerts_each_person_once_by_their_own_threshold(workspace, owner
     high = add_meme(workspace, " ".join(HATEFUL_WORDS[:3]), picture=RED)
     low = add_meme(workspace, " ".join(BENIGN_WORDS[:3]))
     add_meme(workspace, " ".join(HATEFUL_WORDS), picture=RED, label=1)
-    scoring.score_all(workspace)
+    backlog.score_all(workspace)
     fix_caption(workspace, owner, high, " ".join(HATEFUL_WORDS[1:]))
-    scoring.score_all(workspace)
+    backlog.score_all(workspace)
     assert (alerted(workspace, owner), alerted(workspace, strict)) == ([[high, low]], [[high]])
 
 
 def test_categories_narrow_the_alerts_only_while_the_version_knows_them(workspace, mo, arrive):
-    with pytest.raises(Refusal, match="no category 'race'"):
+    with pytest.raises(UserError, match="no category 'race'"):
         subscribe(workspace, mo, chosen=["race"])
     teach_categories(workspace, "race", "sex")
     subscribe(workspace, mo, threshold=0.5, chosen=["race"])
@@ -102,7 +120,9 @@ def test_a_message_has_a_link_and_nothing_of_the_meme(workspace, receiver, arriv
 def test_a_burst_becomes_one_digest_of_what_still_waits(workspace, owner, receiver, arrive):
     arrive(0.6)
     send_due(workspace, at=later(11))
-    decided, quarantined, *_ = (arrive(proba) for proba in (0.99, 0.98, 0.7, 0.8, 0.75))
+    decided, quarantined, *_ = (
+        arrive(proba, picture=(0, 0, int(proba * 100))) for proba in (0.99, 0.98, 0.7, 0.8, 0.75)
+    )
     decide(workspace, owner, decided, Verdict.HATEFUL)
     referrals.quarantine(workspace, owner, quarantined)
     for seconds, sent in ((200, 1), (320, 2), (9000, 2)):
@@ -115,7 +135,7 @@ def test_a_burst_becomes_one_digest_of_what_still_waits(workspace, owner, receiv
 def test_a_message_that_is_not_taken_is_sent_again_later(workspace, mo, receiver, arrive):
     receiver.statuses += [500, 307]
     arrive(0.6)
-    for seconds, attempts, state in ((11, 1, "failing"), (30, 1, "failing"), (80, 2, "failing"), (210, 3, "active")):
+    for seconds, attempts, state in ((11, 1, "failing"), (12, 1, "failing"), (14, 2, "failing"), (25, 3, "active")):
         send_due(workspace, at=later(seconds))
         assert (len(receiver.requests), destinations.own(workspace, mo).state) == (attempts, state)
 
@@ -137,7 +157,7 @@ def test_blind_mode_gives_no_score_away(workspace, owner, mo, receiver, arrive):
     send_due(workspace, at=later(11))
     assert (inbox.news(workspace, mo), alerted(workspace, mo), receiver.requests) == (None, [], [])
     assert len(rows(workspace, Alert)) == 1
-    with pytest.raises(Refusal, match="Blind mode"):
+    with pytest.raises(UserError, match="Blind mode"):
         subscribe(workspace, mo)
 
 
@@ -167,11 +187,47 @@ def test_the_commands_never_show_the_url(workspace, run):
 
 def test_without_the_extra_the_message_has_the_install_command(workspace, owner, monkeypatch):
     monkeypatch.setitem(sys.modules, "apprise", None)
-    with pytest.raises(Refusal, match=r"pip install '\.\[alerts\]'"):
+    with pytest.raises(UserError, match=r"pip install '\.\[alerts\]'"):
         destinations.set_destination(workspace, owner, owner, "any", address=ADDRESS)
 
 
 def test_an_alert_goes_into_quarantine_with_its_meme(workspace, owner, mo, arrive):
-    hidden, shown = arrive(0.9), arrive(0.8)
+    hidden, shown = arrive(0.9, picture=None), arrive(0.8)
     referrals.quarantine(workspace, owner, hidden)
     assert [line.meme_key for burst in inbox.digests(workspace, mo) for line in burst] == [shown]
+
+
+def test_an_alert_is_no_news_to_whoever_gave_the_first_of_two_opinions(workspace, owner, mo, arrive):
+    settings.save(workspace, owner, settings.ReviewSettings(overlap_share=1))
+    subscribe(workspace, owner, threshold=0.5)
+    decide(workspace, mo, arrive(0.9), Verdict.HATEFUL)
+    assert [inbox.news(workspace, person).count for person in (mo, owner)] == [0, 1]
+    assert [line.waiting for person in (mo, owner) for line in inbox.digests(workspace, person)[0]] == [False, True]
+
+
+def test_an_alert_arrives_as_mail_and_holds_nothing_of_the_meme(workspace, owner, mo, arrive):
+    received, port = [], free_port()
+
+    class Mailbox:
+        async def handle_DATA(self, server, session, envelope):
+            received.append(envelope)
+            return "250 OK" if len(received) > 1 else "451 Try again later"
+
+    def check(server, session, envelope, mechanism, given):
+        return AuthResult(success=(given.login, given.password) == (b"alerts", b"hush"))
+
+    login = {"authenticator": check, "auth_required": True, "auth_require_tls": False}
+    (server := Controller(Mailbox(), hostname="127.0.0.1", port=port, **login)).start()
+    try:
+        url = f"mailto://alerts:hush@127.0.0.1:{port}?from=alerts@example.org&to=mo@example.org&mode=insecure"
+        destinations.set_destination(workspace, owner, mo, url, address=ADDRESS)
+        key = arrive(0.93, caption="zebra")
+        send_due(workspace, later(60))
+        assert destinations.own(workspace, mo).state == "failing"
+        send_due(workspace, later(120))
+    finally:
+        server.stop()
+    mail = message_from_bytes(received[-1].content, policy=policy.default)
+    assert (received[-1].rcpt_tos, mail["subject"]) == (["mo@example.org"], "A meme passed your threshold")
+    assert mail.get_body().get_content().strip() == f"Its score is 0.93. See it at {ADDRESS}/meme?key={key}"
+    assert destinations.own(workspace, mo).state == "active"

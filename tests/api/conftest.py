@@ -3,11 +3,11 @@ from starlette.applications import Starlette
 from starlette.middleware import Middleware
 from starlette.testclient import TestClient
 
-from interfaces import api
-from interfaces.web.guard import Guard
+from memeaudit.interfaces import api
+from memeaudit.interfaces.web.guard import Guard
+from memeaudit.workflows.platforms import tokens
+from memeaudit.workflows.serving.site import Site
 from tests.api.receiver import Receiver
-from workflows.platforms import tokens
-from workflows.serving.site import Site
 
 
 @pytest.fixture

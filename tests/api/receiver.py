@@ -7,23 +7,25 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from standardwebhooks import Webhook
 
-from db.tables.base import now
-from workflows.platforms import events
+from memeaudit.db.tables.base import now
+from memeaudit.workflows.platforms import events
 
 
 class Receiver:
     """Answers with each of `statuses` in turn, and then with 204. It holds its answers while `awake` is clear."""
 
-    def __init__(self):
+    def __init__(self, tls=None):
         self.statuses, self.requests, self.awake = [], [], threading.Event()
         self.awake.set()
+        self.trickles = False
         receiver = self
 
         class Handler(BaseHTTPRequestHandler):
             def do_POST(self):
                 body = self.rfile.read(int(self.headers["content-length"]))
                 receiver.requests.append((dict(self.headers), body))
-                receiver.awake.wait()
+                while not receiver.awake.wait(0.02):
+                    self.wfile.write(b"H" * receiver.trickles)
                 self.send_response(receiver.statuses.pop(0) if receiver.statuses else 204)
                 self.send_header("Location", "/elsewhere")
                 self.end_headers()
@@ -32,7 +34,9 @@ class Receiver:
                 pass
 
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self._server.server_port}/hook"
+        if tls:
+            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self._server.server_port}/hook"
 
     def verified(self, secret):
         return [Webhook(secret).verify(body, headers) for headers, body in self.requests]

@@ -4,16 +4,18 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from db.tables.activity import LogEntry
-from db.tables.base import now
+from memeaudit.db.tables.activity import LogEntry
+from memeaudit.db.tables.base import now
+from memeaudit.workflows import memes
+from memeaudit.workflows.ingest import import_path
+from memeaudit.workflows.ingest.batches import withdraw_batch
+from memeaudit.workflows.pipeline import backlog
+from memeaudit.workflows.platforms import events
+from memeaudit.workflows.review import referrals
+from memeaudit.workflows.review.deciding import Details, Verdict, decide, undo
+from memeaudit.workflows.rules import content
 from tests.api.receiver import pass_undo_time
 from tests.support import BLUE, RED, add_meme, rows, stored
-from workflows import content, memes, scoring
-from workflows.ingest import import_path
-from workflows.ingest.batches import withdraw_batch
-from workflows.platforms import events
-from workflows.review import referrals
-from workflows.review.deciding import Details, Verdict, decide, undo
 
 _ids = count()
 
@@ -91,7 +93,7 @@ def test_only_a_score_past_the_threshold_is_announced(workspace, told):
 
     high = add_meme(workspace, " ".join(HATEFUL_WORDS[:3]), picture=RED, source="forum", id="high")
     add_meme(workspace, " ".join(BENIGN_WORDS[:3]), source="forum", id="low")
-    scoring.score_slice(workspace)
+    backlog.score_slice(workspace)
     assert told("id", "score") == [("meme.flagged", "high", stored(workspace, high).score)]
 
 

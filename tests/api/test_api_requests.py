@@ -6,16 +6,17 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from db.tables.activity import Job, LogEntry
-from db.tables.memes import Meme, Status
-from db.tables.review import Appeal
-from interfaces.api.bodies import ID_PATTERN
-from interfaces.api.gate import REQUEST_BYTES
+from memeaudit.db.tables.activity import Job, LogEntry
+from memeaudit.db.tables.memes import Meme, Status
+from memeaudit.db.tables.review import Appeal
+from memeaudit.interfaces.api.bodies import ID_PATTERN
+from memeaudit.interfaces.api.gate import REQUEST_BYTES
+from memeaudit.workflows import memes
+from memeaudit.workflows.background import jobs
+from memeaudit.workflows.pipeline import backlog
+from memeaudit.workflows.platforms import calls
+from memeaudit.workflows.review import referrals
 from tests.support import RED, add_meme, png, rows, stored
-from workflows import memes, scoring
-from workflows.background import jobs
-from workflows.platforms import calls
-from workflows.review import referrals
 
 PICTURE = base64.b64encode(png(RED)).decode()
 MEME = {"id": "p1", "picture": PICTURE, "caption": "a caption", "post": "a post", "reports": 1}
@@ -30,14 +31,14 @@ def test_a_submitted_meme_is_scored_by_the_worker(forum, workspace):
     assert forum.post("memes", json=MEME).status_code == 201
     before = forum.get("memes/p1").json()
     assert (before["score"], before["flagged"], before["post"], before["reports"]) == (None, True, "a post", 1)
-    scoring.score_slice(workspace)
+    backlog.score_slice(workspace)
     assert forum.get("memes/p1").json()["score"] == rows(workspace, Meme)[0].score > 0
 
 
 def test_a_missing_caption_is_left_to_the_worker(forum, workspace):
     forum.post("memes", json={"id": "p1", "picture": PICTURE})
     assert forum.get("memes/p1").json()["caption"] is None
-    scoring.score_slice(workspace)
+    backlog.score_slice(workspace)
     assert forum.get("memes/p1").json()["caption"] == ""
 
 
@@ -56,6 +57,19 @@ def test_reports_only_grow_and_other_content_needs_update(forum):
     assert conflict.status_code == 409 and "another post" in conflict.json()["detail"]
     assert forum.post("memes", json=MEME | {"post": "edited", "update": True}).json()["outcome"] == "changed"
     assert forum.get("memes/p1").json().items() >= {"post": "edited", "reports": 5}.items()
+
+
+def test_removing_the_post_text_is_an_edit(forum, workspace):
+    add_meme(workspace, "a caption", picture=RED, source="forum", id="p1", post="a post", label=1)
+
+    def after(**sent):
+        assert forum.post("memes", json=MEME | sent).status_code == 200
+        read = forum.get("memes/p1").json()
+        return read["post"], read["label"]
+
+    assert after(post="") == after(post=None, update=True) == ("a post", 1)
+    assert after(post="", update=True) == ("", None)
+    assert after(update=True) == ("a post", 1)
 
 
 @pytest.mark.parametrize(
@@ -78,10 +92,16 @@ def test_bad_input_is_refused_with_its_cause(forum, workspace, body, status, cau
     assert len(answer.text) < 300 and not rows(workspace, Meme)
 
 
-@pytest.mark.parametrize("body", [b"{", b"[" * 100_000, b'{"id": "p", "post": "\\ud800"}', b"\xff\xfe\xfd"], ids=len)
+@pytest.mark.parametrize("body", [b"{", b"[" * 100_000, b'{"id": "\\ud800", "post": "p"}', b"\xff\xfe\xfd"], ids=len)
 def test_a_body_that_is_no_good_json_is_refused(forum, body):
     answer = forum.post("memes", content=body, headers={"content-type": "application/json"})
     assert answer.status_code in (400, 422) and answer.json()["detail"]
+
+
+def test_half_an_emoji_costs_a_post_nothing_else(forum, workspace):
+    body = b'{"id": "p", "caption": "day \\ud83d", "post": "\\ude00 \\ud83d\\ude00"}'
+    assert forum.post("memes", content=body, headers={"content-type": "application/json"}).status_code == 201
+    assert [(meme.caption, meme.post) for meme in rows(workspace, Meme)] == [("day \ufffd", "\ufffd 😀")]
 
 
 def test_an_address_is_never_fetched(forum, receiver):

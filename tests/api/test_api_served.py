@@ -11,11 +11,11 @@ from pathlib import Path
 import pytest
 import requests
 
+from memeaudit.workflows.platforms import events, tokens, webhooks
+from memeaudit.workflows.workspace import Workspace
 from tests.api.receiver import Receiver, eventually
 from tests.browser.server import Server, free_port
 from tests.support import RED, add_meme, png
-from workflows.platforms import events, tokens, webhooks
-from workflows.workspace import Workspace
 
 ROOT = Path(__file__).parents[2]
 
@@ -88,6 +88,6 @@ def test_the_manuals_examples_run(served, tmp_path):
     assert event["data"].keys() == document["components"]["schemas"]["EventData"]["properties"].keys()
 
 
-def test_the_server_starts_without_fastapi():
-    check = "import sys, interfaces.api; sys.exit('fastapi' in sys.modules)"
+def test_the_server_starts_without_fastapi_or_the_job_engine():
+    check = "import sys, memeaudit.app; sys.exit('fastapi' in sys.modules or 'dbos' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check], cwd=ROOT).returncode == 0

@@ -3,36 +3,36 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from db.tables.activity import LogEntry
+from memeaudit.db.tables.activity import LogEntry
+from memeaudit.workflows.errors import Forbidden
+from memeaudit.workflows.platforms import events, tokens, webhooks
+from memeaudit.workflows.platforms.tokens import TokenScope
+from memeaudit.workflows.team import accounts
 from tests.api.receiver import pass_undo_time
 from tests.support import add_meme, add_person, rows
-from workflows.errors import Forbidden
-from workflows.platforms import events, tokens, webhooks
-from workflows.platforms.tokens import Scope
-from workflows.team import accounts
 
 REQUESTS = [
-    (Scope.SUBMIT, "POST", "memes", {"id": "p2", "post": "text"}),
-    (Scope.READ, "GET", "memes/p1", None),
-    (Scope.READ, "GET", "explanations/p1", None),
-    (Scope.READ, "GET", "decisions", None),
-    (Scope.READ, "GET", "../openapi.json", None),
-    (Scope.APPEAL, "POST", "appeals", {"id": "p1", "reason": "why"}),
-    (Scope.WITHDRAW, "DELETE", "memes/p1", None),
+    (TokenScope.SUBMIT, "POST", "memes", {"id": "p2", "post": "text"}),
+    (TokenScope.READ, "GET", "memes/p1", None),
+    (TokenScope.READ, "GET", "explanations/p1", None),
+    (TokenScope.READ, "GET", "decisions", None),
+    (TokenScope.READ, "GET", "../openapi.json", None),
+    (TokenScope.APPEAL, "POST", "appeals", {"id": "p1", "reason": "why"}),
+    (TokenScope.WITHDRAW, "DELETE", "memes/p1", None),
 ]
 
 
 def test_each_route_needs_its_own_scope(connect, workspace):
     add_meme(workspace, source="forum", id="p1")
-    clients = {scope: connect(scope.value, source="forum", scopes=[scope]) for scope in Scope}
+    clients = {scope: connect(scope.value, source="forum", scopes=[scope]) for scope in TokenScope}
     for needed, method, path, body in REQUESTS:
         assert connect(None).request(method, path, json=body).status_code == 401
         for scope, client in clients.items():
             answer = client.request(method, path, json=body)
             assert answer.is_success if scope == needed else answer.status_code == 403, (scope, path)
-    paths = clients[Scope.READ].get("../openapi.json").json()["paths"]
+    paths = clients[TokenScope.READ].get("../openapi.json").json()["paths"]
     documented = [operation["security"][0]["token"][0] for path in paths.values() for operation in path.values()]
-    assert sorted([*documented, Scope.READ]) == sorted(needed for needed, *_ in REQUESTS)
+    assert sorted([*documented, TokenScope.READ]) == sorted(needed for needed, *_ in REQUESTS)
 
 
 def test_there_is_no_documentation_page(connect, forum):

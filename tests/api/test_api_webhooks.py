@@ -1,20 +1,24 @@
 import json
+import ssl
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import trustme
 from standardwebhooks import WebhookVerificationError
 
-from db.tables.activity import LogEntry
-from tests.api.receiver import eventually, later, pass_undo_time
+from memeaudit.db.tables.activity import Delivery, LogEntry
+from memeaudit.workflows.background import outbox
+from memeaudit.workflows.platforms import sending, tokens, webhooks
+from memeaudit.workflows.review.deciding import Verdict, decide
+from tests.api.receiver import Receiver, eventually, later, pass_undo_time
 from tests.support import add_meme, rows
-from workflows.platforms import sending, webhooks
-from workflows.review.deciding import Verdict, decide
 
 DAY = 24 * 3600
 
 
 @pytest.fixture
 def secret(workspace, owner, receiver):
+    tokens.add(workspace, owner, "another", source="forum")
     return webhooks.add(workspace, owner, receiver.url, source="forum")[1]
 
 
@@ -29,7 +33,7 @@ def key(workspace, owner, secret):
 
 def send(workspace, after=60):
     at = later(after)
-    while sending.send_next(workspace, 1, at=at):
+    while outbox.send_next(workspace, sending.WebhookChannel, 1, at=at):
         pass
 
 
@@ -46,7 +50,7 @@ def test_a_webhook_carries_the_same_event_as_the_cursor(forum, workspace, receiv
 
 
 def test_retries_wait_then_stop_and_resume_starts_them_again(workspace, owner, receiver, secret, key):
-    attempts = len(sending.RETRY_SECONDS) + 1
+    attempts = len(outbox.RETRY_SECONDS) + 1
     receiver.statuses = [500] * attempts
     send(workspace)
     assert (len(receiver.requests), state(workspace)) == (1, ("failing", 0, 1, 0))
@@ -83,8 +87,10 @@ def test_a_receiver_that_is_gone_is_paused(workspace, receiver, key):
     assert (len(receiver.requests), state(workspace)) == (1, ("paused", 0, 1, 0))
 
 
-def test_a_silent_receiver_times_out(workspace, owner, receiver, key, monkeypatch):
-    monkeypatch.setattr(sending, "TIMEOUT_SECONDS", 0.1)
+@pytest.mark.parametrize("trickles", [False, True])
+def test_a_receiver_that_never_ends_its_answer_times_out(workspace, owner, receiver, key, monkeypatch, trickles):
+    receiver.trickles = trickles
+    monkeypatch.setattr(outbox, "DEADLINE_SECONDS", 0.1)
     receiver.awake.clear()
     send(workspace)
     assert "did not answer" in webhooks.list_webhooks(workspace, owner)[0].problem
@@ -95,10 +101,15 @@ def test_a_second_worker_takes_an_event_only_once_the_first_has_had_its_time(wor
     with ThreadPoolExecutor() as pool:
         pool.submit(send, workspace)
         eventually(lambda: receiver.requests)
-        assert not sending.send_next(workspace, 1, at=later(61))
+        assert not outbox.send_next(workspace, sending.WebhookChannel, 1, at=later(61))
         pool.submit(send, workspace, after=DAY)
         eventually(lambda: len(receiver.requests) == 2)
         receiver.awake.set()
+
+
+def test_a_removed_webhook_leaves_nothing_in_the_outbox(workspace, owner, key):
+    webhooks.remove(workspace, owner, 1)
+    assert rows(workspace, Delivery) == []
 
 
 def test_another_sources_events_are_not_sent(workspace, owner, receiver, secret):
@@ -140,3 +151,25 @@ def test_the_command_line_manages_webhooks_and_the_log_holds_no_secret(run, work
     logged = rows(workspace, LogEntry, LogEntry.action.startswith("webhook."))
     assert [entry.action[8:] for entry in logged] == ["added", "paused", "resumed", "secret_rotated", "removed"]
     assert not any(word in str([entry.detail for entry in logged]) for word in ("hush", secret))
+
+
+def test_an_https_receiver_gets_events_only_with_a_certificate_that_is_trusted(workspace, owner, tmp_path, monkeypatch):
+    authority, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("127.0.0.1").configure_cert(tls)
+    authority.cert_pem.write_to_path(tmp_path / "authority.pem")
+    with Receiver(tls) as receiver:
+        _, secret = webhooks.add(workspace, owner, receiver.url)
+        decide(workspace, owner, add_meme(workspace), Verdict.HATEFUL)
+        pass_undo_time(workspace)
+        send(workspace)
+        assert receiver.requests == []
+        assert "certificate" in webhooks.list_webhooks(workspace, owner)[0].problem
+        monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(tmp_path / "authority.pem"))
+        send(workspace, after=120)
+    assert [event["data"]["label"] for event in receiver.verified(secret)] == [1]
+    assert state(workspace) == ("active", 1, 0, 0)
+
+
+def test_a_webhook_for_a_mistyped_source_is_refused(run, receiver, secret):
+    refusal = run("webhooks", "add", receiver.url, "--source", "froum", exits=1).stderr
+    assert "no source 'froum'. The sources are: forum." in refusal

@@ -1,14 +1,23 @@
 """Memes whose scores a test chooses."""
 
-from db.tables.versions import Prediction, VersionKind
+from memeaudit.db.tables.versions import Prediction, VersionKind
+from memeaudit.model.api.contract import Ability
+from memeaudit.workflows.audit.study import Question, open_study
+from memeaudit.workflows.models import versions
 from tests.support import add_meme
-from workflows import versions
-from workflows.audit.study import Question, open_study
 
 
 def add_version(workspace, scores, name="given"):
     with workspace.write() as db:
-        version = versions.add(db, workspace.owner, VersionKind.PREDICTIONS, folder=None, threshold=0.5, name=name)
+        version = versions.add(
+            db,
+            workspace.owner,
+            VersionKind.PREDICTIONS,
+            folder=None,
+            threshold=0.5,
+            abilities=[Ability.SCORES],
+            name=name,
+        )
         db.add_all(
             Prediction(meme_key=key, revision=1, version_key=version.key, proba=proba) for key, proba in scores.items()
         )

@@ -2,16 +2,16 @@ import re
 
 import pytest
 
+from memeaudit.workflows.audit import probes, report
+from memeaudit.workflows.audit.study import Question
+from memeaudit.workflows.background import jobs
+from memeaudit.workflows.errors import Forbidden
+from memeaudit.workflows.pairs.records import record_pair
+from memeaudit.workflows.pipeline import backlog
+from memeaudit.workflows.progress import silent
+from memeaudit.workflows.review import referrals
 from tests.audit.scored import add_scored, study_of
 from tests.support import BLUE, RED, add_meme, add_person
-from workflows import scoring
-from workflows.audit import probes, report
-from workflows.audit.study import Question
-from workflows.background import jobs
-from workflows.errors import Forbidden
-from workflows.pairs.records import record_pair
-from workflows.progress import silent
-from workflows.review import referrals
 
 MARKUP = '<script src="//x.invalid/a.js"></script>'
 HATECHECK = """,functionality,case_id,test_case,label_gold,target_ident
@@ -52,7 +52,7 @@ def test_pictures_and_quarantined_memes_stay_out(labelled, workspace, owner, run
 def test_reliance_shows_the_modality_that_decides(workspace):
     for number in range(6):
         add_meme(workspace, f"look {number // 2}", label=number % 2, picture=(BLUE, RED)[number % 2])
-    scoring.score_all(workspace)
+    backlog.score_all(workspace)
     auroc = probes.reliance(study_of(workspace, None), silent).set_index("Input").AUROC.to_dict()
     assert auroc == pytest.approx({"Text and picture": 1, "Picture alone": 1, "Text alone": 0.5}, abs=0.12)
 

@@ -9,18 +9,20 @@ from hypothesis import strategies as st
 from scipy.stats import binomtest
 from sklearn.metrics import precision_score, recall_score
 
-from model.manifest import read_out_of_fold
+from memeaudit.model.storage.manifest import read_out_of_fold
+from memeaudit.workflows import memes
+from memeaudit.workflows.audit import curves, downloads, facets, focus, repeats, side_by_side, slices, tags
+from memeaudit.workflows.audit.focus import ERRORS, Focus
+from memeaudit.workflows.audit.rates import rate
+from memeaudit.workflows.audit.study import Question, Study, Training, open_study
+from memeaudit.workflows.errors import Forbidden, NotFound, UserError
+from memeaudit.workflows.models import versions
+from memeaudit.workflows.pairs.records import record_pair
+from memeaudit.workflows.pipeline import backlog
+from memeaudit.workflows.review import deciding, referrals
 from tests.audit.scored import add_scored, add_version, study_of
 from tests.standins import make_examples
 from tests.support import BLUE, RED, add_meme, add_person
-from workflows import memes, scoring, versions
-from workflows.audit import curves, downloads, facets, focus, repeats, side_by_side, slices, tags
-from workflows.audit.focus import ERRORS, Focus
-from workflows.audit.rates import rate
-from workflows.audit.study import Question, Study, Training, open_study
-from workflows.errors import Forbidden, NotFound, Refusal
-from workflows.pairs.records import record_pair
-from workflows.review import deciding, referrals
 
 SCORES = st.one_of(st.sampled_from([0.0, 0.1, 0.5, 1.0]), st.floats(0, 1))
 
@@ -68,7 +70,7 @@ def test_only_researchers_who_see_scores_may_study(workspace, owner):
     add_scored(workspace, [(0, 0.9)])
     with pytest.raises(Forbidden):
         open_study(workspace, add_person(workspace, "mo"), Question())
-    with pytest.raises(Refusal, match="Blind mode"):
+    with pytest.raises(UserError, match="Blind mode"):
         open_study(workspace, replace(owner, blind=True), Question())
     with pytest.raises(NotFound, match="no split 'tset'"):
         study_of(workspace, splits=("tset",))
@@ -84,7 +86,7 @@ def test_training_memes_count_out_of_fold_unless_asked_otherwise(workspace, owne
     new = add_meme(workspace, "something else", label=1, picture=(0, 200, 0), splits=["test"])
     run("train", "--activate", "--folds", 2, "--epochs", 1)
     memes.fix_caption(workspace, owner, keys[0], "rewritten since")
-    scoring.score_all(workspace)
+    backlog.score_all(workspace)
     folds = read_out_of_fold(versions.folder_of(workspace, versions.find(workspace)))
 
     fair = study_of(workspace, "v1").cases

@@ -1,15 +1,15 @@
 import pytest
 
-from db.memes import MemeFilter
-from db.tables.tags import Tag
+from memeaudit.db.memes import MemeFilter
+from memeaudit.db.tables.tags import Tag
+from memeaudit.workflows.audit import search, tags
+from memeaudit.workflows.background import jobs
+from memeaudit.workflows.errors import Forbidden, NotFound, UserError
+from memeaudit.workflows.maintenance import erasure
+from memeaudit.workflows.pipeline import backlog
+from memeaudit.workflows.review import referrals
+from memeaudit.workflows.similar import nearest
 from tests.support import RED, add_meme, add_person, rows
-from workflows import scoring
-from workflows.audit import search, tags
-from workflows.background import jobs
-from workflows.errors import Forbidden, NotFound, Refusal
-from workflows.review import referrals
-from workflows.similar import nearest
-from workflows.team import erasure
 
 
 def test_tags_are_added_once_listed_by_use_and_removed(workspace, owner):
@@ -18,7 +18,7 @@ def test_tags_are_added_once_listed_by_use_and_removed(workspace, owner):
     assert tags.add(workspace, owner, [first, second, 999], "sarcasm") == 1
     tags.add(workspace, owner, [second], "a symbol")
     assert tags.names(workspace, owner) == ["sarcasm", "a symbol"]
-    assert tags.remove(workspace, owner, "sarcasm", meme_key=first) == 1
+    assert tags.remove(workspace, owner, "sarcasm", meme_key=first) == [first]
     assert (tags.of(workspace, owner, first), tags.of(workspace, owner, second)) == ([], ["a symbol", "sarcasm"])
     erasure.erase(workspace, owner, keys=[second])
     assert rows(workspace, Tag) == []
@@ -27,7 +27,7 @@ def test_tags_are_added_once_listed_by_use_and_removed(workspace, owner):
 def test_bad_tags_and_moderators_are_refused(workspace, owner):
     key = add_meme(workspace)
     for name in (" ", "x" * 61):
-        with pytest.raises(Refusal, match="at most 60"):
+        with pytest.raises(UserError, match="at most 60"):
             tags.add(workspace, owner, [key], name)
     with pytest.raises(Forbidden):
         tags.add(workspace, add_person(workspace, "mo"), [key], "sarcasm")
@@ -40,7 +40,7 @@ def test_search_keeps_to_the_filter_and_out_of_quarantine(workspace, owner, monk
     keys = [add_meme(workspace, caption, source="a") for caption in captions]
     add_meme(workspace, "kitten coffee", source="b", picture=RED)
     hidden = add_meme(workspace, "Kitten  coffee", source="a", picture=(0, 0, 200))
-    scoring.score_all(workspace)
+    backlog.score_all(workspace)
     referrals.quarantine(workspace, owner, hidden)
     assert search.by_words(workspace, owner, MemeFilter(sources=("a",), text="COFFEE kitten")) == [keys[3]]
 

@@ -1,22 +1,25 @@
 import io
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from PIL import Image
 
-from db.tables.memes import Meme, Picture
-from formats.errors import InputError
-from formats.ocr import read_caption
-from formats.rendering import HIDDEN_COLOUR, print_caption
-from model.explanation import METHODS
+from memeaudit.db.tables.memes import Meme, Picture
+from memeaudit.formats.errors import InputError
+from memeaudit.formats.ocr import read_caption
+from memeaudit.formats.rendering import HIDDEN_COLOUR, print_caption
+from memeaudit.model.api.explanation import METHODS
+from memeaudit.workflows import memes
+from memeaudit.workflows.audit import search, what_if
+from memeaudit.workflows.audit.what_if import Edit
+from memeaudit.workflows.background import jobs
+from memeaudit.workflows.errors import Forbidden, UserError
+from memeaudit.workflows.pipeline import backlog, explaining, runner
+from memeaudit.workflows.worker import resident
 from tests.audit.scored import add_version
 from tests.support import BLUE, RED, add_meme, add_person, png, rows, stored
-from workflows import explaining, memes, scoring
-from workflows.audit import search, what_if
-from workflows.audit.what_if import Edit
-from workflows.background import jobs, urgent
-from workflows.errors import Forbidden, Refusal
 
 
 def tried(workspace, key, edit):
@@ -25,7 +28,7 @@ def tried(workspace, key, edit):
 
 
 def score_of(workspace, key):
-    scoring.score_all(workspace)
+    backlog.score_all(workspace)
     return memes.view(workspace, workspace.owner, key).prediction.proba
 
 
@@ -76,37 +79,32 @@ def test_impossible_edits_are_refused_with_their_cause(workspace, owner):
         (key, Edit(caption="x" * 20_001), "at most 20,000"),
         (text_only, Edit(hidden=(0, 0, 1, 1)), "no picture in which"),
     ):
-        with pytest.raises((Refusal, InputError), match=cause):
+        with pytest.raises((UserError, InputError), match=cause):
             what_if.request_score(workspace, owner, meme, edit)
-    with pytest.raises(Refusal, match="another model's predictions"):
+    with pytest.raises(UserError, match="another model's predictions"):
         what_if.request_score(workspace, owner, key, Edit(caption="x"), version_name="given")
     with pytest.raises(Forbidden):
         what_if.request_score(workspace, add_person(workspace, "mo"), key, Edit(caption="x"))
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_urgent_jobs_get_into_the_middle_of_an_explanation_and_change_neither(workspace, owner, method):
+def test_urgent_jobs_run_beside_an_explanation_and_change_neither(workspace, owner, method):
     key, edit = (
         add_meme(workspace, "they are all vermin", picture=RED),
         Edit(caption="my kitten", hidden=(0, 0, 1, 0.5)),
     )
-    model_input, version = explaining.input_with_boxes(workspace, key)[1], memes.view(workspace, owner, key).version
+    model_input, version = runner.input_with_boxes(workspace, key)[1], memes.view(workspace, owner, key).version
     undisturbed = explaining.attribute(workspace, version, model_input, method=method)
-    expected, asked, layers = tried(workspace, key, edit)[0].proba, [], iter(range(10**6))
-
-    class Interrupted(urgent.UrgentJobs):
-        def run(self):
-            if self._look_at != float("inf") and next(layers) % 53 == 0 and len(asked) < 16:
-                asked.append(what_if.request_score(workspace, owner, key, edit))
-                self._look_at = 0
-            super().run()
-
-    slow, query = explaining.request(workspace, owner, key), search.request_meaning(workspace, owner, "kitten")
-    with Interrupted(workspace).interrupting_networks():
-        assert explaining.attribute(workspace, version, model_input, method=method) == undisturbed
-    assert len(asked) > 3
+    expected, asked = tried(workspace, key, edit)[0].proba, []
+    with ThreadPoolExecutor(1) as pool:
+        explanation = pool.submit(explaining.attribute, workspace, version, model_input, method=method)
+        while not (asked and explanation.done()):
+            asked.append(what_if.request_score(workspace, owner, key, edit))
+            jobs.run(workspace, asked[-1])
+    assert explanation.result() == undisturbed
     assert {jobs.get(workspace, job).result["proba"] for job in asked} == {expected}
-    assert [jobs.get(workspace, job).state for job in (query, slow)] == [jobs.JobState.DONE, jobs.JobState.QUEUED]
+    query = search.request_meaning(workspace, owner, "kitten")
+    assert {jobs.get(workspace, job).handler for job in (*asked, query)} == set(resident.URGENT)
 
 
 def test_explain_takes_a_method_and_keeps_the_stored_explanation(workspace, owner, run):

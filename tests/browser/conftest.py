@@ -4,15 +4,9 @@ from playwright.sync_api import expect, sync_playwright
 from tests.browser.server import LAPTOP, Server, launch_chromium
 from tests.support import PASSWORD
 
-PATIENCE_MS = 60_000
+# A worker that starts or trains on a busy machine can take minutes. Only a failing test waits this long.
+PATIENCE_MS = 180_000
 expect.set_options(timeout=PATIENCE_MS)
-
-
-def pytest_collection_modifyitems(items):
-    """Streamlit can replace a widget under a test's click. The desk and the guard get no second try."""
-    for item in items:
-        if item.path.match("browser/*") and item.path.name not in ("test_desk.py", "test_access.py"):
-            item.add_marker(pytest.mark.flaky(reruns=1))
 
 
 @pytest.fixture(scope="session")

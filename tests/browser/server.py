@@ -9,7 +9,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-LAUNCH = Path(__file__).resolve().parents[2] / "launch.py"
+MEMEAUDIT = [sys.executable, "-P", "-m", "memeaudit"]
 LAPTOP = {"width": 1366, "height": 768}
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 
@@ -32,7 +32,7 @@ class Server:
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.log = Path(f"{root}-server.log")
-        self.command = [sys.executable, LAUNCH, command, "--workspace", root, "--port", str(self.port), *options]
+        self.command = [*MEMEAUDIT, command, "--workspace", root, "--port", str(self.port), *options]
         self._env = os.environ | (env or {})
 
     def start(self):

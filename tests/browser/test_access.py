@@ -1,23 +1,24 @@
 """Each role against each page and route, and the guard in front of them."""
 
 import http.client
+import socket
 
 import pytest
 from playwright.sync_api import expect
 
-from pages.navigation import PAGES
+from memeaudit.pages.navigation import PAGES
+from memeaudit.workflows.background import jobs
+from memeaudit.workflows.export.downloads import start_export
+from memeaudit.workflows.export.scope import ExportOptions
+from memeaudit.workflows.review import referrals
 from tests.browser.server import Server
-from tests.support import add_accounts, add_meme
-from workflows.background import jobs
-from workflows.export.downloads import start_export
-from workflows.export.scope import Selection
-from workflows.review import referrals
+from tests.support import PASSWORD, add_accounts, add_meme
 
 pytestmark = pytest.mark.no_worker
 
 MODERATOR = {"review", "memes", "meme", "pairs", "alerts", "history", "preferences"}
 RESEARCHER = MODERATOR | {"errors", "what-if", "models", "import", "export"}
-LEAD = RESEARCHER | {"dashboard", "policy", "log"}
+LEAD = RESEARCHER | {"dashboard", "policy", "signals", "log"}
 OPEN_TO = {"moderator": MODERATOR, "researcher": RESEARCHER, "lead": LEAD, "admin": set(PAGES)}
 # As the browser's Back button does it. Loading Streamlit anew for each page would take a minute.
 GO_TO = "path => { history.pushState(null, '', path); dispatchEvent(new PopStateEvent('popstate')); }"
@@ -68,20 +69,28 @@ def test_a_shared_server_is_closed_even_before_it_has_accounts(workspace, visit)
         expect(visit(server.url).locator("main")).to_contain_text("memeaudit users add")
 
         add_accounts(workspace)
+        with socket.create_connection(("127.0.0.1", server.port)) as aborted:
+            form = "Content-Type: application/x-www-form-urlencoded\r\nContent-Length: 99"
+            aborted.sendall(f"POST /login HTTP/1.1\r\nHost: 127.0.0.1\r\n{form}\r\n\r\nname=".encode())
         page = visit(f"{server.url}/login?next=//127.0.0.1:9/preferences", name="admin")
         assert page.url.startswith(server.url)
         page = visit(f"{server.url}/preferences", name="admin")
+        page.get_by_label("Current password").fill(PASSWORD)
+        page.get_by_label("New password").fill("another long password")
+        page.get_by_role("button", name="Change the password").click()
+        expect(page.get_by_text("Changed your password.")).to_be_visible()
         page.reload()
         page.get_by_role("button", name="Log out").click()
         expect(page.get_by_role("button", name="Log in")).to_be_visible()
         assert page.request.get(f"{server.url}/pictures/{key}/card").status == 401
+    assert "Traceback" not in server.log.read_text()
 
 
 def test_each_role_against_each_page_and_route(workspace, owner, server, visit):
     people = add_accounts(workspace, **{role: role for role in OPEN_TO})
-    plain, hidden = add_meme(workspace, label=1), add_meme(workspace)
+    plain, hidden = add_meme(workspace, label=1), add_meme(workspace, picture=(0, 0, 0))
     referrals.quarantine(workspace, owner, hidden)
-    export = start_export(workspace, people["researcher"], "memes", ".csv", Selection())
+    export = start_export(workspace, people["researcher"], "memes", ".csv", ExportOptions())
     jobs.run(workspace, export)
     for role, allowed in OPEN_TO.items():
         page = visit(f"{server.url}/preferences", name=role)

@@ -3,8 +3,9 @@ import json
 from playwright.sync_api import expect
 from sqlalchemy import update
 
-from db.tables.alerts import Alert
+from memeaudit.db.tables.alerts import Alert
 from tests.api.receiver import Receiver, eventually, later
+from tests.browser.waiting import settled
 from tests.support import add_meme, rows
 
 
@@ -13,8 +14,7 @@ def test_an_alert_arrives_in_the_app_and_outside_and_leads_to_its_meme(workspace
     page.get_by_role("slider").press("Home")
     page.get_by_role("button", name="Subscribe").click()
     expect(page.get_by_text("Nothing has passed your threshold")).to_be_visible()
-    # The old form stays until the rerun has ended.
-    expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
+    settled(page)
     expect(page.get_by_label("Apprise URL")).to_have_count(1)
     with Receiver() as receiver:
         page.get_by_label("Apprise URL").fill(receiver.url.replace("http", "json"))
@@ -26,7 +26,11 @@ def test_an_alert_arrives_in_the_app_and_outside_and_leads_to_its_meme(workspace
             db.execute(update(Alert).values(created_at=later(-60)))
         [(_, body)] = eventually(lambda: receiver.requests)
     assert json.loads(body)["message"].endswith(f"{server.url}/meme?key={key}")
-    page.reload()
+    # Neither the page nor the menu needs a reload.
+    expect(page.get_by_role("heading", name="1 new")).to_be_visible()
     expect(page.get_by_role("link", name="Alerts (1)")).to_be_visible()
+    page.get_by_role("button", name="Mark all as read").click()
+    expect(page.get_by_role("heading", name="Nothing new")).to_be_visible()
+    expect(page.get_by_role("link", name="Alerts (1)")).to_have_count(0)
     page.get_by_role("link", name="A meme scored").click()
     expect(page.locator(".ma-entities")).to_contain_text("they hate coffee")

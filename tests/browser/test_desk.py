@@ -3,23 +3,17 @@
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
-from sqlalchemy import select
+from sqlalchemy import delete
 
-from db import decisions
-from db.tables.memes import Meme
-from db.tables.review import Decision, Lease
-from tests.browser.desk import on_screen, press, saved
+from memeaudit.db.tables.memes import Meme
+from memeaudit.db.tables.review import Decision, Lease
+from memeaudit.workflows.review import referrals
+from memeaudit.workflows.rules import settings
+from memeaudit.workflows.team import accounts
+from tests.browser.desk import live, on_screen, press, saved
 from tests.support import RED, add_accounts, add_meme, png, rows
-from workflows.review import referrals, settings
-from workflows.team import accounts
 
 VERDICTS = {"h": "hateful", "n": "not_hateful"}
-
-
-def live(workspace):
-    with workspace.read() as db:
-        made = select(Meme.id, Decision.verdict).join(Decision).where(decisions.live()).order_by(Decision.key)
-        return [tuple(row) for row in db.execute(made)]
 
 
 @pytest.fixture
@@ -60,14 +54,15 @@ def test_each_decision_is_stored_once_for_the_meme_on_screen(workspace, queued, 
     expect(page.locator(".ma-saved")).to_contain_text("2 not yet saved. No connection")
 
     # A reload with decisions that never left the browser.
+    # Blocked before the other route goes, or a retry could slip through in between.
+    page.context.route("**/desk/sync", lambda route: route.abort())
     page.unroute_all(behavior="wait")
-    page.route("**/desk/sync", lambda route: route.abort())
     decide("n")
     waiting = on_screen(page)
     page.on("dialog", lambda dialog: dialog.accept())
     page.reload()
     expect(page.locator(".ma-saved")).to_contain_text("3 not yet saved")
-    page.unroute_all(behavior="wait")
+    page.context.unroute("**/desk/sync")
     saved(page)
     assert (live(workspace), on_screen(page)) == (expected, waiting)
 
@@ -109,7 +104,14 @@ def test_undo_goes_back_through_skips_and_a_reload(workspace, queued, server, vi
 
 def test_the_keyboard_alone_adds_details_escalates_and_rules(workspace, server, visit):
     for number in range(4):
-        add_meme(workspace, f"they are vermin {number}", id=f"k{number}", picture=RED, post="A post", reports=2)
+        add_meme(
+            workspace,
+            f"they are vermin {number}",
+            id=f"k{number}",
+            picture=png(RED, (96 + number, 72)),
+            post="A post",
+            reports=2,
+        )
     page = visit(server.url + "?order=Oldest")
     expect(page.locator(".ma-current .ma-modalities")).to_be_visible()
 
@@ -156,7 +158,7 @@ def test_the_keyboard_alone_adds_details_escalates_and_rules(workspace, server, 
 
 def test_two_people_at_once(workspace, owner, server, visit):
     people = add_accounts(workspace, ana="moderator", ben="moderator")
-    keys = {f"t{number}": add_meme(workspace, id=f"t{number}") for number in range(24)}
+    keys = {f"t{number}": add_meme(workspace, id=f"t{number}", picture=(40, 60, number)) for number in range(24)}
     accounts.set_preferences(workspace, people["ben"], blur=True, greyscale=True, blind=True)
     ana, ben = (visit(server.url + "?order=Oldest", name=name) for name in ("ana", "ben"))
 
@@ -223,11 +225,14 @@ def test_the_card_fits_shows_text_as_text_and_passes_axe(workspace, owner, serve
         assert [
             (each["id"], each["nodes"][0]["html"]) for each in found if each["impact"] in ("serious", "critical")
         ] == []
-        page.get_by_role("link", name="Open or fix the caption").click()
+        page.locator(".ma-current").get_by_role("link", name="Open or fix the caption").click()
         expect(page.get_by_role("heading", level=1)).to_contain_text("test:")
         assert page.get_by_role("heading", level=1).inner_text().replace("\u2060", "") == f"test:{name}"
         assert page.locator("h1 a, a[href^=javascript]").count() == 0
         assert (page.locator(".ma-caption").first.text_content(), "ran" in page.title()) == (caption, False)
         assert f"key={key}" in page.url
         page.close()
+        # A closed tab's card would come back only after some seconds.
+        with workspace.write() as db:
+            db.execute(delete(Lease))
     assert [url for url in requested if not url.startswith((server.url, "data:", "blob:"))] == []

@@ -4,15 +4,14 @@ import json
 import re
 import shutil
 import subprocess
-import sys
 
 from playwright.sync_api import expect
 
+from memeaudit.workflows.ingest.demo import DEMO_FOLDER
+from memeaudit.workflows.workspace import Workspace
 from tests.browser.desk import on_screen, press, saved
-from tests.browser.server import LAUNCH, Server
+from tests.browser.server import MEMEAUDIT, Server
 from tests.support import add_meme
-from workflows.demo import DEMO_FOLDER
-from workflows.workspace import Workspace
 
 HATEFUL, BENIGN, WITHOUT_CAPTION = "10003", "10002", "10040"
 FIRST_DOWNLOAD_MS = 600_000
@@ -58,7 +57,7 @@ def test_import_score_explain_decide_pair_restart_and_export(tmp_path, visit):
 
     def exported(what):
         file = tmp_path / f"{what}.jsonl"
-        subprocess.run([sys.executable, LAUNCH, "--workspace", root, "export", what, "-o", file], check=True)
+        subprocess.run([*MEMEAUDIT, "--workspace", root, "export", what, "-o", file], check=True)
         return [json.loads(line) for line in file.read_text().splitlines()]
 
     assert {row["id"]: row["label"] for row in exported("memes")} == {HATEFUL: 1, BENIGN: 0, WITHOUT_CAPTION: 0}

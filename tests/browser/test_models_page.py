@@ -1,13 +1,20 @@
+import re
+
+import pytest
 from playwright.sync_api import expect
 
-from db.tables.activity import Job
+from memeaudit.db.tables.activity import Job
+from memeaudit.workflows.background import jobs
+from memeaudit.workflows.models import versions
+from memeaudit.workflows.pipeline import backlog
+from memeaudit.workflows.retrain import runs
+from memeaudit.workflows.review import deciding
+from memeaudit.workflows.review.deciding import Verdict
+from tests.audit.scored import add_version
+from tests.browser.desk import press, saved
+from tests.browser.waiting import settled
 from tests.retrain.labelled import add_coded, add_labelled, wait_until
 from tests.support import rows
-from workflows import versions
-from workflows.background import jobs
-from workflows.retrain import runs
-from workflows.review import deciding
-from workflows.review.deciding import Verdict
 
 
 def set_number(page, label, value):
@@ -34,12 +41,13 @@ def test_corrections_lead_to_a_better_version_that_is_activated_and_rolled_back(
     add_coded(workspace, 1, start=400)
     page.goto(server.url)
     expect(page.get_by_text("look 400").first).to_be_visible()
-    page.keyboard.press("h")
-    expect(page.get_by_text("look 400")).to_have_count(0)
+    press(page, "h")
+    saved(page)
 
     page.goto(f"{server.url}/models")
     expect(metric(page, "Hateful")).to_have_text("28")
     expect(page.get_by_role("row").filter(has_text="in a test split")).to_contain_text("18 memes")
+    settled(page)
     page.get_by_text("All settings").click()
     set_number(page, "Epochs", 8)
     page.get_by_role("button", name="Start training").click()
@@ -51,11 +59,17 @@ def test_corrections_lead_to_a_better_version_that_is_activated_and_rolled_back(
     assert versions.find(workspace).name == "starter"
     assert rows(workspace, Job, Job.title == "Training")[0].arguments["order"]["settings"] == {"epochs": 8}
 
+    # These are test memes, which no version is chosen by.
+    expect(page.get_by_role("button", name="Activate v1")).to_have_count(0)
+    page.get_by_role("button", name="Choose under Versions").click()
     page.get_by_role("button", name="Activate v1").click()
     expect(page.get_by_text("Active: ").filter(has_text="v1")).to_be_visible()
+    settled(page)
     page.get_by_role("tab", name="Threshold").click()
+    expect(page).to_have_url(re.compile("tab=Threshold"))
     page.get_by_text("A wanted recall").click()
     expect(page.get_by_text("Wanted recall", exact=True)).to_be_visible()
+    settled(page)
     page.get_by_role("button", name="Use 0.").click()
     expect(page.get_by_text("v1 now flags memes from")).to_be_visible()
     page.get_by_role("button", name="Roll back to starter").click()
@@ -63,9 +77,30 @@ def test_corrections_lead_to_a_better_version_that_is_activated_and_rolled_back(
     assert versions.find(workspace).name == "starter"
 
 
+@pytest.mark.no_worker
+def test_compare_keeps_test_memes_back_and_offers_only_what_can_score(workspace, owner, server, visit):
+    keys = add_labelled(workspace, 10, splits=["dev"]) + add_labelled(workspace, 12, start=100, splits=["test"])
+    add_version(workspace, dict.fromkeys(keys, 0.4), "theirs")
+    backlog.score_all(workspace)
+    page = visit(f"{server.url}/models?tab=Compare")
+    expect(page.get_by_text("Measured on 10 memes")).to_be_visible()
+    expect(page.get_by_text("Test memes left out, to keep them for a final figure: 12.")).to_be_visible()
+    expect(page.get_by_text("Cannot score the queue")).to_be_visible()
+    expect(page.get_by_role("button", name="Activate")).to_have_count(0)
+
+    # A double click goes back one version, not two.
+    for name in ("theirs", "starter", "theirs"):
+        versions.activate(workspace, owner, name)
+    page.reload()
+    page.get_by_role("button", name="Roll back to starter").dblclick(delay=100)
+    expect(page.get_by_role("button", name="Roll back to theirs")).to_be_visible()
+    settled(page)
+    assert versions.find(workspace).name == "starter"
+
+
 def test_a_run_shows_its_curves_survives_a_restart_and_can_be_cancelled(workspace, owner, server, visit):
     add_labelled(workspace, 40, splits=["train"])
-    key = runs.request(workspace, owner, runs.Order({"folds": 20, "epochs": 200}))
+    key = runs.request(workspace, owner, runs.TrainingRequest({"folds": 20, "epochs": 200}))
     page = visit(f"{server.url}/models")
     expect(page.get_by_text("Training loss")).to_be_visible()
     expect(page.get_by_role("button", name="Start training")).to_be_disabled()

@@ -2,8 +2,8 @@ import re
 
 from playwright.sync_api import expect
 
-from db.tables.pairs import Origin, Pair
-from pages.pairs.candidates import LEAST_SECONDS_SHOWN
+from memeaudit.db.tables.pairs import Origin, Pair
+from memeaudit.pages.pairs.candidates import LEAST_SECONDS_SHOWN
 from tests.pairs.scenes import add_printed
 from tests.support import rows, stored
 

@@ -2,27 +2,37 @@
 
 from playwright.sync_api import expect
 
-from db.tables.memes import Meme
+from memeaudit.db.tables.memes import Meme
+from memeaudit.workflows.rules import settings
 from tests.audit.scored import add_version
 from tests.browser.desk import on_screen, press, saved
+from tests.browser.waiting import settled
 from tests.support import PASSWORD, add_accounts, add_meme, rows, stored
-from workflows.review import settings
 
 
 def confirmed(page, text):
     expect(page.get_by_test_id("stToast").filter(has_text=text).first).to_be_visible()
+    settled(page)
+
+
+def explained(page):
+    """Each of the page's jobs draws it anew when it ends."""
+    expect(page.locator(".ma-figures")).to_be_visible()
+    expect(page.locator(".ma-entities")).to_be_visible()
+    settled(page)
 
 
 def test_a_memes_own_page(workspace, server, visit):
     key = add_meme(workspace, "kiten", label=0)
     page = visit(server.url + "/memes")
     page.get_by_role("link", name="kiten").click()
-    expect(page.locator(".ma-modalities").first).to_be_visible()
+    explained(page)
 
     page.get_by_role("button", name="Fix the caption").click()
     page.get_by_role("textbox", name="Caption").fill("they are vermin")
     page.get_by_role("button", name="Save the caption").click()
     expect(page.locator(".ma-word[title]").last).to_have_text("vermin")
+    explained(page)
     page.keyboard.press("Escape")
 
     page.get_by_role("button", name="Decide").click()

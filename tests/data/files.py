@@ -7,7 +7,7 @@ import zipfile
 
 from PIL import Image, ImageDraw, ImageFont
 
-from formats.datasets import TableOptions, open_dataset
+from memeaudit.formats.datasets import TableOptions, open_dataset
 
 
 def encoded(image, kind="PNG", **options):

@@ -12,27 +12,27 @@ from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from db.tables.memes import Meme, Removal, Source
-from db.tables.pairs import Pair
-from db.tables.review import Verdict
-from db.tables.tags import Tag
-from formats.errors import InputError
-from formats.tables.rows import as_text
+from memeaudit.db.tables.memes import Meme, Removal, Source
+from memeaudit.db.tables.pairs import Pair
+from memeaudit.db.tables.review import Verdict
+from memeaudit.db.tables.tags import Tag
+from memeaudit.formats.errors import InputError
+from memeaudit.formats.tables.rows import as_text
+from memeaudit.workflows.audit import tags
+from memeaudit.workflows.datasets.snapshots import create_snapshot
+from memeaudit.workflows.errors import Forbidden, NotFound, UserError
+from memeaudit.workflows.evaluation.thresholds import set_threshold
+from memeaudit.workflows.export.kinds import KINDS, export
+from memeaudit.workflows.export.scope import ExportOptions
+from memeaudit.workflows.ingest import MemeRecord, import_path, store_meme
+from memeaudit.workflows.ingest.predictions import import_predictions
+from memeaudit.workflows.models.versions import activate
+from memeaudit.workflows.pairs.records import PairStatus, judge, record_pair
+from memeaudit.workflows.pipeline import backlog, on_demand
+from memeaudit.workflows.review.deciding import Details, decide, undo
+from memeaudit.workflows.workspace import Workspace
 from tests.data.files import captioned, encoded, lines, noise, write
 from tests.support import add_meme, add_person, rows
-from workflows import explaining, scoring
-from workflows.audit import tags
-from workflows.errors import Forbidden, NotFound, Refusal
-from workflows.export.kinds import KINDS, export
-from workflows.export.scope import Selection
-from workflows.export.snapshots import create_snapshot
-from workflows.ingest import MemeRecord, import_path, store_meme
-from workflows.ingest.predictions import import_predictions
-from workflows.pairs.records import PairStatus, judge, record_pair
-from workflows.retrain.thresholds import set_threshold
-from workflows.review.deciding import Details, decide, undo
-from workflows.versions import activate
-from workflows.workspace import Workspace
 
 _numbers = itertools.count()
 
@@ -40,7 +40,7 @@ _numbers = itertools.count()
 @pytest.fixture
 def exported(workspace, owner, tmp_path):
     def read(what, *, of=workspace, by=owner, **selection):
-        export(of, by, what, path := tmp_path / f"{what}.jsonl", Selection(**selection))
+        export(of, by, what, path := tmp_path / f"{what}.jsonl", ExportOptions(**selection))
         return [json.loads(line) for line in path.read_text("utf-8").splitlines()]
 
     return read
@@ -115,7 +115,7 @@ def test_an_export_imports_again_to_the_same_data(workspace, owner, exported, tm
     source = f"source {next(_numbers)}"
     for record in memes:
         store_meme(workspace, owner, source, record)
-    export(workspace, owner, what, path := tmp_path / f"export{suffix}", Selection(sources=[source]))
+    export(workspace, owner, what, path := tmp_path / f"export{suffix}", ExportOptions(sources=[source]))
 
     assert import_path(workspace, owner, path).unchanged == len(memes)
     assert import_path(workspace, owner, path, source=f"copy of {source}").new == len(memes)
@@ -209,11 +209,11 @@ def test_filters_and_who_may_use_them(workspace, owner, exported):
 
 
 @pytest.mark.parametrize("hidden", [{"quarantined": True}, {"removed": Removal.ERASED}, {"removed": Removal.WITHDRAWN}])
-def test_hidden_memes_are_in_no_export_but_withdrawal_keeps_decisions(workspace, owner, tmp_path, hidden):
+def test_hidden_memes_are_in_no_export_but_withdrawal_and_erasure_keep_decisions(workspace, owner, tmp_path, hidden):
     kept = add_meme(workspace, "shared words", id="kept", label=0, picture=noise(1))
     gone = add_meme(workspace, "shared words", id="secret", label=0, picture=noise(2))
-    scoring.score_all(workspace)
-    explaining.explain(workspace, owner, gone)
+    backlog.score_all(workspace)
+    on_demand.explain(workspace, owner, gone)
     decide(workspace, add_person(workspace, "Maria"), gone, Verdict.HATEFUL)
     record_pair(workspace, owner, kept, gone)
     with workspace.write() as db:
@@ -235,7 +235,7 @@ def test_hidden_memes_are_in_no_export_but_withdrawal_keeps_decisions(workspace,
     with workspace.write() as db:
         for name, value in hidden.items():
             setattr(db.get_one(Meme, gone), name, value)
-    assert list(kinds_that_name(b"secret")) == ["decisions"] * (hidden == {"removed": Removal.WITHDRAWN})
+    assert list(kinds_that_name(b"secret")) == ["decisions"] * ("removed" in hidden)
 
 
 def test_pairs_follow_the_labels_and_a_snapshot_freezes_both(workspace, owner, exported, run):
@@ -256,7 +256,7 @@ def test_pairs_follow_the_labels_and_a_snapshot_freezes_both(workspace, owner, e
         ("b", 0, "imported"),
     ]
     assert "spring" in run("snapshots", "list").stdout
-    with pytest.raises(Refusal, match="never changes"):
+    with pytest.raises(UserError, match="never changes"):
         create_snapshot(workspace, owner, "spring")
 
 
@@ -338,7 +338,7 @@ def test_a_failed_training_set_leaves_nothing_and_a_full_folder_is_not_replaced(
 def test_tags_and_explanations_are_written_in_every_format(workspace, owner, run, tmp_path, suffix):
     key, _ = add_meme(workspace, "they hate", id="007"), add_meme(workspace)
     tags.add(workspace, owner, [key], "sarcasm")
-    explaining.explain(workspace, owner, key)
+    on_demand.explain(workspace, owner, key)
     run("export", "tags", "-o", tmp_path / f"tags{suffix}")
     assert "not been explained: 1" in run("export", "explanations", "-o", tmp_path / f"why{suffix}").stderr
     read = {".csv": pd.read_csv, ".xlsx": pd.read_excel}.get(suffix)
@@ -359,7 +359,7 @@ def test_a_submission_is_complete_or_refused(workspace, run, tmp_path):
     add_meme(workspace, id="01235")
     path = tmp_path / "submission.csv"
     assert "not yet scored" in run("export", "submission", "-o", path, exits=1).stderr
-    scoring.score_all(workspace)
+    backlog.score_all(workspace)
     assert "version starter" in run("export", "submission", "-o", path).stdout
     header, (id, proba, label) = csv.reader(path.read_text().splitlines())
     assert (header, id, len(proba), label in "01") == (["id", "proba", "label"], "01235", 8, True)

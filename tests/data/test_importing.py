@@ -6,18 +6,18 @@ import numpy as np
 import pytest
 from safetensors.numpy import load
 
-from db.tables.memes import Batch, Meme, MemeSplit, Picture, Removal, Revision, Source
-from db.tables.pairs import Pair
-from db.tables.review import Decision, Verdict
-from formats.errors import InputError
+from memeaudit.db.tables.memes import Batch, Meme, MemeSplit, Picture, Removal, Revision, Source
+from memeaudit.db.tables.pairs import Pair
+from memeaudit.db.tables.review import Decision, Verdict
+from memeaudit.formats.errors import InputError
+from memeaudit.workflows import memes
+from memeaudit.workflows.errors import Forbidden, UserError
+from memeaudit.workflows.ingest import ImportOutcome, MemeRecord, import_path, store_meme
+from memeaudit.workflows.ingest.batches import list_batches, withdraw_batch
+from memeaudit.workflows.review.deciding import decide
+from memeaudit.workflows.serving.status import counts
 from tests.data.files import captioned, encoded, lines, noise, write
 from tests.support import add_person, rows
-from workflows import memes
-from workflows.errors import Forbidden, Refusal
-from workflows.ingest import MemeRecord, Outcome, import_path, store_meme
-from workflows.ingest.batches import list_batches, withdraw_batch
-from workflows.review.deciding import decide
-from workflows.status import counts
 
 ONE = {"id": "1", "img": "img/1.png", "text": "one", "label": 1}
 TWO = {"id": "2", "img": "img/2.png", "text": "two"}
@@ -164,7 +164,7 @@ def test_a_source_for_measuring_stays_so(workspace, bring):
 
 
 def test_a_stopped_import_is_finished_by_running_it_again(workspace, owner, bring, monkeypatch):
-    monkeypatch.setattr("workflows.ingest.importing._CHUNK_ROWS", 50)
+    monkeypatch.setattr("memeaudit.workflows.ingest.importing._CHUNK_ROWS", 50)
     manifest = [{"id": str(number), "text": f"text {number}"} for number in range(70)]
 
     def stop(stage, done, total):
@@ -183,7 +183,7 @@ def test_withdrawing_a_batch_loses_no_decision(workspace, owner, bring, run):
     assert "Withdrew 2 memes" in run("imports", "withdraw", batch).stdout
     assert (counts(workspace)["memes"], len(rows(workspace, Decision))) == (0, 1)
     assert "withdrawn" in run("imports", "list").stdout
-    with pytest.raises(Refusal, match="already"):
+    with pytest.raises(UserError, match="already"):
         withdraw_batch(workspace, owner, batch)
 
     assert bring(ONE | {"label": 0}, TWO).new == 2
@@ -254,7 +254,7 @@ def test_the_command_maps_columns_and_labels(workspace, run, tmp_path):
 def test_one_meme_can_be_stored_on_its_own(workspace, owner):
     record = MemeRecord("a", picture=noise(1))
     first, again = (store_meme(workspace, owner, "platform", record) for _ in range(2))
-    assert (first.outcome, again.outcome, again.key) == (Outcome.NEW, Outcome.UNCHANGED, first.key)
+    assert (first.outcome, again.outcome, again.key) == (ImportOutcome.NEW, ImportOutcome.UNCHANGED, first.key)
     assert meme(workspace, "a").caption_origin == "pending"
     for bad in (
         MemeRecord("b"),

@@ -2,13 +2,13 @@ import json
 
 import pytest
 
-from db.tables.memes import Meme
-from db.tables.versions import Prediction
+from memeaudit.db.tables.memes import Meme
+from memeaudit.db.tables.versions import Prediction
+from memeaudit.workflows.errors import UserError
+from memeaudit.workflows.ingest.predictions import import_predictions
+from memeaudit.workflows.pipeline import backlog, on_demand
 from tests.data.files import write
 from tests.support import add_meme, rows, stored
-from workflows import explaining, scoring
-from workflows.errors import Refusal
-from workflows.ingest.predictions import import_predictions
 
 
 def probas(workspace):
@@ -42,23 +42,23 @@ def test_folds_are_averaged_on_logits_whatever_their_order(workspace, owner, tmp
 
 def test_such_a_version_orders_the_queue_and_explains_nothing(workspace, owner, run, tmp_path):
     low, high = add_meme(workspace, id="a"), add_meme(workspace, id="b")
-    explaining.explain(workspace, owner, high)
+    on_demand.explain(workspace, owner, high)
     path = write(tmp_path, {"p.csv": "id,proba,label\na,0.1,0\nb,0.3,1\n"}) / "p.csv"
     assert "threshold 0.200" in run("import-predictions", path, "--name", "theirs", "--activate").stdout
-    scoring.score_all(workspace)
+    backlog.score_all(workspace)
     assert [(stored(workspace, key).score, stored(workspace, key).flagged) for key in (low, high)] == [
         (0.1, False),
         (0.3, True),
     ]
-    with pytest.raises(Refusal, match="another model"):
-        explaining.explain(workspace, owner, high)
+    with pytest.raises(UserError, match="another model"):
+        on_demand.explain(workspace, owner, high)
 
 
 def test_an_id_in_two_sources_needs_the_source(workspace, owner, tmp_path):
     add_meme(workspace, id="1", source="a")
     wanted = add_meme(workspace, id="1", source="b")
     path = write(tmp_path, {"p.csv": "id,proba\n1,0.4\n"}) / "p.csv"
-    with pytest.raises(Refusal, match="Name the source"):
+    with pytest.raises(UserError, match="Name the source"):
         import_predictions(workspace, owner, path)
     import_predictions(workspace, owner, path, source="b")
     assert [each.meme_key for each in rows(workspace, Prediction)] == [wanted]

@@ -2,12 +2,12 @@ import io
 
 import pytest
 
-from db.tables.memes import Meme
+from memeaudit.db.tables.memes import Meme
+from memeaudit.workflows.background import jobs
+from memeaudit.workflows.errors import NotFound, UserError
+from memeaudit.workflows.ingest import TableOptions, uploads
 from tests.data.files import noise
 from tests.support import add_person, rows
-from workflows.background import jobs
-from workflows.errors import NotFound, Refusal
-from workflows.ingest import TableOptions, uploads
 
 
 def keep(workspace, user, files):
@@ -30,6 +30,7 @@ def test_an_upload_is_previewed_mapped_imported_and_then_gone(workspace, owner):
         ("week 12", 1, True)
     ]
     assert "gone.png" in jobs.result_file(workspace, owner, key).read_text()
+    uploads.forget_uploads(workspace)
     assert list(workspace.jobs.glob("upload-*")) == []
 
 
@@ -38,5 +39,5 @@ def test_an_upload_stays_in_its_folder_and_with_its_owner(workspace, owner):
     assert sorted(path.name for path in uploads.path_of(workspace, owner, upload).iterdir()) == ["a.png", "b.png"]
     with pytest.raises(NotFound):
         uploads.path_of(workspace, add_person(workspace, "Rae", "researcher"), upload)
-    with pytest.raises(Refusal, match="Two of the files"):
-        keep(workspace, owner, [("a.png", noise(1)), ("a.png", noise(2))])
+    with pytest.raises(UserError, match="Two of the files"):
+        keep(workspace, owner, [("a.png", noise(1)), ("a.png", noise(2)), ("m.csv", b"img\na.png")])

@@ -5,19 +5,28 @@ import multiprocessing
 import os
 import uuid
 
-from interfaces.cli import cli
+from memeaudit.interfaces.cli import cli
+from memeaudit.workflows.ingest import importing
+from memeaudit.workflows.review import deciding, queue
+from memeaudit.workflows.review.deciding import Verdict
 from tests.data.files import lines, write
 from tests.retrain.labelled import speckled
 from tests.standins import BENIGN_WORDS, HATEFUL_WORDS
 from tests.support import BLUE, RED
-from workflows.ingest import importing
-from workflows.review import deciding, queue
-from workflows.review.deciding import Verdict
 
 FULL_SIZE = os.environ.get("FAULTS") == "full"
 
 forks = multiprocessing.get_context("forkserver")
-forks.set_forkserver_preload([__name__, "interfaces.cli.training", "interfaces.cli.ingest", "interfaces.cli.export"])
+forks.set_forkserver_preload(
+    [
+        __name__,
+        "memeaudit.interfaces.cli.training",
+        "memeaudit.interfaces.cli.ingest",
+        "memeaudit.interfaces.cli.export",
+        "memeaudit.model.encoders.download",
+        "memeaudit.workflows.worker.resident",
+    ]
+)
 
 
 def write_memes(folder, numbers, *, labelled=(), pictures=True):
@@ -39,7 +48,7 @@ def command(root, *arguments):
 
 def clear_a_hand(workspace, person, on_acknowledged):
     """Decide the cards that one sync deals. Returns the hand."""
-    hand = queue.deal(workspace, person, "tab", queue.Choice(), held=[])
+    hand = queue.lease(workspace, person, "tab", queue.QueueChoice(), held=[])
     for meme, _ in hand.cards:
         verdict, key = (Verdict.NOT_HATEFUL, Verdict.HATEFUL)[int(meme.id) % 2], uuid.uuid4().hex
         # Some are sent twice, as after a dropped connection.

@@ -5,12 +5,12 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import numpy as np
 
-from db.tables.memes import Meme
-from db.tables.review import Decision
+from memeaudit.db.tables.memes import Meme
+from memeaudit.db.tables.review import Decision
+from memeaudit.workflows.pipeline import backlog
+from memeaudit.workflows.workspace import Workspace
 from tests.faults.processes import FULL_SIZE, clear_a_hand, command, forks, write_memes
 from tests.support import add_person, rows
-from workflows import scoring
-from workflows.workspace import Workspace
 
 MEMES = 10_000 if FULL_SIZE else 300
 PEOPLE, PROCESSES = 50, 5
@@ -51,9 +51,9 @@ def bring(root, manifest, all_imported):
 def score(root, all_imported):
     workspace = Workspace(root)
     while not all_imported.exists():
-        scoring.score_all(workspace)
+        backlog.score_all(workspace)
         time.sleep(0.2)
-    scoring.score_all(workspace)
+    backlog.score_all(workspace)
 
 
 def test_no_decision_is_lost_or_doubled(workspace, run, tmp_path):

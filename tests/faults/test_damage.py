@@ -7,16 +7,17 @@ import subprocess
 import pytest
 import requests
 
-from db.tables.memes import Meme
-from db.tables.versions import Explanation
-from model.encoders.text import WordEncoder
+from memeaudit.db.tables.memes import Meme
+from memeaudit.db.tables.versions import Explanation
+from memeaudit.model.encoders.text import WordEncoder
+from memeaudit.workflows.pipeline import backlog, claims
+from memeaudit.workflows.serving import status
+from memeaudit.workflows.worker import resident
+from memeaudit.workflows.workspace import Workspace
 from tests.browser.server import Server
 from tests.faults.processes import clear_a_hand, forks
 from tests.retrain.labelled import wait_until
 from tests.support import RED, add_meme, rows, stored
-from workflows import scoring, status
-from workflows.background import claims, crashes, worker
-from workflows.workspace import Workspace
 
 
 def test_a_missing_picture_file(workspace, run):
@@ -32,7 +33,7 @@ def test_a_damaged_ensemble_file(workspace, owner, run):
     whole = member.read_bytes()
     member.write_bytes(whole[:-100])
     assert "is damaged" in run("score", exits=1).output
-    worker.Worker(workspace).catch_up()
+    resident.Worker(workspace).catch_up()
     assert "is damaged" in status.scoring_progress(workspace).problem
     assert len(clear_a_hand(workspace, owner, lambda key: None).cards) == 1
 
@@ -64,21 +65,21 @@ def test_an_encoder_that_always_raises_counts_against_no_meme(workspace, monkeyp
     key = add_meme(workspace)
     monkeypatch.setattr(WordEncoder, "encode", poisoned(lambda: 1 / 0, ""))
     with pytest.raises(ZeroDivisionError):
-        scoring.score_all(workspace)
+        backlog.score_all(workspace)
     assert not stored(workspace, key).scored
 
 
 def work_until_done(root, deadly_word):
     WordEncoder.encode = poisoned(lambda: os.kill(os.getpid(), signal.SIGKILL), deadly_word)
     workspace = Workspace(root)
-    one = worker.Worker(workspace)
+    one = resident.Worker(workspace)
     with claims.enrolled(workspace) as one._name:
         while one.catch_up():
             pass
 
 
 def exit_codes(workspace, deadly_word):
-    for _ in range(crashes.MOST_CRASHES + 1):
+    for _ in range(claims.MOST_CRASHES + 1):
         process = forks.Process(target=work_until_done, args=(workspace.root, deadly_word))
         process.start()
         process.join()
@@ -87,8 +88,8 @@ def exit_codes(workspace, deadly_word):
 
 def test_a_meme_that_kills_the_worker(workspace):
     keys = [add_meme(workspace, caption) for caption in ("kitten", "poison", "coffee")]
-    assert list(exit_codes(workspace, "poison")) == [-signal.SIGKILL] * crashes.MOST_CRASHES + [0]
-    assert [stored(workspace, key).score_error for key in keys] == [None, crashes.CAUSE, None]
+    assert list(exit_codes(workspace, "poison")) == [-signal.SIGKILL] * claims.MOST_CRASHES + [0]
+    assert [stored(workspace, key).score_error for key in keys] == [None, backlog.CRASH_CAUSE, None]
     assert len(rows(workspace, Explanation, Explanation.error.is_(None))) == 2
 
 

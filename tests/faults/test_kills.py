@@ -7,13 +7,13 @@ from dataclasses import dataclass
 
 import pytest
 
-from db.tables.memes import Meme
-from db.tables.review import Decision
+from memeaudit.db.tables.memes import Meme
+from memeaudit.db.tables.review import Decision
+from memeaudit.workflows.models import loading, versions
+from memeaudit.workflows.workspace import Workspace
 from tests.faults.processes import FULL_SIZE, clear_a_hand, command, forks, read_rows, write_memes
 from tests.retrain.labelled import TINY_OPTIONS
 from tests.support import rows
-from workflows import scoring, versions
-from workflows.workspace import Workspace
 
 ROUNDS = 12 if FULL_SIZE else 1
 
@@ -54,8 +54,8 @@ def labels_in(file):
 def scores_of(workspace):
     """The starter's as the job stored them, and the trained version's."""
     memes = rows(workspace, Meme)
-    trained = scoring.scorer_for(workspace, versions.find(workspace, "v1"))
-    fresh = trained.score([scoring.model_input(workspace, meme) for meme in memes])
+    trained = loading.model_of(workspace, versions.find(workspace, "v1"))
+    fresh = trained.predict([loading.model_input(workspace, meme) for meme in memes])
     return {meme.id: meme.score for meme in memes} | {f"v1 {m.id}": s.proba for m, s in zip(memes, fresh, strict=True)}
 
 

@@ -11,17 +11,17 @@ import requests
 from click.testing import CliRunner
 from sqlalchemy import text
 
-from db.tables.memes import Meme
-from db.tables.review import Decision
-from interfaces.cli import cli
-from pages.review.sync import desk_name
+from memeaudit.db.tables.memes import Meme
+from memeaudit.db.tables.review import Decision
+from memeaudit.interfaces.cli import cli
+from memeaudit.pages.review.sync import desk_name
+from memeaudit.workflows.errors import TransientError
+from memeaudit.workflows.review.deciding import Verdict, decide
+from memeaudit.workflows.workspace import Workspace
 from tests.browser.server import Server
 from tests.faults.processes import write_memes
 from tests.retrain.labelled import wait_until
 from tests.support import add_meme, rows, stored
-from workflows.errors import Outage
-from workflows.review.deciding import Verdict, decide
-from workflows.workspace import Workspace
 
 
 @pytest.fixture
@@ -58,7 +58,7 @@ def test_a_full_disk(small_disk, tiny_ensemble, tmp_path):
             result = run(*arguments)
             assert result.exit_code == 1
             assert "disk is full" in result.output or "No space left" in result.output
-        with pytest.raises(Outage, match="disk is full"):
+        with pytest.raises(TransientError, match="disk is full"):
             decide(workspace, workspace.owner, key, Verdict.HATEFUL, uuid="first")
         assert run("status").exit_code == 0
 
@@ -77,7 +77,7 @@ def test_a_full_disk_under_postgresql(small_disk, workspace, owner, postgres):
     with workspace.write() as db:
         db.execute(text("ALTER TABLE decisions SET TABLESPACE small"))
     with filled(small_disk):
-        with pytest.raises(Outage, match="disk is full"):
+        with pytest.raises(TransientError, match="disk is full"):
             decide(workspace, owner, key, Verdict.HATEFUL, uuid="first")
         assert [meme.label for meme in rows(workspace, Meme)] == [None]
     decide(workspace, owner, key, Verdict.HATEFUL, uuid="first")

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from formats.captions import Wording, caption_keys, compare_captions
+from memeaudit.formats.captions import CaptionMatch, caption_keys, compare_captions
 
 LONG = "when the whole neighbourhood finally discovers your secret lasagne recipe"
 
@@ -19,7 +19,7 @@ LONG = "when the whole neighbourhood finally discovers your secret lasagne recip
     ],
 )
 def test_case_spacing_and_slips_do_not_matter(one, other):
-    assert compare_captions(one, other) == Wording.SAME
+    assert compare_captions(one, other) == CaptionMatch.SAME
     assert caption_keys(one) & caption_keys(other)
 
 
@@ -37,11 +37,11 @@ def test_case_spacing_and_slips_do_not_matter(one, other):
     ],
 )
 def test_other_words_and_empty_captions_never_match(one, other):
-    assert compare_captions(one, other) == Wording.DIFFERENT
+    assert compare_captions(one, other) == CaptionMatch.DIFFERENT
 
 
 def test_a_letter_of_a_short_word_may_be_another_word():
-    assert compare_captions("my neighbours are cats", "my neighbours are rats") == Wording.CLOSE
+    assert compare_captions("my neighbours are cats", "my neighbours are rats") == CaptionMatch.CLOSE
 
 
 def test_an_empty_caption_has_no_keys():
@@ -53,7 +53,7 @@ def test_an_empty_caption_has_no_keys():
 def test_one_slip_anywhere_is_matched_and_found(caption, place, slip):
     place %= len(caption)
     slipped = caption[:place] + slip + caption[place + 1 :]
-    assert compare_captions(caption, slipped) == Wording.SAME
+    assert compare_captions(caption, slipped) == CaptionMatch.SAME
     assert caption_keys(caption) & caption_keys(slipped)
 
 

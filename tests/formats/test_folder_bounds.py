@@ -13,8 +13,8 @@ import pytest
 import xlsxwriter
 from PIL import Image
 
-from formats import limits
-from formats.errors import InputError
+from memeaudit.formats import limits
+from memeaudit.formats.errors import InputError
 from tests.data.files import encoded, lines, noise, read, write
 
 
@@ -73,6 +73,14 @@ def test_a_zip_made_on_a_mac_keeps_its_accents(tmp_path):
     assert list(read(path)[0]) == ["café.png"]
 
 
+def test_names_in_a_dos_code_page_are_not_guessed(tmp_path):
+    with zipfile.ZipFile(path := tmp_path / "set.zip", "w") as archive:
+        archive.writestr("pXo.png", noise(1))
+    path.write_bytes(path.read_bytes().replace(b"pXo", "pão".encode("cp850")))
+    with pytest.raises(InputError, match="Unpack it"):
+        read(path)
+
+
 def png_claiming(width, height):
     small = noise(1)
     header = b"IHDR" + struct.pack(">II", width, height) + small[24:29]
@@ -88,9 +96,9 @@ def zip_claiming(path, size):
 UNDER_A_CAP = """
 import json, resource, sys
 from pathlib import Path
-from formats.datasets import open_dataset
-from formats.errors import InputError
-from formats.pictures import inspect_picture
+from memeaudit.formats.datasets import open_dataset
+from memeaudit.formats.errors import InputError
+from memeaudit.formats.pictures import inspect_picture
 
 resource.setrlimit(resource.RLIMIT_DATA, (700 * 2**20,) * 2)
 resource.setrlimit(resource.RLIMIT_CPU, (20, 20))

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from formats.datasets import open_dataset
-from formats.errors import InputError
+from memeaudit.formats.datasets import open_dataset
+from memeaudit.formats.errors import InputError
 from tests.data.files import lines, noise, read, write, zipped
 
 
@@ -207,3 +207,77 @@ def test_label_studio_gives_each_annotators_vote(tmp_path):
     records, bad = read(write(tmp_path, {"project.json": json.dumps(tasks), "a b.png": 1, "img/b.png": 2}))
     assert (facts(records), bad) == ({"1": ("one", 1, ()), "2": ("two", None, ())}, [])
     assert records["1"].extras == {"topic": ["Cats"], "votes": {"annotator 1": 1, "annotator 2": 1, "annotator 3": 0}}
+
+
+def notices_of(path):
+    with open_dataset(path) as dataset:
+        list(dataset.entries())
+        return " ".join(dataset.notices + dataset.closing_notices())
+
+
+def test_class_folders_give_labels_at_any_depth_and_beside_other_folders(tmp_path):
+    write(tmp_path, {"hateful/train/1.png": 1, "Not hateful/1.png": 2, "unsure/1.png": 3})
+    assert facts(read(tmp_path)[0]) == {
+        "hateful/train/1.png": (None, 1, ("train",)),
+        "Not hateful/1.png": (None, 0, ()),
+        "unsure/1.png": (None, None, ()),
+    }
+    assert "in unsure get no label" in notices_of(tmp_path)
+
+
+@pytest.mark.parametrize("folders", ["0 1 2", "f m n t", "de no", "driving_test_memes cats"])
+def test_parts_of_a_collection_are_neither_classes_nor_splits(tmp_path, folders):
+    records, _ = read(write(tmp_path, {f"{name}/1.png": 1 for name in folders.split()}))
+    assert set(facts(records).values()) == {(None, None, ())}
+
+
+def test_three_folders_may_use_the_same_file_names(tmp_path):
+    for number, split in enumerate(("train", "validation", "test")):
+        write(tmp_path / split, {"metadata.csv": "file_name,label\n1.png,0\n", "1.png": number})
+    records, bad = read(tmp_path)
+    assert (sorted(records), bad) == (["test/1.png", "train/1.png", "validation/1.png"], [])
+
+
+def test_posts_without_ids_or_captions_stay_apart(tmp_path):
+    records, bad = read(write(tmp_path, {"m.csv": "post,label\none,0\ntwo,0\nthree,1\n"}))
+    assert (len(records), bad) == (3, [])
+
+
+def test_a_third_row_must_agree_with_the_label_that_the_second_gave(tmp_path):
+    _, [(place, cause)] = read(write(tmp_path, {"m.csv": "id,text,label\n1,a,\n1,a,1\n1,a,0\n"}))
+    assert (place, "another label" in cause) == ("line 4", True)
+
+
+def test_a_picture_that_was_downloaded_from_its_address_is_used(tmp_path):
+    addresses = [
+        "s3://bucket/memes/a%20b.png?v=1",
+        "https://example.org/1/image.png",
+        "https://example.org/2/image.png",
+    ]
+    table = lines(*({"id": str(number), "image": address} for number, address in enumerate(addresses)))
+    records, bad = read(write(tmp_path, {"m.jsonl": table, "a b.png": 1, "image.png": 2}))
+    assert {id: record.picture for id, record in records.items()} == {"0": noise(1)}
+    assert ["Several addresses" in cause for _, cause in bad] == [True, True]
+
+
+@pytest.mark.parametrize("names", [("", "b.png", "c.png"), ("a", "b", "c"), ("gone", "b", "c")], ids=str)
+@pytest.mark.parametrize("column", ["Bild", "id"])
+def test_a_sheet_is_not_passed_over_for_its_first_cell_or_for_missing_endings(tmp_path, names, column):
+    table = f"{column};text;Urteil\n" + "".join(f"{name};words {name};0\n" for name in names)
+    folder = write(tmp_path / "set", {"liste.csv": table, "img/a.png": 1, "img/b.png": 2, "img/c.png": 3, "0.png": 4})
+    records, _ = read(zipped(folder, tmp_path / "set.zip"))
+    assert {(each.caption, each.picture) for each in records.values()} >= {(f"words {names[2]}", noise(3))}
+    assert "Pictures left out, as no usable row names them: 0.png" in notices_of(folder)
+
+
+def test_any_table_of_a_folder_can_be_mapped(tmp_path):
+    write(tmp_path, {"liste.csv": "Bild,Spruch\na,eins\nx,zwei\ny,drei\n", "a.png": 1})
+    with open_dataset(tmp_path) as dataset:
+        assert (dataset.layout, dataset.columns) == ("Folder of pictures", ["Bild", "Spruch"])
+    assert len(read(tmp_path, columns={"text": "Spruch"})[0]) == 3
+    write(tmp_path, {"more.csv": "img,text\na.png,other\n"})
+    records, _ = read(tmp_path, columns={"picture": "Bild", "text": "Spruch"})
+    assert sorted((each.caption, each.picture) for each in records.values()) == [
+        ("eins", noise(1)),
+        ("other", noise(1)),
+    ]

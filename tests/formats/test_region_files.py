@@ -6,8 +6,8 @@ import pytest
 from numpy.lib import format as npy
 from safetensors.numpy import load
 
-from formats.errors import InputError
-from formats.regions import RegionFolder
+from memeaudit.formats.errors import InputError
+from memeaudit.formats.regions import RegionFolder
 
 FEATURES = np.random.default_rng(0).random((2, 2048), dtype=np.float32)
 PIXELS = np.array([[0, 10, 100, 50], [50, 25, 200, 100]], dtype=np.float32)

@@ -3,7 +3,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from formats.rendering import HIDDEN_COLOUR, erase_caption, hide_box, print_caption, replace_caption, unprintable
+from memeaudit.formats.rendering import (
+    HIDDEN_COLOUR,
+    erase_caption,
+    hide_box,
+    print_caption,
+    replace_caption,
+    unprintable,
+)
 
 BLUE = (40, 90, 200)
 

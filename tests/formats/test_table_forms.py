@@ -10,8 +10,9 @@ import xlsxwriter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from formats.errors import InputError
-from formats.tables.writing import escape_formula, unescape_formula, write_table
+from memeaudit.formats.datasets import open_dataset
+from memeaudit.formats.errors import InputError
+from memeaudit.formats.tables.writing import escape_formula, unescape_formula, write_table
 from tests.data.files import lines, noise, read, write
 
 ROWS = [("01235", 'a, b; "c"\nd', 1), ("1e5", "NA", 0), ("7", "größer", None)]
@@ -175,3 +176,30 @@ def test_a_failed_write_leaves_the_earlier_file_and_nothing_else(tmp_path, suffi
     with pytest.raises(InputError, match="No space"):
         write_table(path, {"id": str}, rows())
     assert [file.read_text() for file in tmp_path.iterdir()] == ["earlier"]
+
+
+def test_half_an_emoji_is_replaced_while_a_byte_that_does_not_decode_is_refused(tmp_path):
+    texts = [rb"day \ud83d", rb"\udc80\ud83d\ude00", rb"\\ud83d", b"caf\xe9"]
+    content = b"".join(b'{"id": "%d", "text": "%s"}\n' % each for each in enumerate(texts))
+    records, [(place, _)] = read(write(tmp_path, {"m.jsonl": content}) / "m.jsonl")
+    assert ([caption for _, caption, _ in contents(records)], place) == (
+        ["day \ufffd", "\ufffd😀", r"\ud83d"],
+        "line 4",
+    )
+
+
+def test_sheets_named_as_splits_give_them_and_unread_sheets_are_named(tmp_path):
+    with xlsxwriter.Workbook(path := tmp_path / "memes.xlsx") as workbook:
+        for title, header in (("Train", ["id", "text"]), ("Test", ["id", "text"]), ("More", ["Nr", "Spruch"])):
+            sheet = workbook.add_worksheet(title)
+            sheet.write_row("A1", header)
+            sheet.write_row("A2", [title, "words"])
+    assert {id: each.splits for id, each in read(path)[0].items()} == {"Train": ("train",), "Test": ("test",)}
+    with open_dataset(path) as dataset:
+        assert dataset.notices[-1].endswith(": More.")
+
+
+def test_a_missing_value_is_no_split_and_infinity_is_not_missing(tmp_path):
+    rows = lines({"id": 1, "text": "a", "split": "N/A"}, {"id": 2, "text": "b", "label": float("inf")})
+    records, [(_, cause)] = read(write(tmp_path, {"m.jsonl": rows}))
+    assert (records["1"].splits, '"Infinity" is unknown' in cause) == ((), True)

@@ -1,12 +1,14 @@
+from dataclasses import replace
+
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from model.inputs import MemeInput
-from model.language.cleaning import clean, clean_words
-from model.language.encoders import _clean_meme
-from model.language.entities import find_entities
-from model.language.lexicon import abusive_words
+from memeaudit.model.api.inputs import MemeInput
+from memeaudit.model.encoders.catalogue import WORDS, open_encoder
+from memeaudit.model.language.cleaning import clean, clean_words
+from memeaudit.model.language.entities import find_entities
+from memeaudit.model.language.lexicon import abusive_words
 
 
 @pytest.mark.parametrize(
@@ -53,7 +55,7 @@ def test_a_word_that_is_one_letter_from_a_harmless_one_is_not_corrected():
 @example("\ufe0f", "")
 def test_each_cleaned_word_comes_from_original_words_and_none_is_lost(caption, post):
     meme = MemeInput(caption, post=post)
-    cleaned, sources = _clean_meme(meme)
+    cleaned, sources = open_encoder(replace(WORDS, cleaned=True)).preprocess(meme)
     assert len(clean_words(meme.words)) == len(meme.words) and len(sources) == len(cleaned.words)
     assert {position for positions in sources for position in positions} == set(range(len(meme.words)))
     assert all(token.word < len(meme.words) for role in find_entities(meme.words).roles.values() for token in role)

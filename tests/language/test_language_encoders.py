@@ -1,14 +1,19 @@
+from dataclasses import replace
+
 import pytest
 import torch
 
-from model.encoders.base import Shown
-from model.encoders.catalogue import encode_cached, open_encoder
-from model.encoders.picture import GRID_BOXES
-from model.feature_cache import FeatureCache
-from model.inputs import MemeInput
-from model.language.encoders import cleaned, entities_spec, tags_spec
-from model.manifest import Manifest, read_manifest
+from memeaudit.model.api.inputs import GRID_BOXES, MemeInput
+from memeaudit.model.encoders.base import Mask
+from memeaudit.model.encoders.catalogue import encode_cached, open_encoder
+from memeaudit.model.encoders.language import entities_spec, tags_spec
+from memeaudit.model.storage.feature_cache import FeatureCache
+from memeaudit.model.storage.manifest import Manifest, read_manifest
 from tests.standins import make_meme
+
+
+def cleaned(spec):
+    return replace(spec, cleaned=True)
 
 
 @pytest.fixture
@@ -34,8 +39,8 @@ def test_cleaned_words_fade_with_the_words_that_they_came_from(specs):
     meant = MemeInput("[hashtag] love monday [/hashtag] hate you filth")
     keep, kept = torch.tensor([[0.1, 0, 0, 1, 1, 0.7, 0.2]]), torch.tensor([[0.1, 0.1, 0.1, 0.1, 0.5, 0.7, 0.2]])
     torch.testing.assert_close(
-        open_encoder(cleaned(specs["words"])).encode_faded(meme, Shown(keep)),
-        open_encoder(specs["words"]).encode_faded(meant, Shown(kept)),
+        open_encoder(cleaned(specs["words"])).encode_masked(meme, Mask(keep)),
+        open_encoder(specs["words"]).encode_masked(meant, Mask(kept)),
     )
 
 
@@ -46,7 +51,7 @@ def test_each_entity_is_a_token_that_fades_with_its_word(specs):
     assert whole[0, -1] < 0
     assert not empty.any()
     keep = torch.tensor([[1.0, 0.0, 1.0]], requires_grad=True)
-    [faded] = encoder.encode_faded(meme, Shown(keep))
+    [faded] = encoder.encode_masked(meme, Mask(keep))
     assert faded.any(dim=1).tolist() == [True, True, False, True, False]
     assert torch.autograd.grad(faded.sum(), keep)[0].all()
 
@@ -59,7 +64,7 @@ def test_tags_come_from_the_cached_picture_vector(specs, tmp_path):
     [tokens] = encode_cached(encoder, [unreadable], cache)
     assert tokens.any(dim=1).tolist() == [True, True, True, False, False, False]
     keep = torch.ones(1, len(GRID_BOXES), requires_grad=True)
-    [faded] = encoder.encode_faded(meme, Shown(keep, GRID_BOXES))
+    [faded] = encoder.encode_masked(meme, Mask(keep, torch.tensor(GRID_BOXES)))
     torch.testing.assert_close(faded.half(), tokens, atol=2e-3, rtol=0.05)
     assert torch.autograd.grad(faded.sum(), keep)[0].any()
     [other] = encode_cached(open_encoder(tags_spec(specs["picture"], ["sunshine"])), [meme], cache)

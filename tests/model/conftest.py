@@ -1,7 +1,7 @@
 import pytest
 
-from model.scoring import Scorer
-from model.training import train
+from memeaudit.model.ensembles.folder_model import EnsembleModel
+from memeaudit.model.training.ensemble import train
 from tests.standins import TINY_RECIPE, make_tiny_ensemble
 
 
@@ -18,7 +18,7 @@ def tiny_start(tiny_version):
 
 @pytest.fixture
 def scorer(tiny_version, tmp_path):
-    return Scorer(tiny_version, tmp_path / "features")
+    return EnsembleModel(tiny_version, tmp_path / "features")
 
 
 @pytest.fixture
@@ -29,6 +29,6 @@ def trained(tiny_start, tmp_path):
         folders = {"out_folder": tmp_path / name, "cache_folder": tmp_path / "features"}
         recipe = TINY_RECIPE.with_settings(settings)
         train(examples, pairs=pairs, recipe=recipe, base=base, on_progress=on_progress, **folders)
-        return Scorer(*folders.values())
+        return EnsembleModel(*folders.values())
 
     return run

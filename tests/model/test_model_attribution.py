@@ -5,10 +5,10 @@ import pytest
 import torch
 from PIL import Image
 
-from model.attribution import explain
-from model.errors import ModelError
-from model.explanation import METHODS
-from model.inputs import MemeInput
+from memeaudit.model.api.explanation import METHODS
+from memeaudit.model.api.inputs import MemeInput
+from memeaudit.model.attribution import explain
+from memeaudit.model.errors import ModelError
 from tests.standins import make_meme
 
 CAPTION = "they  are\nVERMIN today"
@@ -28,8 +28,8 @@ def red_corner(**others):
 def test_each_method_explains_the_ensembles_own_score(scorer, method):
     meme = red_corner()
     explanation = explain(scorer, meme, method=method)
-    assert explanation.proba == scorer.score([meme])[0].proba
-    assert explanation.baseline_proba == pytest.approx(scorer.score([MemeInput("")])[0].proba, abs=1e-5)
+    assert explanation.proba == scorer.predict([meme])[0].proba
+    assert explanation.baseline_proba == pytest.approx(scorer.predict([MemeInput("")])[0].proba, abs=1e-5)
     difference = logit(explanation.proba) - logit(explanation.baseline_proba)
     assert sum(explanation.modalities.values()) == pytest.approx(difference, abs=1e-4)
     assert [CAPTION[word.start : word.end] for word in explanation.words] == CAPTION.split()
@@ -46,6 +46,12 @@ def test_a_words_score_is_what_removing_it_changes(scorer):
 def test_the_additive_methods_converge(scorer, method):
     explanation = explain(scorer, make_meme("they are vermin", (200, 40, 40)), method=method)
     assert abs(explanation.convergence_error) < 0.1 * abs(sum(explanation.modalities.values()))
+
+
+@pytest.mark.parametrize("method", ["shapley", "integrated-gradients"])
+def test_the_words_add_up_to_the_text_share_from_the_named_baseline(scorer, method):
+    explanation = explain(scorer, MemeInput("they are all vermin today"), method=method)
+    assert sum(word.score for word in explanation.words) == pytest.approx(explanation.modalities["text"], rel=0.1)
 
 
 def test_the_printed_caption_is_told_from_the_rest_of_the_picture(scorer):
@@ -70,7 +76,7 @@ def test_every_word_of_a_long_caption_is_listed_and_none_of_the_post(scorer):
 def test_random_weights_give_other_attributions(scorer):
     before = [word.score for word in explain(scorer, red_corner()).words]
     torch.manual_seed(0)
-    for parameter in scorer.ensemble.parameters():
+    for parameter in scorer.runtime.ensemble.parameters():
         parameter.data = torch.randn_like(parameter)
     assert [word.score for word in explain(scorer, red_corner()).words] != pytest.approx(before, abs=0.01)
 

@@ -7,16 +7,16 @@ import pytest
 import torch
 from safetensors.torch import save_file
 
-from formats.regions import RegionFolder
-from model.attribution import explain
-from model.checkpoints import import_checkpoints
-from model.errors import MissingRegions, ModelError
-from model.explanation import METHODS
-from model.inputs import MemeInput
-from model.manifest import read_manifest
-from model.metrics import auroc
-from model.scoring import Scorer
-from model.training import combine
+from memeaudit.formats.regions import RegionFolder
+from memeaudit.model.api.explanation import METHODS
+from memeaudit.model.api.inputs import MemeInput
+from memeaudit.model.attribution import explain
+from memeaudit.model.ensembles.checkpoints import import_checkpoints
+from memeaudit.model.ensembles.folder_model import EnsembleModel
+from memeaudit.model.errors import MissingRegions, ModelError
+from memeaudit.model.metrics import auroc
+from memeaudit.model.storage.manifest import read_manifest
+from memeaudit.model.training.combining import combine
 from tests.standins import TINY_RECIPE, make_examples
 
 PARITY = Path(__file__).parents[3] / "shared" / "data" / "uniter-parity"
@@ -55,7 +55,7 @@ def imported(source, tiny_start, tmp_path):
     def run():
         tokenizer = replace(read_manifest(tiny_start).encoders[2], kind="word-pieces")
         import_checkpoints(source, tmp_path / "imported", tokenizer=tokenizer)
-        return Scorer(tmp_path / "imported", tmp_path / "features")
+        return EnsembleModel(tmp_path / "imported", tmp_path / "features")
 
     return run
 
@@ -85,7 +85,7 @@ def test_parity_with_the_authors_code(tmp_path):
     for row in map(json.loads, (PARITY / "dev.jsonl").read_text().splitlines()):
         (tmp_path / row["id"]).write_bytes(RegionFolder(PARITY / "features").find(row["id"], None).to_safetensors())
         memes.append(MemeInput(row["text"].upper(), regions_file=tmp_path / row["id"]))
-    scores = Scorer(tmp_path / "version", tmp_path / "features").score(memes)
+    scores = EnsembleModel(tmp_path / "version", tmp_path / "features").predict(memes)
     for fold in range(3):
         rows = csv.DictReader((PARITY / f"meme_fold_{fold}_dev_preds.csv").read_text().splitlines())
         assert [score.members[fold] for score in scores] == pytest.approx([float(r["proba"]) for r in rows], abs=1e-5)
@@ -93,13 +93,13 @@ def test_parity_with_the_authors_code(tmp_path):
 
 def test_members_are_averaged_on_logits_and_padding_is_not_attended_to(folds, examples):
     memes = [example.meme for example in examples]
-    assert folds.logits(memes) == pytest.approx(folds.member_logits(memes).mean(axis=1), abs=1e-5)
+    assert folds.logits(memes) == pytest.approx(folds.runtime.member_logits(memes).mean(axis=1), abs=1e-5)
     assert folds.logits(memes)[0] == pytest.approx(folds.logits(memes[:1])[0], abs=1e-5)
 
 
 def test_a_meme_without_regions_gets_a_message(folds, trained):
     with pytest.raises(MissingRegions, match="--features"):
-        folds.score([MemeInput("look")])
+        folds.predict([MemeInput("look")])
     with pytest.raises(MissingRegions, match="40 of the 40"):
         trained(make_examples(), base=folds.folder)
 
@@ -121,15 +121,15 @@ def test_checkpoints_fine_tune(folds, examples, trained):
 def test_checkpoints_gain_a_category_head_and_lose_it_again(folds, examples, trained):
     named = [replace(example, categories=("ab"[i // 2 % 2],)) for i, example in enumerate(examples)]
     tuned = trained(named, base=folds.folder, folds=2, categories="groups", picture_to_text_dropout=0.2)
-    assert tuned.score([examples[0].meme])[0].category in ("a", "b")
-    assert trained(named, "again", base=tuned.folder, folds=2).score([examples[0].meme])[0].category is None
+    assert tuned.predict([examples[0].meme])[0].category in ("a", "b")
+    assert trained(named, "again", base=tuned.folder, folds=2).predict([examples[0].meme])[0].category is None
 
 
 def test_checkpoints_combine_with_a_version_that_reads_pictures(folds, examples, tiny_version, tmp_path):
     combine(
         [folds.folder, tiny_version], examples, recipe=TINY_RECIPE, out_folder=tmp_path / "mix", cache_folder=tmp_path
     )
-    assert len(explain(Scorer(tmp_path / "mix", tmp_path), examples[0].meme).members) == 5
+    assert len(explain(EnsembleModel(tmp_path / "mix", tmp_path), examples[0].meme).members) == 5
 
 
 def test_upstreams_weights_start_a_run_but_do_not_score(source, imported, examples, trained):
@@ -137,8 +137,8 @@ def test_upstreams_weights_start_a_run_but_do_not_score(source, imported, exampl
     torch.save({**weights, "itm_output.weight": torch.zeros(2, WIDTH)}, source / "uniter-base.pt")
     start = imported()
     with pytest.raises(ModelError, match="no classifier"):
-        start.score([examples[0].meme])
-    assert len(trained(examples, base=start.folder).score([examples[0].meme])[0].members) == 3
+        start.predict([examples[0].meme])
+    assert len(trained(examples, base=start.folder).predict([examples[0].meme])[0].members) == 3
 
 
 def test_a_file_that_holds_code_is_refused_and_not_run(source, imported, tmp_path):

@@ -7,9 +7,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from huggingface_hub import hf_hub_download
 
-from model.encoders import download
-from model.errors import EncoderUnavailable
-from model.manifest import EncoderSpec
+from memeaudit.model.encoders import download
+from memeaudit.model.errors import EncoderUnavailable
+from memeaudit.model.storage.manifest import EncoderSpec
 
 SPEC = EncoderSpec("words", "team/encoder", "a" * 40)
 CONTENT = b"x" * 5000

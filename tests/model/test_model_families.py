@@ -10,19 +10,20 @@ from safetensors.torch import load_file, save_file
 from sklearn.metrics import precision_recall_fscore_support
 from torch import nn
 
-from model.attribution import explain
-from model.categories import NOT_HATEFUL, classes_of
-from model.encoders.base import Tokens
-from model.encoders.catalogue import open_encoder
-from model.errors import ModelError
-from model.inputs import LabelledText, MemeInput
-from model.manifest import EncoderSpec, member_file, read_manifest
-from model.metrics import auroc, summarise_classes
-from model.networks.fusion import AutoFusion, GanFusion
-from model.networks.uniter import Uniter
-from model.recipe import FAMILIES, Recipe
-from model.scoring import Scorer
-from model.training import combine, train
+from memeaudit.model.api.categories import NOT_HATEFUL, classes_of
+from memeaudit.model.api.inputs import LabelledText, MemeInput
+from memeaudit.model.api.recipe import FAMILIES, Recipe
+from memeaudit.model.attribution import explain
+from memeaudit.model.encoders.base import Tokens
+from memeaudit.model.encoders.catalogue import open_encoder
+from memeaudit.model.ensembles.folder_model import EnsembleModel
+from memeaudit.model.errors import ModelError
+from memeaudit.model.metrics import auroc, summarise_classes
+from memeaudit.model.networks.fusion import AutoFusion, GanFusion
+from memeaudit.model.networks.uniter import Uniter
+from memeaudit.model.storage.manifest import EncoderSpec, member_file, read_manifest
+from memeaudit.model.training.combining import combine
+from memeaudit.model.training.ensemble import train
 from tests.standins import HATEFUL_WORDS, TINY_RECIPE, make_examples, make_meme
 
 QUICK = {"folds": 2, "latent_width": 16}
@@ -48,15 +49,17 @@ def test_each_family_learns_scores_and_explains(trained, family):
     memes = [example.meme for example in new]
     assert auroc([example.label for example in new], scorer.logits(memes)) > 0.9
     assert (
-        {score.category for score in scorer.score(memes)} <= set(scorer.manifest.categories) == {"race", "nationality"}
+        {score.category for score in scorer.predict(memes)}
+        <= set(scorer.manifest.categories)
+        == {"race", "nationality"}
     )
 
     odd = [MemeInput("vermin"), make_meme(""), make_meme("look", post="they are all filth " * 9)]
     assert scorer.logits(odd) == pytest.approx([scorer.logits([meme])[0] for meme in odd], abs=1e-4)
     explanation = explain(scorer, replace(memes[1], post="my monday"), method="integrated-gradients")
     assert [word.word for word in explanation.words] == memes[1].words
-    assert any(word.score for word in explanation.words) == (family != "picture-only")
-    assert any(region.score for region in explanation.regions) == (family != "text-only")
+    assert any(abs(word.score) > 1e-6 for word in explanation.words) == (family != "picture-only")
+    assert any(abs(region.score) > 1e-6 for region in explanation.regions) == (family != "text-only")
     for lacking in odd[:2]:
         assert len(explain(scorer, lacking, method="integrated-gradients").words) == len(lacking.words)
 
@@ -82,8 +85,8 @@ def test_the_post_and_the_caption_are_separate_inputs_and_are_both_forgotten(tra
     assert explanation.words[0].score == pytest.approx(without_word[0] - without_word[1], abs=0.02)
 
     before = set((tmp_path / "features").rglob("*.npy"))
-    scorer.score([private := make_meme("look today", (1, 2, 3), post="my coffee")])
-    scorer.cache.forget(private)
+    scorer.predict([private := make_meme("look today", (1, 2, 3), post="my coffee")])
+    scorer.runtime.cache.forget(private)
     assert set((tmp_path / "features").rglob("*.npy")) == before
 
 
@@ -92,7 +95,7 @@ def test_the_category_is_learnt_by_the_head_and_by_the_neighbours(trained, setti
     examples = with_categories(make_examples(64))
     scorer = trained(examples, categories="groups", **settings)
     hateful = [example for example in with_categories(make_examples(24, start=200)) if example.label]
-    suggested = [score.category for score in scorer.score([example.meme for example in hateful])]
+    suggested = [score.category for score in scorer.predict([example.meme for example in hateful])]
     assert np.mean([name in example.categories for name, example in zip(suggested, hateful, strict=True)]) > 0.8
     assert scorer.manifest.metrics["categories"]["n"] == 64
 
@@ -102,10 +105,10 @@ def test_families_mix_in_one_ensemble(trained, tmp_path):
     parts = [trained(examples, "a", **QUICK), trained(examples, "b", family="gan-fusion", categories="groups", **QUICK)]
     folders = {"out_folder": tmp_path / "mix", "cache_folder": tmp_path / "features"}
     manifest = combine([part.folder for part in parts], examples, recipe=TINY_RECIPE, **folders)
-    mix, meme = Scorer(*folders.values()), make_meme("deport them")
+    mix, meme = EnsembleModel(*folders.values()), make_meme("deport them")
     expected = manifest.bias + np.dot(manifest.parts, [part.logits([meme])[0] for part in parts])
     assert mix.logits([meme])[0] == pytest.approx(expected, abs=1e-4)
-    assert mix.score([meme])[0].category == parts[1].score([meme])[0].category is not None
+    assert mix.predict([meme])[0].category == parts[1].predict([meme])[0].category is not None
     assert len(explain(mix, meme).members) == 4
 
 
@@ -124,7 +127,7 @@ def test_each_variant_changes_what_is_learnt(tiny_start, tmp_path, family):
         folders = {"out_folder": tmp_path / str(number), "cache_folder": tmp_path / "features"}
         recipe = TINY_RECIPE.with_settings({**QUICK, "family": family, "neighbour_share": 0.0, **settings})
         train(make_examples(12), recipe=recipe, base=tiny_start, **inputs, **folders)
-        found.add(Scorer(*folders.values()).logits([make_meme("vermin")])[0])
+        found.add(EnsembleModel(*folders.values()).logits([make_meme("vermin")])[0])
     assert len(found) == len(runs)
 
 
@@ -184,10 +187,10 @@ def test_the_fusion_losses_are_the_papers():
 
     gan = GanFusion(8)
     gan(text, picture)
-    (for_text, from_text, _), (for_picture, from_picture, _) = gan.contests
+    (for_text, from_text, _), (for_picture, from_picture, _) = gan.discriminator_inputs
     value = sum(
-        judge(real).sigmoid().log().mean() + (1 - judge(fake).sigmoid()).log().mean()
-        for judge, real, fake in ((for_text, picture, from_text), (for_picture, text, from_picture))
+        discriminator(real).sigmoid().log().mean() + (1 - discriminator(fake).sigmoid()).log().mean()
+        for discriminator, real, fake in ((for_text, picture, from_text), (for_picture, text, from_picture))
     )
     assert gan.discriminator_loss().item() == pytest.approx(-value.item(), rel=1e-4)
     gan.discriminator_loss().backward()

@@ -8,10 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn import metrics as reference
 
-from model import metrics
-from model.errors import ModelError
-from model.learning.weighing import calibrate, evolve_weights, weighted_logits
-from model.recipe import PRESETS, Recipe
+from memeaudit.model import metrics
+from memeaudit.model.api.recipe import PRESETS, Recipe
+from memeaudit.model.errors import ModelError
+from memeaudit.model.training.calibration import calibrate, evolve_weights, weighted_logits
 
 scored = st.lists(st.tuples(st.integers(0, 1), st.integers(1, 19).map(lambda n: n / 20)), max_size=30).map(
     lambda rows: np.array([*rows, (0, 0.3), (1, 0.6)]).T
@@ -83,7 +83,7 @@ def test_the_search_silences_a_misleading_member():
     random = np.random.default_rng(0)
     labels = np.arange(200) % 2
     logits = np.outer(labels, [2, 2, -2]) + random.normal(size=(200, 3))
-    weights = evolve_weights(logits, labels, population=33, generations=30, seed=0, on_generation=lambda done: None)
+    weights = evolve_weights(logits, labels, Recipe(population=33, generations=30), lambda progress: None)
     assert weights[2] < 0.05
     assert weights.sum() == pytest.approx(1)
 
@@ -118,6 +118,6 @@ def test_a_recipe_survives_its_manifest():
 
 
 def test_the_light_modules_import_no_torch():
-    names = ("errors", "explanation", "feature_cache", "inputs", "manifest", "metrics", "recipe")
-    code = f"import sys, {', '.join(f'model.{name}' for name in names)}; sys.exit('torch' in sys.modules)"
+    names = ("api.explanation", "api.recipe", "ensembles.folder_model", "metrics", "storage.feature_cache")
+    code = f"import sys, {', '.join(f'memeaudit.model.{name}' for name in names)}; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parents[2]).returncode == 0

@@ -3,17 +3,20 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from model.errors import ModelError
-from model.learning.folds import plan_folds
-from model.learning.loop import Lesson, draw_partners, rate_share
-from model.manifest import read_out_of_fold, read_trained_on
-from model.metrics import auroc
-from model.recipe import PRESETS, Recipe
-from model.scoring import Scorer
-from model.training import combine
+from memeaudit.formats.captions import caption_key
+from memeaudit.model.api.recipe import PRESETS, Recipe
+from memeaudit.model.ensembles.folder_model import EnsembleModel
+from memeaudit.model.errors import ModelError
+from memeaudit.model.metrics import auroc
+from memeaudit.model.storage.manifest import read_out_of_fold, read_trained_on
+from memeaudit.model.training.combining import combine
+from memeaudit.model.training.ensemble import train
+from memeaudit.model.training.folds import plan_folds
+from memeaudit.model.training.loop import MemberTask, draw_partners, warmup_cosine
 from tests.standins import TINY_RECIPE, make_examples, make_meme
 
 UNSEEN = make_examples(30, start=500)
@@ -37,13 +40,13 @@ def test_the_transformer_learns_without_the_neighbours(trained):
 
 def test_scores_are_calibrated_to_how_rare_hate_is(trained):
     rare = [replace(example, label=int(at % 7 == 0)) for at, example in enumerate(make_examples(70))]
-    assert np.mean([score.proba for score in trained(rare).score(MEMES)]) == pytest.approx(1 / 7, abs=0.1)
+    assert np.mean([score.proba for score in trained(rare).predict(MEMES)]) == pytest.approx(1 / 7, abs=0.1)
 
 
 def test_the_same_data_settings_and_seed_give_the_same_version(trained):
     first, second = trained(make_examples(), "first"), trained(make_examples()[::-1], "second")
     assert first.manifest == second.manifest
-    assert first.score(MEMES) == second.score(MEMES) != trained(make_examples(), "other", seed=1).score(MEMES)
+    assert first.predict(MEMES) == second.predict(MEMES) != trained(make_examples(), "other", seed=1).predict(MEMES)
 
 
 def test_a_stopped_run_resumes_to_the_same_version(trained, tmp_path):
@@ -58,7 +61,7 @@ def test_a_stopped_run_resumes_to_the_same_version(trained, tmp_path):
     resumed = trained(make_examples(), on_progress=reports.append)
     assert (tmp_path / "version" / "member-0.safetensors").stat().st_ino == first_member
     assert [(r.fold, r.epoch) for r in reports if r.loss] == [(fold, epoch) for fold in (1, 2, 3) for epoch in (1, 2)]
-    assert resumed.score(MEMES) == trained(make_examples(), "straight").score(MEMES)
+    assert resumed.predict(MEMES) == trained(make_examples(), "straight").predict(MEMES)
 
 
 def test_folds_of_other_labels_are_not_resumed_and_a_version_is_not_overwritten(trained):
@@ -68,7 +71,7 @@ def test_folds_of_other_labels_are_not_resumed_and_a_version_is_not_overwritten(
 
     with pytest.raises(Cancelled):
         trained(flipped(make_examples()), on_progress=stop_at_the_end)
-    assert trained(make_examples()).score(MEMES) == trained(make_examples(), "straight").score(MEMES)
+    assert trained(make_examples()).predict(MEMES) == trained(make_examples(), "straight").predict(MEMES)
     with pytest.raises(ModelError, match="another version"):
         trained(make_examples(), seed=5)
 
@@ -154,22 +157,29 @@ def test_confounders_are_repeated_and_ranked_against_each_other():
     plan = plan_folds(examples, [("m1", "m0"), ("m5", "m3"), ("m1", "gone")], Recipe())
     assert plan.pairs.tolist() == [[1, 0]]
     fold = next(fold for fold in plan.folds if fold.train[0])
-    lesson = Lesson(None, plan, fold, np.zeros(40), Recipe(confounder_repeats=3))
-    assert lesson.repeats.tolist() == [3, 3, *fold.train[2:]]
-    partners = draw_partners(lesson, np.random.default_rng(0))
+    task = MemberTask(None, plan, fold, np.zeros(40), Recipe(confounder_repeats=3))
+    assert task.repeats.tolist() == [3, 3, *fold.train[2:]]
+    partners = draw_partners(task, np.random.default_rng(0))
     assert partners[:2].tolist() == [1, 0]
     assert fold.train[partners].all() and (plan.labels[partners] != plan.labels).all()
 
 
 def test_the_paper_finds_confounders_by_caption_but_not_conflicts():
     examples = make_examples()
-    examples[1] = replace(examples[1], meme=make_meme(examples[0].meme.caption.upper(), (1, 2, 3)))
+    examples[1] = replace(examples[1], meme=make_meme(examples[0].meme.caption.upper() + "!", (1, 2, 3)))
     examples[3] = replace(examples[3], meme=examples[2].meme)
+    examples = [replace(example, caption_key=caption_key(example.meme.caption)) for example in examples]
     assert plan_folds(examples, [], Recipe(confounders="same-caption")).pairs.tolist() == [[1, 0]]
 
 
+def test_training_works_where_torch_has_no_foreach_kernels(trained, monkeypatch):
+    for check in ("_has_foreach_support", "_device_has_foreach_support"):
+        monkeypatch.setattr(torch.nn.utils.clip_grad, check, lambda *arguments: False)
+    assert auroc(LABELS, trained(make_examples()).logits(MEMES)) > 0.95
+
+
 def test_the_schedule_runs_its_whole_course():
-    shares = [rate_share(done, 500, 100) for done in range(101)]
+    shares = [warmup_cosine(done, 500, 100) for done in range(101)]
     assert (shares[0], max(shares), shares[-1]) == pytest.approx((0.02, 1, 0))
 
 
@@ -179,7 +189,7 @@ def test_versions_combine_on_scores_that_they_did_not_learn(trained, tiny_versio
     manifest = combine([tiny_version, wrong], make_examples(70), out_folder=tmp_path / "both", **options)
     assert (manifest.data["memes"], manifest.members) == (70, 6)
     assert manifest.parts[0] > manifest.parts[1]
-    assert auroc(LABELS, Scorer(tmp_path / "both", tmp_path / "features").logits(MEMES)) > 0.95
+    assert auroc(LABELS, EnsembleModel(tmp_path / "both", tmp_path / "features").logits(MEMES)) > 0.95
     (wrong / "out-of-fold.json").unlink()
     for versions in ([tiny_version, wrong], [tiny_version]):
         with pytest.raises(ModelError, match="not trained on"):
@@ -189,6 +199,16 @@ def test_versions_combine_on_scores_that_they_did_not_learn(trained, tiny_versio
 def test_one_versions_members_can_be_weighed_anew(scorer, tmp_path):
     folders = {"out_folder": tmp_path / "weighed", "cache_folder": tmp_path / "features"}
     combine([scorer.folder], UNSEEN, recipe=TINY_RECIPE, **folders)
-    weighed = Scorer(*folders.values())
+    weighed = EnsembleModel(*folders.values())
     assert np.corrcoef(weighed.logits(MEMES), scorer.logits(MEMES))[0, 1] > 0.95
     assert len(read_trained_on(weighed.folder)) == 70
+
+
+def test_a_lenient_source_teaches_its_ranking_but_not_its_rate(tiny_start, tmp_path):
+    examples, logits = make_examples(), {}
+    for name, leniency in {"plain": None, "lenient": {example.key: 2.0 for example in examples}}.items():
+        folders = {"out_folder": tmp_path / name, "cache_folder": tmp_path / "features"}
+        train(examples, leniency=leniency, recipe=TINY_RECIPE, base=tiny_start, **folders)
+        logits[name] = EnsembleModel(*folders.values()).logits([example.meme for example in examples])
+    assert logits["lenient"][1::2].min() > logits["lenient"][::2].max()
+    assert (logits["plain"] - logits["lenient"]).mean() == pytest.approx(2, abs=0.7)

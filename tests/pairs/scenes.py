@@ -3,17 +3,19 @@
 import io
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageDraw, ImageFont
 
-from formats.rendering import print_caption
+from memeaudit.formats.rendering import print_caption
 from tests.support import add_meme
 
 
-def scene(number, caption="", *, size=(320, 300), form="PNG"):
+def scene(number, caption="", *, size=(320, 300), form="PNG", small_print=""):
     colours = np.random.default_rng(number).integers(40, 215, (12, 12, 3), dtype=np.uint8)
     picture = print_caption(Image.fromarray(colours).resize((320, 300), Image.Resampling.BICUBIC), caption)
+    picture = picture.resize(size)
+    ImageDraw.Draw(picture).text((size[0] // 3, size[1] // 2), small_print, "#282828", ImageFont.load_default(14))
     encoded = io.BytesIO()
-    picture.resize(size).save(encoded, form)
+    picture.save(encoded, form)
     return encoded.getvalue()
 
 

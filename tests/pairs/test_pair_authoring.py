@@ -1,18 +1,20 @@
 import pytest
 
-from db.pairs import UsablePair
-from db.tables.memes import Meme, Picture, Source
-from db.tables.pairs import Origin
-from formats.errors import InputError
-from formats.ocr import read_caption
-from formats.pictures import open_picture
+from memeaudit.db.pairs import UsablePair
+from memeaudit.db.tables.memes import Meme, Picture, Source
+from memeaudit.db.tables.pairs import Origin
+from memeaudit.formats.errors import InputError
+from memeaudit.formats.ocr import read_caption
+from memeaudit.formats.pictures import open_picture
+from memeaudit.workflows import memes
+from memeaudit.workflows.background import jobs
+from memeaudit.workflows.errors import NotFound, UserError
+from memeaudit.workflows.models import loading
+from memeaudit.workflows.pairs import authoring
+from memeaudit.workflows.pipeline import backlog
 from tests.pairs.scenes import add_printed, scene
 from tests.pairs.usable import usable
 from tests.support import add_person, rows, stored
-from workflows import memes, scoring
-from workflows.background import jobs
-from workflows.errors import NotFound, Refusal
-from workflows.pairs import authoring
 
 
 def drafted(workspace, key, **change):
@@ -42,14 +44,14 @@ def test_a_new_caption_replaces_the_print_and_is_saved_once_with_pair_and_origin
     assert (saved.source, saved.caption, saved.label) == ("authored", "love coffee", 0)
     assert [(each.meme_key, each.origin_key) for each in rows(workspace, Origin)] == [(key, original)]
     assert usable(workspace) == [UsablePair(original, key, "same-picture")]
-    scoring.score_all(workspace)
+    backlog.score_all(workspace)
     assert stored(workspace, key).score == pytest.approx(draft.proba, abs=0.005)
 
 
 def test_an_uploaded_picture_gets_the_same_caption(workspace, owner):
     original = add_printed(workspace, 1, "look at them", 0)
     key = authoring.save_draft(workspace, owner, drafted(workspace, original, picture=scene(2, "old words")))
-    assert read_caption(scoring.load_picture(workspace, stored(workspace, key).picture_sha256)).text == "LOOK AT THEM"
+    assert read_caption(loading.load_picture(workspace, stored(workspace, key).picture_sha256)).text == "LOOK AT THEM"
     assert usable(workspace) == [UsablePair(key, original, "same-caption")]
 
 
@@ -76,7 +78,7 @@ def test_what_is_made_from_a_test_meme_is_for_measuring_only(workspace, owner, t
     ],
 )
 def test_a_change_that_makes_no_confounder_is_refused_at_once(workspace, owner, label, change, cause):
-    with pytest.raises((Refusal, InputError), match=cause):
+    with pytest.raises((UserError, InputError), match=cause):
         authoring.request_draft(workspace, owner, add_printed(workspace, 1, "old words", label), **change)
 
 
@@ -91,5 +93,5 @@ def test_only_its_author_can_save_a_draft_and_only_while_the_original_stands(wor
     with pytest.raises(NotFound):
         authoring.save_draft(workspace, add_person(workspace, "someone"), job)
     memes.fix_caption(workspace, owner, original, "edited")
-    with pytest.raises(Refusal, match="has changed"):
+    with pytest.raises(UserError, match="has changed"):
         authoring.save_draft(workspace, owner, job)

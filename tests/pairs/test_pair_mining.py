@@ -5,20 +5,21 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from db.tables.memes import Picture
-from db.tables.pairs import PictureKey, PicturePrint
+from memeaudit.db.tables.memes import Picture
+from memeaudit.db.tables.pairs import PictureKey, PicturePrint
+from memeaudit.workflows import memes
+from memeaudit.workflows.pairs import mining, records
+from memeaudit.workflows.pairs.matches import find_matches
+from memeaudit.workflows.pairs.records import PairList, PairStatus
+from memeaudit.workflows.pipeline import backlog, indexing
+from memeaudit.workflows.review import referrals
+from memeaudit.workflows.review.deciding import Verdict, decide
+from memeaudit.workflows.workspace import Workspace
 from tests.pairs.scenes import add_printed, scene
 from tests.support import BLUE, RED, add_meme, rows, stored
-from workflows import memes
-from workflows.pairs import index, mining, records
-from workflows.pairs.matches import find_matches
-from workflows.pairs.records import PairStatus, Shelf
-from workflows.review import referrals
-from workflows.review.deciding import Verdict, decide
-from workflows.workspace import Workspace
 
 
-def listed(workspace, shelf=Shelf.CANDIDATES):
+def listed(workspace, shelf=PairList.CANDIDATES):
     pairs = records.list_pairs(workspace, workspace.owner, shelf, limit=5000)
     return {(pair.left.key, pair.right.key, pair.kind) for pair in pairs}
 
@@ -52,9 +53,9 @@ def test_one_meme_with_two_labels_is_a_conflict_until_review_settles_it(workspac
     hateful = add_printed(workspace, 1, "the very same", 1)
     benign = add_meme(workspace, "The very same!", label=0, picture=scene(1, "the very same", form="JPEG"))
     assert mining.mine(workspace, owner) == mining.Mined(0, 0, conflicts=1)
-    assert listed(workspace, Shelf.CONFLICTS) == {(hateful, benign, None)}
+    assert listed(workspace, PairList.CONFLICTS) == {(hateful, benign, None)}
     decide(workspace, owner, benign, Verdict.HATEFUL)
-    assert listed(workspace, Shelf.CONFLICTS) == listed(workspace) == set()
+    assert listed(workspace, PairList.CONFLICTS) == listed(workspace) == set()
 
 
 def test_two_readings_of_one_print_are_a_conflict(workspace, owner):
@@ -82,7 +83,7 @@ def test_a_rejected_candidate_is_not_offered_again_and_an_outdated_one_goes(work
 
 def test_a_popular_template_costs_a_bounded_amount_for_each_meme(workspace, owner, monkeypatch):
     monkeypatch.setattr(mining, "PARTNERS", 2)
-    monkeypatch.setattr(index, "PICTURES_PER_KEY", 3)
+    monkeypatch.setattr(indexing, "PICTURES_PER_KEY", 3)
     keys = {add_printed(workspace, 1, f"{letter * 3} {letter * 5}", ord(letter) % 2) for letter in "abcdefghjkmn"}
     mining.mine(workspace, owner)
     assert len(listed(workspace)) == 2 * 6
@@ -97,7 +98,7 @@ def test_a_late_copy_becomes_a_repost_and_another_print_does_not(workspace, owne
     decide(workspace, owner, first, Verdict.HATEFUL)
     copy = add_meme(workspace, "same words", picture=scene(1, "same words", size=(240, 225), form="JPEG"))
     other = add_meme(workspace, "same words", picture=scene(1, "other print"))
-    assert [index.index_pictures(workspace, limit=2) for _ in range(3)] == [2, 1, 0]
+    assert [backlog.index_slice(workspace, limit=2) for _ in range(3)] == [2, 1, 0]
     assert (stored(workspace, copy).label, stored(workspace, other).label) == (1, None)
 
 
@@ -106,7 +107,7 @@ def test_an_animation_is_no_copy_of_its_frame(workspace):
     frames[0].save(animation, "PNG", save_all=True, append_images=frames[1:])
     add_meme(workspace, picture=scene(1))
     add_meme(workspace, picture=animation.getvalue())
-    index.index_all(workspace)
+    backlog.index_all(workspace)
     assert len({each.family for each in rows(workspace, PicturePrint)}) == 1
     assert not rows(workspace, Picture, Picture.copy_of.is_not(None))
 
@@ -116,7 +117,7 @@ def test_a_missing_picture_file_does_not_stop_the_rest(workspace, owner):
     workspace.pictures.delete(stored(workspace, lost).picture_sha256)
     add_printed(workspace, 2, "one", 1), add_printed(workspace, 2, "two", 0)
     assert mining.mine(workspace, owner).same_picture == 1
-    assert index.waiting(workspace) == 0
+    assert backlog.count_unindexed(workspace) == 0
 
 
 def test_matches_come_with_the_other_label_first_and_leave_out_quarantine(workspace, owner):
@@ -126,7 +127,7 @@ def test_matches_come_with_the_other_label_first_and_leave_out_quarantine(worksp
     opposite = add_printed(workspace, 1, "what a view", 0)
     referrals.quarantine(workspace, owner, add_printed(workspace, 1, "hidden away", 0))
     assert [match.meme.key for match in find_matches(workspace, owner, meme)] == [unlabelled, repeat]
-    index.index_all(workspace)
+    backlog.index_all(workspace)
     found = [(match.meme.key, match.relation) for match in find_matches(workspace, owner, meme)]
     assert found == [(opposite, "same-picture"), (unlabelled, "same-caption"), (repeat, "repeat")]
 
@@ -165,3 +166,19 @@ def test_mining_finds_what_comparing_every_two_would(tmp_path_factory, tiny_ense
         if one[2] > other[2] and (one[1] != other[1] if one[0] == other[0] else one[1] == other[1] != "")
     }
     workspace.engine.dispose()
+
+
+def test_pictures_are_compared_outside_the_write_lock_and_none_indexed_meanwhile_is_missed(workspace, monkeypatch):
+    add_meme(workspace, "same", picture=scene(1, "another caption"))
+    backlog.index_all(workspace)
+    first, second = (stored(workspace, add_meme(workspace, "same", picture=scene(1, form=f))) for f in ("PNG", "JPEG"))
+    others, compare = [first], indexing.compare
+
+    def while_another_worker_indexes(*fingerprints):
+        if others:
+            indexing.index_memes(workspace, [others.pop()])
+        return compare(*fingerprints)
+
+    monkeypatch.setattr(indexing, "compare", while_another_worker_indexes)
+    indexing.index_memes(workspace, [second])
+    assert stored(workspace, second.key).repost_key == first.repost_key

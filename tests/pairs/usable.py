@@ -1,9 +1,9 @@
 from sqlalchemy import select
 
-from db.memes import visible
-from db.tables.memes import Meme
-from workflows.export.snapshots import label_view
-from workflows.retrain.ties import Ties
+from memeaudit.db.memes import visible
+from memeaudit.db.tables.memes import Meme
+from memeaudit.workflows.datasets.groups import MatchGraph
+from memeaudit.workflows.datasets.snapshots import label_view
 
 
 def usable(workspace, labels="current"):
@@ -11,4 +11,4 @@ def usable(workspace, labels="current"):
     with workspace.read() as db:
         view = label_view(db, labels)
         labelled = select(Meme.key, view.label).where(visible(), view.label.is_not(None))
-        return Ties(db, view).pairs(dict(db.execute(labelled).all()))
+        return MatchGraph(db, view).pairs(dict(db.execute(labelled).all()))

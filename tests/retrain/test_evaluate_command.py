@@ -3,15 +3,16 @@ import json
 import pytest
 from sklearn.metrics import accuracy_score, f1_score, roc_auc_score
 
-from db.tables.versions import Prediction
+from memeaudit.db.tables.versions import Prediction
+from memeaudit.workflows import memes
+from memeaudit.workflows.errors import Forbidden
+from memeaudit.workflows.evaluation import measuring
+from memeaudit.workflows.models import versions
+from memeaudit.workflows.pairs.records import record_pair
+from memeaudit.workflows.review.deciding import Verdict, decide
 from tests.retrain.labelled import TINY_OPTIONS, add_coded, add_labelled, speckled
 from tests.standins import make_examples
 from tests.support import add_meme, add_person, rows, stored
-from workflows import memes, versions
-from workflows.errors import Forbidden
-from workflows.pairs.records import record_pair
-from workflows.retrain import evaluation
-from workflows.review.deciding import Verdict, decide
 
 
 @pytest.fixture
@@ -74,7 +75,7 @@ def test_the_starters_own_training_memes_count_too(workspace, owner):
     folder = versions.folder_of(workspace, versions.find(workspace))
     (folder / "trained-on.json").write_text(json.dumps([type(known)(known.caption).fingerprint]))
     add_labelled(workspace, 2)
-    assert [row.key for row in evaluation.evaluate(workspace, owner).rows if row.trained_on] == [key]
+    assert [row.key for row in measuring.evaluate(workspace, owner).rows if row.trained_on] == [key]
 
 
 def test_pair_accuracy_by_kind_on_another_models_predictions(workspace, owner, run, evaluate, outside_scores):
@@ -138,4 +139,4 @@ def test_nothing_to_measure_is_a_clear_error(workspace, run, options, message):
 
 def test_a_moderator_may_not_evaluate(workspace):
     with pytest.raises(Forbidden):
-        evaluation.evaluated(workspace, add_person(workspace, "mo"))
+        measuring.evaluated(workspace, add_person(workspace, "mo"))

@@ -3,17 +3,17 @@ import sys
 
 import pytest
 
-from db.tables.review import Verdict
-from db.tables.versions import Prediction
-from pages.parts import html
+from memeaudit.db.tables.review import Verdict
+from memeaudit.db.tables.versions import Prediction
+from memeaudit.pages.parts import html
+from memeaudit.workflows.datasets.categories import categories_by_meme, category_columns
+from memeaudit.workflows.datasets.selection import select_unlabelled
+from memeaudit.workflows.datasets.snapshots import label_view
+from memeaudit.workflows.retrain.auxiliary import read_auxiliary, read_uploaded
+from memeaudit.workflows.review import cards, queue
+from memeaudit.workflows.review.deciding import Details, decide
 from tests.retrain.labelled import TINY_OPTIONS, add_coded, add_labelled, speckled
 from tests.support import RED, add_meme, add_person, rows
-from workflows.export.snapshots import label_view
-from workflows.retrain.auxiliary import read_auxiliary, read_uploaded
-from workflows.retrain.categories import categories_by_meme, category_columns
-from workflows.retrain.selection import select_unlabelled
-from workflows.review import cards, queue
-from workflows.review.deciding import Details, decide
 
 pytestmark = pytest.mark.databases("sqlite")
 
@@ -49,7 +49,7 @@ def test_a_family_learns_an_imported_column_and_is_measured_on_it(workspace, own
     flagged = add_meme(workspace, "vermin vermin", picture=speckled(400, RED))
     add_meme(workspace, "love kitten", picture=speckled(401))
     run("score")
-    dealt = cards.lay_out(workspace, owner, queue.deal(workspace, owner, "tab", queue.Choice()), policy_key=1)
+    dealt = cards.build_cards(workspace, owner, queue.lease(workspace, owner, "tab", queue.QueueChoice()), policy_key=1)
     suggesting = [card.meme.key for card in dealt if "Suggested category" in html.render("card.html", card=card)]
     assert (len(dealt), suggesting) == (2, [flagged])
 

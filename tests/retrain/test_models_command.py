@@ -8,13 +8,13 @@ import pytest
 import torch
 from scipy.special import expit, logit
 
-from db.tables.memes import Meme
+from memeaudit.db.tables.memes import Meme
+from memeaudit.workflows.background import jobs
+from memeaudit.workflows.evaluation import thresholds
+from memeaudit.workflows.models import registry, versions
 from tests.model.test_model_checkpoints import authors_weights
 from tests.retrain.labelled import TINY_OPTIONS, add_labelled
 from tests.support import rows
-from workflows import versions
-from workflows.background import jobs
-from workflows.retrain import shelf, thresholds
 
 PARITY = Path(__file__).parents[3] / "shared" / "data" / "uniter-parity"
 
@@ -109,7 +109,7 @@ def test_pretrained_weights_import_but_cannot_be_activated(workspace, run, tmp_p
 
 
 def test_an_upload_that_is_no_checkpoint_fails_cleanly(workspace, owner):
-    key = shelf.request_import(workspace, owner, {"../meme_fold_0.pt": b"not a checkpoint"})
+    key = registry.request_import(workspace, owner, {"../meme_fold_0.pt": b"not a checkpoint"})
     jobs.run(workspace, key)
     assert jobs.get(workspace, key).error.startswith("meme_fold_0.pt")
     assert [folder.name for folder in workspace.ensembles.iterdir()] == ["starter"]

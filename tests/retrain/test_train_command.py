@@ -1,20 +1,20 @@
 import json
 import subprocess
-import sys
 
 import pytest
 
-from db.tables.memes import Meme
-from model.manifest import read_out_of_fold
-from tests.browser.server import LAUNCH
+from memeaudit.db.tables.memes import Meme
+from memeaudit.model.storage.manifest import read_out_of_fold
+from memeaudit.workflows.background import jobs
+from memeaudit.workflows.errors import Forbidden
+from memeaudit.workflows.evaluation import thresholds
+from memeaudit.workflows.models import registry, versions
+from memeaudit.workflows.retrain import runs
+from memeaudit.workflows.review.deciding import Verdict, decide
+from memeaudit.workflows.workspace import Workspace
+from tests.browser.server import MEMEAUDIT
 from tests.retrain.labelled import TINY, TINY_OPTIONS, add_labelled, wait_until
 from tests.support import add_meme, add_person, rows
-from workflows import versions
-from workflows.background import jobs
-from workflows.errors import Forbidden
-from workflows.retrain import runs, shelf, thresholds
-from workflows.review.deciding import Verdict, decide
-from workflows.workspace import Workspace
 
 
 @pytest.fixture
@@ -51,7 +51,7 @@ def test_the_same_data_settings_and_seed_give_the_same_version_anywhere(workspac
     train("--activate")
     train()
     train("--seed", 1)
-    runs.train(other, other.owner, runs.Order(TINY))
+    runs.train(other, other.owner, runs.TrainingRequest(TINY))
     assert weights(workspace, "v1") == weights(workspace, "v2") == weights(other, "v1") != weights(workspace, "v3")
 
 
@@ -93,15 +93,15 @@ def test_a_killed_run_resumes_to_the_very_same_version(workspace, owner):
     add_labelled(workspace, 24, splits=["train"])
     settings = TINY | {"folds": 4, "epochs": 25}
     options = [f"--{name.replace('_', '-')}={value}" for name, value in settings.items()]
-    with subprocess.Popen([sys.executable, LAUNCH, "train", "--workspace", workspace.root, *options]) as process:
+    with subprocess.Popen([*MEMEAUDIT, "train", "--workspace", workspace.root, *options]) as process:
         wait_until(lambda: any(workspace.ensembles.glob("unfinished/*/member-1.safetensors")))
         process.kill()
     assert len(versions.list_versions(workspace)) == 1
     [first_member] = workspace.ensembles.glob("unfinished/*/member-0.safetensors")
     written_at = first_member.stat().st_mtime_ns
 
-    runs.train(workspace, owner, runs.Order(settings, name="resumed"))
-    runs.train(workspace, owner, runs.Order(settings, name="unbroken"))
+    runs.train(workspace, owner, runs.TrainingRequest(settings, name="resumed"))
+    runs.train(workspace, owner, runs.TrainingRequest(settings, name="unbroken"))
     assert (folder(workspace, "resumed") / first_member.name).stat().st_mtime_ns == written_at
     assert weights(workspace, "resumed") == weights(workspace, "unbroken")
     assert not any(workspace.ensembles.glob("unfinished/*"))
@@ -113,7 +113,7 @@ class Killed(BaseException):
 
 def test_a_job_that_runs_again_keeps_its_first_labels_and_makes_one_version(workspace, owner, monkeypatch):
     keys = add_labelled(workspace, 20, splits=["train"])
-    key = runs.request(workspace, owner, runs.Order(TINY))
+    key = runs.request(workspace, owner, runs.TrainingRequest(TINY))
     report = jobs.JobContext.progress
 
     def run_until(last_stage):
@@ -143,19 +143,19 @@ def test_a_job_that_bears_an_old_jobs_key_still_trains(workspace, owner):
     add_labelled(workspace, 12, splits=["train"])
     with workspace.write() as db:
         versions.named(db, "starter").about = {"job": 1}
-    jobs.run(workspace, key := runs.request(workspace, owner, runs.Order(TINY)))
+    jobs.run(workspace, key := runs.request(workspace, owner, runs.TrainingRequest(TINY)))
     assert (key, jobs.get(workspace, key).result) == (1, {"version": "v1"})
 
 
 def test_a_moderator_may_change_nothing(workspace, tmp_path):
     moderator = add_person(workspace, "mo")
     attempts = [
-        lambda: runs.request(workspace, moderator, runs.Order()),
-        lambda: runs.train(workspace, moderator, runs.Order()),
+        lambda: runs.request(workspace, moderator, runs.TrainingRequest()),
+        lambda: runs.train(workspace, moderator, runs.TrainingRequest()),
         lambda: versions.activate(workspace, moderator, "starter"),
         lambda: versions.roll_back(workspace, moderator),
-        lambda: shelf.import_version(workspace, moderator, tmp_path),
-        lambda: shelf.request_import(workspace, moderator, {"a.pt": b""}),
+        lambda: registry.import_version(workspace, moderator, tmp_path),
+        lambda: registry.request_import(workspace, moderator, {"a.pt": b""}),
         lambda: thresholds.set_threshold(workspace, moderator, None, 0.5),
     ]
     for attempt in attempts:

@@ -6,17 +6,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sqlalchemy import update
 
-from db.snapshots import LabelView
-from db.tables.memes import Meme, MemeSplit, Removal, Source
-from db.tables.pairs import Origin
+from memeaudit.db.snapshots import LabelView
+from memeaudit.db.tables.memes import Meme, MemeSplit, Removal, Source
+from memeaudit.db.tables.pairs import Origin
+from memeaudit.workflows.datasets.selection import LeftOut, keep_draws, select_auxiliary, select_for_training
+from memeaudit.workflows.datasets.snapshots import create_snapshot, label_view
+from memeaudit.workflows.pairs.records import record_pair
+from memeaudit.workflows.retrain.auxiliary import read_uploaded
+from memeaudit.workflows.review.deciding import Verdict, decide
+from memeaudit.workflows.workspace import Workspace
 from tests.retrain.labelled import add_labelled, speckled
 from tests.support import add_meme
-from workflows.export.snapshots import create_snapshot, label_view
-from workflows.pairs.records import record_pair
-from workflows.retrain.auxiliary import read_uploaded
-from workflows.retrain.selection import LeftOut, keep_draws, select_auxiliary, select_for_training
-from workflows.review.deciding import Verdict, decide
-from workflows.workspace import Workspace
 
 
 def selected(workspace, **labels):

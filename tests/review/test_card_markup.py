@@ -3,7 +3,7 @@ from html.parser import HTMLParser
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pages.parts import drawing, html
+from memeaudit.pages.parts import html, overlays
 
 
 class Reader(HTMLParser):
@@ -31,11 +31,11 @@ def test_a_caption_is_shown_letter_for_letter_whatever_its_explanation_says(capt
 
 
 def test_colours_are_signed_and_on_one_scale():
-    assert (drawing.side(0.2), drawing.side(-0.2)) == ("ma-hateful", "ma-benign")
-    assert drawing.strength(0.2) == drawing.strength(-0.2)
-    assert [drawing.strength(score) for score in (0, 50)] == ["--strength:0.00", "--strength:1.00"]
+    assert (overlays.label_class(0.2), overlays.label_class(-0.2)) == ("ma-hateful", "ma-benign")
+    assert overlays.strength_style(0.2) == overlays.strength_style(-0.2)
+    assert [overlays.strength_style(score) for score in (0, 50)] == ["--strength:0.00", "--strength:1.00"]
 
 
 def test_only_web_links_can_be_followed():
-    assert drawing.web_link("HTTPS://example.org/a")
-    assert not drawing.web_link("javascript:alert(1)//https://example.org")
+    assert overlays.web_link("HTTPS://example.org/a")
+    assert not overlays.web_link("javascript:alert(1)//https://example.org")

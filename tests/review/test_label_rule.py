@@ -2,16 +2,17 @@ import pytest
 from sqlalchemy import delete, update
 from sqlalchemy.exc import IntegrityError
 
-from db.memes import MemeFilter
-from db.tables.activity import LogEntry
-from db.tables.memes import LabelOrigin, Meme, Revision, Status
-from db.tables.review import Decision, Verdict
+from memeaudit.db.memes import MemeFilter
+from memeaudit.db.tables.activity import LogEntry
+from memeaudit.db.tables.memes import LabelOrigin, Meme, Revision, Status
+from memeaudit.db.tables.review import Decision, Verdict
+from memeaudit.workflows import memes
+from memeaudit.workflows.errors import Forbidden, NotFound, UserError
+from memeaudit.workflows.review import referrals
+from memeaudit.workflows.review.deciding import Details, Served, Shown, decide, undo
+from memeaudit.workflows.rules import content, settings
+from memeaudit.workflows.rules.settings import ReviewSettings
 from tests.support import RED, add_meme, add_person, rows, stored
-from workflows import content, memes
-from workflows.errors import Forbidden, NotFound, Refusal
-from workflows.review import referrals, settings
-from workflows.review.deciding import Details, Served, Shown, decide, undo
-from workflows.review.settings import ReviewSettings
 
 H, N = Verdict.HATEFUL, Verdict.NOT_HATEFUL
 
@@ -94,7 +95,7 @@ def test_closing_verdicts_leave_no_label(workspace, ana, verdict):
 
 def test_an_escalation_needs_a_reason(workspace, ana):
     key = add_meme(workspace)
-    with pytest.raises(Refusal, match="why"):
+    with pytest.raises(UserError, match="why"):
         decide(workspace, ana, key, Verdict.ESCALATE, details=Details(note=" "))
     decide(workspace, ana, key, Verdict.ESCALATE, details=Details(note="A symbol that I do not know"))
     assert state(workspace, key) == (None, Status.ESCALATED)
@@ -185,7 +186,7 @@ def test_a_verdict_on_a_picture_that_has_since_been_replaced_does_not_count(work
     with workspace.write() as db:
         content.revise(db, db.get_one(Meme, replaced), None, picture_sha256=db.get_one(Meme, other).picture_sha256)
     decide(workspace, ana, edited, N, shown=shown)
-    with pytest.raises(Refusal, match="another picture"):
+    with pytest.raises(UserError, match="another picture"):
         decide(workspace, ana, replaced, N, shown=shown)
     assert [state(workspace, key) for key in (edited, replaced)] == [(0, Status.SETTLED), (None, Status.OPEN)]
 

@@ -4,27 +4,29 @@ from datetime import timedelta
 import pytest
 from sqlalchemy import update
 
-from db.memes import MemeFilter
-from db.tables.base import now
-from db.tables.review import Decision, Lease, Served, Verdict
+from memeaudit.db.memes import MemeFilter
+from memeaudit.db.tables.base import now
+from memeaudit.db.tables.review import Decision, Lease, Served, Verdict
+from memeaudit.workflows import memes
+from memeaudit.workflows.errors import Forbidden, UserError
+from memeaudit.workflows.pipeline import backlog
+from memeaudit.workflows.review import cards, deciding, referrals
+from memeaudit.workflows.review.queue import QueueChoice, QueueKind, QueueOrder, lease
+from memeaudit.workflows.rules import settings
+from memeaudit.workflows.rules.settings import ReviewSettings
 from tests.support import RED, add_meme, add_person, rows, stored
-from workflows import memes, scoring
-from workflows.errors import Forbidden, Refusal
-from workflows.review import cards, deciding, referrals, settings
-from workflows.review.queue import Choice, Order, Pile, deal
-from workflows.review.settings import ReviewSettings
 
-OLDEST = Choice(order=Order.OLDEST)
+OLDEST = QueueChoice(order=QueueOrder.OLDEST)
 
 
 def dealt(workspace, user, choice=OLDEST, *, tab="tab", **options):
-    return [meme.key for meme, _ in deal(workspace, user, tab, choice, **options).cards]
+    return [meme.key for meme, _ in lease(workspace, user, tab, choice, **options).cards]
 
 
 def clear(workspace, user, choice):
     """Decide every card, and return the memes in the order in which they came, with why."""
     seen = []
-    while hand := deal(workspace, user, "tab", choice, held=[], done=len(seen)).cards:
+    while hand := lease(workspace, user, "tab", choice, held=[], done=len(seen)).cards:
         seen.append((hand[0][0].key, hand[0][1]))
         deciding.decide(workspace, user, seen[-1][0], Verdict.NOT_HATEFUL)
     return seen
@@ -33,11 +35,11 @@ def clear(workspace, user, choice):
 @pytest.mark.parametrize(
     ("order", "expected"),
     [
-        (Order.LIKELY_HATEFUL, "bcad"),
-        (Order.REPORTED, "cabd"),
-        (Order.UNCERTAIN, "abcd"),
-        (Order.DISAGREEMENT, "cbad"),
-        (Order.OLDEST, "dcba"),
+        (QueueOrder.LIKELY_HATEFUL, "bcad"),
+        (QueueOrder.REPORTED, "cabd"),
+        (QueueOrder.UNCERTAIN, "abcd"),
+        (QueueOrder.DISAGREEMENT, "cbad"),
+        (QueueOrder.OLDEST, "dcba"),
     ],
 )
 def test_orders(workspace, owner, order, expected):
@@ -47,23 +49,23 @@ def test_orders(workspace, owner, order, expected):
         "b": add_meme(workspace, score=0.9, margin=0.4, spread=0.2, reports=1),
         "a": add_meme(workspace, score=0.45, margin=0.05, spread=0.1, reports=2),
     }
-    if order == Order.LIKELY_HATEFUL:
+    if order == QueueOrder.LIKELY_HATEFUL:
         with workspace.write() as db:
             memes.get(db, owner, keys["a"]).flagged = False
-    assert [key for key, _ in clear(workspace, owner, Choice(order=order))] == [keys[name] for name in expected]
+    assert [key for key, _ in clear(workspace, owner, QueueChoice(order=order))] == [keys[name] for name in expected]
 
 
 def test_filters(workspace, owner):
     wanted = add_meme(workspace, "100% ÉCLAIR", source="a", splits=["dev"], score=0.7)
     add_meme(workspace, "100 éclairs", source="b", splits=["train"], score=0.2)
     for chosen in ({"sources": ("a",)}, {"splits": ("dev",)}, {"lowest_score": 0.5}, {"text": "éclair 100%"}):
-        assert dealt(workspace, owner, Choice(filter=MemeFilter(**chosen)), held=[]) == [wanted]
+        assert dealt(workspace, owner, QueueChoice(filter=MemeFilter(**chosen)), held=[]) == [wanted]
 
 
 def test_labelled_memes_are_a_pile_away(workspace, owner):
     labelled, waiting = add_meme(workspace, label=1), add_meme(workspace)
     assert clear(workspace, owner, OLDEST) == [(waiting, Served.RANKED)]
-    assert clear(workspace, owner, Choice(Pile.LABELLED)) == [(labelled, Served.CHOSEN)]
+    assert clear(workspace, owner, QueueChoice(QueueKind.LABELLED)) == [(labelled, Served.CHOSEN)]
 
 
 def test_leases_keep_people_and_tabs_apart_until_they_expire(workspace):
@@ -76,7 +78,7 @@ def test_leases_keep_people_and_tabs_apart_until_they_expire(workspace):
     with workspace.write() as db:
         db.execute(update(Lease).values(expires_at=now() - timedelta(seconds=1)))
     assert dealt(workspace, ben, held=[]) == keys[:2]
-    assert deal(workspace, ana, "tab", OLDEST, held=keys[:2]).gone == keys[:2]
+    assert lease(workspace, ana, "tab", OLDEST, held=keys[:2]).gone == keys[:2]
 
 
 def test_a_lease_covers_the_memes_reposts(workspace):
@@ -89,9 +91,9 @@ def test_overlap_gives_a_meme_to_just_as_many_people_as_wanted(workspace, owner)
     ana, ben, cem = (add_person(workspace, name) for name in ("ana", "ben", "cem"))
     key = add_meme(workspace)
     assert clear(workspace, ana, OLDEST) == [(key, Served.RANKED)]
-    hand = deal(workspace, ben, "tab", OLDEST)
+    hand = lease(workspace, ben, "tab", OLDEST)
     assert hand.cards[0][1] == Served.OVERLAP
-    assert cards.lay_out(workspace, ben, hand, policy_key=1)[0].opinions is None
+    assert cards.build_cards(workspace, ben, hand, policy_key=1)[0].opinions is None
     assert dealt(workspace, cem) == []
 
 
@@ -109,7 +111,7 @@ def test_a_skipped_meme_goes_to_the_back_and_is_free_for_others(workspace, owner
     deciding.skip(workspace, owner, first)
     ben = add_person(workspace, "ben")
     assert dealt(workspace, ben)[0] == first
-    deal(workspace, ben, "tab", Choice(filter=MemeFilter(text="nothing")))
+    lease(workspace, ben, "tab", QueueChoice(filter=MemeFilter(text="nothing")))
     assert [key for key, _ in clear(workspace, owner, OLDEST)] == [*others, first]
 
 
@@ -118,14 +120,14 @@ def test_every_fifth_card_is_from_the_random_sample(workspace, owner):
     late, early = (
         add_meme(workspace, score=1, sampled=True, sample_probability=0.1, sample_draw=d) for d in (0.08, 0.01)
     )
-    seen = clear(workspace, owner, Choice())
+    seen = clear(workspace, owner, QueueChoice())
     assert [key for key, _ in seen] == [*ranked[:4], early, *ranked[4:8], late, ranked[8]]
     assert [key for key, why in seen if why == Served.RANDOM] == [early, late]
 
 
 def test_a_filter_takes_a_meme_out_of_the_sample(workspace, owner):
     key = add_meme(workspace, "cat", sampled=True, sample_probability=0.1)
-    assert clear(workspace, owner, Choice(filter=MemeFilter(text="cat"))) == [(key, Served.RANKED)]
+    assert clear(workspace, owner, QueueChoice(filter=MemeFilter(text="cat"))) == [(key, Served.RANKED)]
 
 
 def test_only_unflagged_memes_are_drawn(workspace, owner):
@@ -134,7 +136,7 @@ def test_only_unflagged_memes_are_drawn(workspace, owner):
     passed_over = add_meme(workspace, "love kitten", sample_draw=0.6)
     reported = add_meme(workspace, "my kitten love", sample_draw=0.1, reports=1)
     hateful = add_meme(workspace, "vermin filth", sample_draw=0.1, picture=RED)
-    scoring.score_all(workspace)
+    backlog.score_all(workspace)
     found = [stored(workspace, key) for key in (drawn, passed_over, reported, hateful)]
     assert [(meme.flagged, meme.sampled, meme.sample_probability) for meme in found] == [
         (False, True, 0.5),
@@ -148,10 +150,10 @@ def test_the_leads_pile_is_for_leads(workspace, owner):
     ana, key = add_person(workspace, "ana"), add_meme(workspace, label=1)
     referrals.appeal(workspace, ana, key, "It is satire")
     with pytest.raises(Forbidden):
-        dealt(workspace, ana, Choice(Pile.FOR_LEAD))
-    hand = deal(workspace, owner, "tab", Choice(Pile.FOR_LEAD))
+        dealt(workspace, ana, QueueChoice(QueueKind.FOR_LEAD))
+    hand = lease(workspace, owner, "tab", QueueChoice(QueueKind.FOR_LEAD))
     assert hand.cards[0][1] == Served.APPEAL
-    assert cards.lay_out(workspace, owner, hand, policy_key=1)[0].opinions.appeals == ["It is satire"]
+    assert cards.build_cards(workspace, owner, hand, policy_key=1)[0].opinions.appeals == ["It is satire"]
 
 
 def test_precedent_follows_decisions_and_blind_mode_hides_it(workspace, owner):
@@ -159,12 +161,12 @@ def test_precedent_follows_decisions_and_blind_mode_hides_it(workspace, owner):
         add_meme(workspace, "vermin filth", picture=RED),
         add_meme(workspace, "vermin filth all", picture=RED),
     )
-    scoring.score_all(workspace)
+    backlog.score_all(workspace)
     ana = add_person(workspace, "ana")
 
     def card():
-        return cards.lay_out(
-            workspace, ana, deal(workspace, ana, "tab", Choice(filter=MemeFilter(text="all"))), policy_key=1
+        return cards.build_cards(
+            workspace, ana, lease(workspace, ana, "tab", QueueChoice(filter=MemeFilter(text="all"))), policy_key=1
         )[0]
 
     assert card().precedent == []
@@ -174,7 +176,7 @@ def test_precedent_follows_decisions_and_blind_mode_hides_it(workspace, owner):
     settings.save(workspace, owner, ReviewSettings(blind_moderators=True))
     assert (card().precedent, card().meme.prediction, card().shown.blind) == ([], None, True)
     assert memes.view(workspace, ana, decided).label is None
-    with pytest.raises(Refusal, match="Blind"):
+    with pytest.raises(UserError, match="Blind"):
         memes.count(workspace, ana, MemeFilter(lowest_score=0.5))
 
     settings.save(workspace, owner, ReviewSettings())

@@ -1,39 +1,43 @@
 import pytest
 
+from memeaudit.workflows.audit.study import Question, open_study
+from memeaudit.workflows.background import jobs
+from memeaudit.workflows.errors import NotFound
+from memeaudit.workflows.evaluation import measuring, thresholds
+from memeaudit.workflows.pipeline import backlog
+from memeaudit.workflows.retrain import previews
+from memeaudit.workflows.retrain.runs import TrainingRequest
 from tests.support import add_meme
-from workflows import scoring
-from workflows.audit.study import Question, open_study
-from workflows.background import jobs
-from workflows.errors import NotFound
-from workflows.retrain import evaluation, outlines, thresholds
-from workflows.retrain.runs import Order
 
 pytestmark = pytest.mark.databases("sqlite")
 
 
 @pytest.fixture
 def keys(workspace, monkeypatch):
-    monkeypatch.setattr(evaluation, "MOST_ON_A_PAGE", 4)
+    monkeypatch.setattr(measuring, "MOST_ON_A_PAGE", 4)
     added = [add_meme(workspace, label=n % 2, picture=(n, 0, 0)) for n in range(9)]
-    scoring.score_all(workspace)
+    backlog.score_all(workspace)
     return added
 
 
 def test_a_page_studies_the_newest_memes_and_says_so_and_a_report_studies_all(workspace, owner, keys, monkeypatch):
     whole = open_study(workspace, owner, Question(), whole=True)
-    monkeypatch.setattr(evaluation, "VERY_LARGE", 0)
+    monkeypatch.setattr(measuring, "VERY_LARGE", 0)
     study = open_study(workspace, owner, Question())
     assert (whole.cases.keys.tolist(), study.cases.evaluated.rows) == (keys, whole.cases.evaluated.rows[-4:])
-    assert [evaluation.NEWEST_ONLY in each.caveats for each in (study, whole)] == [True, False]
+    assert [measuring.NEWEST_ONLY in each.caveats for each in (study, whole)] == [True, False]
     with pytest.raises(NotFound, match="no version"):
-        evaluation.evaluated(workspace, owner, "missing", study.cases.evaluated.chosen)
+        measuring.evaluated(workspace, owner, "missing", study.cases.evaluated.chosen)
 
 
 def test_jobs_give_the_models_page_what_it_would_work_out_itself(workspace, owner, keys):
-    assert evaluation.outgrows_a_page(workspace)
-    asked = outlines.request_run(workspace, owner, Order()), outlines.request_evidence(workspace, owner, "starter")
+    assert measuring.outgrows_a_page(workspace)
+    asked = (
+        previews.request_run(workspace, owner, TrainingRequest()),
+        previews.request_evidence(workspace, owner, "starter"),
+    )
     outline, evidence = (jobs.run(workspace, key) or jobs.get(workspace, key).result for key in asked)
-    assert outline == outlines.of_run(workspace, owner, Order())
+    assert outline == previews.of_run(workspace, owner, TrainingRequest())
     wanted = thresholds.evidence(workspace, owner, "starter").rows[-4:]
-    found = outlines.evidence_from(workspace, "starter", evidence).rows
+    found = previews.evidence_from(workspace, "starter", evidence).rows
     assert [(row.key, row.label, row.proba) for row in found] == [(row.key, row.label, row.proba) for row in wanted]

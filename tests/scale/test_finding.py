@@ -3,13 +3,13 @@ import time
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from db import finding
-from db.memes import MemeFilter
-from db.tables.memes import Meme, Status
+from memeaudit.db import finding
+from memeaudit.db.memes import MemeFilter
+from memeaudit.db.tables.memes import Meme, Status
+from memeaudit.workflows import cache, memes
+from memeaudit.workflows.review import queue
+from memeaudit.workflows.review.queue import QueueChoice, QueueOrder
 from tests.support import add_meme, rows
-from workflows import lately, memes
-from workflows.review import queue
-from workflows.review.queue import Choice, Order
 
 CAPTIONS = ['say "cheese" NOT now', "Привет 100% мир", "猫が好きです 🐈", "a_b vaccine", "CHEESE is ok"]
 WORDS = [
@@ -68,16 +68,16 @@ def test_the_indexes_find_what_a_reading_of_every_meme_finds(workspace, owner, m
 def test_a_used_up_shortlist_does_not_end_the_queue(workspace, owner, monkeypatch):
     monkeypatch.setattr(queue, "SHORTLIST", 2)
     keys = [add_meme(workspace, picture=None, source="ab"[n % 2]) for n in range(32)]
-    hand = queue.deal(workspace, owner, "tab", Choice(order=Order.OLDEST, filter=MemeFilter(sources=("b",))))
+    hand = queue.lease(workspace, owner, "tab", QueueChoice(order=QueueOrder.OLDEST, filter=MemeFilter(sources=("b",))))
     assert [meme.key for meme, _ in hand.cards] == keys[1:8:2]
 
 
 def test_a_slow_answer_is_reused_and_then_renewed_behind_the_askers_back(workspace, monkeypatch):
-    remember, answers = lately.Lately(quick=0), iter(range(1000))
+    remember, answers = cache.RefreshingCache(quick=0), iter(range(1000))
     assert [remember(workspace, "total", answers.__next__) for _ in range(2)] == [0, 1]
-    monkeypatch.setattr(lately, "SMALL_WORKSPACE", -1)
-    monkeypatch.setattr(lately, "REUSE", 1e12)
+    monkeypatch.setattr(cache, "SMALL_WORKSPACE", -1)
+    monkeypatch.setattr(cache, "REUSE", 1e12)
     assert [remember(workspace, "total", answers.__next__) for _ in range(2)] == [2, 2]
-    monkeypatch.setattr(lately, "REUSE", 0)
+    monkeypatch.setattr(cache, "REUSE", 0)
     assert remember(workspace, "total", answers.__next__) == 2
     assert any(time.sleep(0.01) or remember(workspace, "total", answers.__next__) > 2 for _ in range(500))

@@ -8,17 +8,19 @@ import numpy as np
 import pytest
 from sqlalchemy import insert
 
-from db import vector_index
-from db.memes import MemeFilter
-from db.tables.memes import Meme, Source
-from db.tables.versions import Embedding
+from memeaudit.db import vector_index
+from memeaudit.db.memes import MemeFilter
+from memeaudit.db.tables.memes import Meme, Source
+from memeaudit.db.tables.versions import Embedding
+from memeaudit.workflows import memes
+from memeaudit.workflows.audit import search
+from memeaudit.workflows.errors import UserError
+from memeaudit.workflows.maintenance import erasure
+from memeaudit.workflows.models import loading
+from memeaudit.workflows.review import deciding, precedent
+from memeaudit.workflows.rules import content
+from memeaudit.workflows.similar import vector_store
 from tests.support import add_meme, rows, stored
-from workflows import content, memes, scoring
-from workflows.audit import search
-from workflows.errors import Refusal
-from workflows.review import deciding, precedent
-from workflows.similar import filing
-from workflows.team import erasure
 
 SIZE = 1_100
 VECTORS = np.random.default_rng(0).standard_normal((SIZE + 1, 64))
@@ -61,7 +63,7 @@ def files_holding(workspace, needle):
 
 
 def test_search_and_precedent_are_the_same_before_and_after_filing(unfiled, owner, monkeypatch):
-    monkeypatch.setattr(filing, "FEWEST_FILED", 1)
+    monkeypatch.setattr(vector_store, "FEWEST_INDEXED", 1)
     deciding.decide(unfiled, owner, 1, deciding.Verdict.HATEFUL)
 
     def answers():
@@ -69,8 +71,8 @@ def test_search_and_precedent_are_the_same_before_and_after_filing(unfiled, owne
 
     rare = sorted(range(100, SIZE + 1, 100), key=lambda key: -VECTORS[key].astype(float) @ VECTORS[1])
     assert answers() == ([1, 2], rare[:3], [1])
-    filing.catch_up(unfiled)
-    assert rows(unfiled, Meme, filing.ALL.unfiled | filing.DECIDED.unfiled) == []
+    vector_store.catch_up(unfiled)
+    assert rows(unfiled, Meme, vector_store.ALL.unfiled | vector_store.DECIDED.unfiled) == []
     assert answers() == ([1, 2], rare[:3], [1])
 
     memes.fix_caption(unfiled, owner, 2, "something else")
@@ -79,14 +81,14 @@ def test_search_and_precedent_are_the_same_before_and_after_filing(unfiled, owne
 
 @pytest.mark.databases("sqlite")
 def test_a_lost_index_comes_back_and_a_damaged_one_is_named(unfiled, owner, run, monkeypatch):
-    monkeypatch.setattr(filing, "FEWEST_FILED", 1)
+    monkeypatch.setattr(vector_store, "FEWEST_INDEXED", 1)
     deciding.decide(unfiled, owner, 1, deciding.Verdict.HATEFUL)
-    filing.catch_up(unfiled)
-    shutil.rmtree(filing.folder(unfiled))
-    filing.catch_up(unfiled)
-    for file in filing.folder(unfiled).rglob("*.lance"):
+    vector_store.catch_up(unfiled)
+    shutil.rmtree(vector_store.folder(unfiled))
+    vector_store.catch_up(unfiled)
+    for file in vector_store.folder(unfiled).rglob("*.lance"):
         file.write_bytes(b"damaged")
-    with pytest.raises(Refusal, match="rebuild-index"):
+    with pytest.raises(UserError, match="rebuild-index"):
         nearest(unfiled, 1)
     assert precedent_of(unfiled, 2) == []
     run("disk", "rebuild-index")
@@ -96,25 +98,25 @@ def test_a_lost_index_comes_back_and_a_damaged_one_is_named(unfiled, owner, run,
 @pytest.mark.databases("sqlite")
 def test_filing_survives_kill_9_between_the_index_and_the_database(unfiled):
     script = (
-        "import os, pathlib, sys; from db.vector_index import VectorIndex as Index; put = Index.put;"
+        "import os, pathlib, sys; from memeaudit.db.vector_index import VectorIndex as Index; put = Index.put;"
         "Index.put = lambda *given: (put(*given), os.kill(os.getpid(), 9));"
-        "from workflows.similar import filing; from workflows.workspace import Workspace;"
-        "filing.catch_up(Workspace(pathlib.Path(sys.argv[1])))"
+        "from memeaudit.workflows.similar import vector_store; from memeaudit.workflows.workspace import Workspace;"
+        "vector_store.catch_up(Workspace(pathlib.Path(sys.argv[1])))"
     )
     assert subprocess.run([sys.executable, "-c", script, unfiled.root], cwd=Path(__file__).parents[2]).returncode == -9
     assert nearest(unfiled, 1)[:2] == [1, 2]
-    filing.catch_up(unfiled)
-    [data] = filing.folder(unfiled).glob("*/all/64")
+    vector_store.catch_up(unfiled)
+    [data] = vector_store.folder(unfiled).glob("*/all/64")
     assert (vector_index._open(data).count_rows(), nearest(unfiled, 1)[:2]) == (SIZE, [1, 2])
 
 
 @pytest.mark.databases("sqlite")
 @pytest.mark.parametrize("cut_short", [False, True])
 def test_erasure_leaves_nothing_in_either_index(unfiled, owner, monkeypatch, cut_short):
-    monkeypatch.setattr(filing, "FEWEST_FILED", 1)
+    monkeypatch.setattr(vector_store, "FEWEST_INDEXED", 1)
     memes.fix_caption(unfiled, owner, 3, "Ǆǆǅ 㐀㐁㐂")
     deciding.decide(unfiled, owner, 1, deciding.Verdict.HATEFUL)
-    filing.catch_up(unfiled)
+    vector_store.catch_up(unfiled)
     vector, run_of_three = VECTORS[1].astype(np.float32).tobytes(), "㐀㐁㐂".encode()
     assert len(files_holding(unfiled, vector)) >= 2
 
@@ -140,5 +142,5 @@ def test_dropped_features_are_computed_again(workspace, run):
     run("disk", "drop-features")
     assert not list(workspace.features.rglob("*.npy"))
     meme = stored(workspace, key)
-    scorer = scoring.scorer_for(workspace, memes.view(workspace, workspace.owner, key).version)
-    assert scorer.score([scoring.model_input(workspace, meme)])[0].proba == pytest.approx(meme.score, abs=1e-3)
+    scorer = loading.model_of(workspace, memes.view(workspace, workspace.owner, key).version)
+    assert scorer.predict([loading.model_input(workspace, meme)])[0].proba == pytest.approx(meme.score, abs=1e-3)

@@ -6,20 +6,26 @@ import pytest
 from sqlalchemy import event
 
 from benchmarks import made_up, scale_steps
-from workflows import lately
-from workflows.review import queue
-from workflows.similar import filing
-from workflows.workspace import Workspace
+from memeaudit.workflows import cache
+from memeaudit.workflows.priority import evidence, learning
+from memeaudit.workflows.review import deciding, queue
+from memeaudit.workflows.similar import vector_store
+from memeaudit.workflows.workspace import Workspace
 
 SIZES = (1_500, 15_000)
+LEARNING_BOUNDS = [(learning, "HEAD", 100), (learning, "SWEPT", 200), (evidence, "DECISIONS_READ", 20)]
 
 
 @pytest.fixture(scope="module")
 def workspaces(tmp_path_factory, tiny_ensemble):
     made = [Workspace(tmp_path_factory.mktemp("scale"), starter=tiny_ensemble) for _ in SIZES]
-    for workspace, size in zip(made, SIZES, strict=True):
-        made_up.fill(workspace, size, width=64)
-    return made
+    with pytest.MonkeyPatch.context() as patch:
+        # Bounds that the smaller workspace reaches too.
+        for module, name, bound in LEARNING_BOUNDS:
+            patch.setattr(module, name, bound)
+        for workspace, size in zip(made, SIZES, strict=True):
+            made_up.fill(workspace, size, width=64)
+        yield made
 
 
 @contextmanager
@@ -49,21 +55,33 @@ def assert_flat(workspaces, make_step):
 
 @pytest.fixture(autouse=True)
 def totals_are_remembered(monkeypatch):
-    monkeypatch.setattr(lately, "SMALL_WORKSPACE", 0)
-    monkeypatch.setattr(lately, "REUSE", 1e9)
-    monkeypatch.setattr(queue, "_lately", lately.Lately(quick=0))
+    monkeypatch.setattr(cache, "SMALL_WORKSPACE", 0)
+    monkeypatch.setattr(cache, "REUSE", 1e9)
+    monkeypatch.setattr(queue, "_lately", cache.RefreshingCache(quick=0))
     monkeypatch.setattr(queue, "SHORTLIST", 10)
 
 
 @pytest.mark.parametrize("name", scale_steps.CHOICES)
 def test_the_next_card(workspaces, name):
     choice = scale_steps.CHOICES[name]
-    assert_flat(workspaces, lambda workspace: lambda: queue.deal(workspace, workspace.owner, "tab", choice, held=[]))
+    assert_flat(workspaces, lambda workspace: lambda: queue.lease(workspace, workspace.owner, "tab", choice, held=[]))
 
 
 @pytest.mark.parametrize("name", scale_steps.STEPS)
 def test_a_step(workspaces, name, monkeypatch):
     monkeypatch.setattr(scale_steps, "PAGE", 4)
     monkeypatch.setattr(scale_steps.search, "MOST_COMPARED", 200)
-    monkeypatch.setattr(filing, "FEWEST_FILED", 10_000)
+    monkeypatch.setattr(vector_store, "FEWEST_INDEXED", 10_000)
     assert_flat(workspaces, lambda workspace: lambda: scale_steps.STEPS[name](workspace, workspace.owner))
+
+
+def test_learning_from_a_decision(workspaces, monkeypatch):
+    # The made-up workspaces have forty pictures in all, where real ones gain pictures as they grow.
+    monkeypatch.setattr(evidence, "_matching_a_measured_meme", lambda *_: set())
+
+    def decide_and_learn(workspace):
+        [meme] = queue.peek(workspace, workspace.owner, 1)
+        deciding.decide(workspace, workspace.owner, meme.key, deciding.Verdict.HATEFUL)
+        assert learning.step(workspace)
+
+    assert_flat(workspaces, lambda workspace: lambda: decide_and_learn(workspace))

@@ -8,13 +8,13 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from db.tables.review import Served, Verdict
+from memeaudit.db.tables.review import Served, Verdict
+from memeaudit.workflows.errors import Forbidden
+from memeaudit.workflows.pipeline import backlog
+from memeaudit.workflows.review.deciding import Shown, decide, undo
+from memeaudit.workflows.rules import policy, settings
+from memeaudit.workflows.team import activity, agreement, dashboard, misses
 from tests.support import RED, add_meme, add_person
-from workflows import scoring
-from workflows.errors import Forbidden
-from workflows.review import policy, settings
-from workflows.review.deciding import Shown, decide, undo
-from workflows.team import activity, agreement, dashboard, misses
 
 MULTI3HATE = Path(__file__).parents[3] / "shared/data/multi3hate/memes.jsonl"
 H, N = Verdict.HATEFUL, Verdict.NOT_HATEFUL
@@ -67,19 +67,21 @@ def test_the_interval_for_misses_covers_the_truth():
     assert np.mean([each.low <= truth <= each.high for each in estimates]) > 0.88
 
 
-def test_only_memes_drawn_at_random_count_as_misses(workspace, owner):
+def test_only_memes_drawn_at_random_count_as_misses(workspace, owner, monkeypatch):
     keys = [add_meme(workspace, sample_probability=0.25, sampled=number < 3) for number in range(12)]
     decide(workspace, owner, keys[5], H)
     assert dashboard.work(workspace, owner, days=1).misses is None
     for key, verdict in zip(keys, [H, N, Verdict.CANNOT_JUDGE], strict=False):
         decide(workspace, owner, key, verdict, shown=Shown(1, None, 1, False, Served.RANDOM))
+    assert dashboard.work(workspace, owner, days=1).misses is None, "Two draws are too few."
+    monkeypatch.setattr(misses, "FEWEST_CHECKED", 2)
     found = dashboard.work(workspace, owner, days=1).misses
     assert (found.share, found.checked, found.unflagged) == (0.5, 2, 12)
 
 
 def test_the_dashboard_counts_live_decisions_against_the_score_on_screen(workspace, owner):
     keys = [add_meme(workspace, f"vermin filth {word}", picture=RED) for word in ("the", "all", "you", "my")]
-    scoring.score_all(workspace)
+    backlog.score_all(workspace)
     decide(workspace, owner, keys[0], H, seconds=2)
     decide(workspace, owner, keys[1], N, seconds=4)
     undo(workspace, owner, decide(workspace, owner, keys[2], N, seconds=90).uuid)

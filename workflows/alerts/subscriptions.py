@@ -5,20 +5,21 @@ from collections.abc import Sequence
 from sqlalchemy import delete, select, update
 from sqlalchemy.orm import Session
 
-from db import log
-from db.tables.alerts import Alert, Destination, Subscription
-from db.tables.base import now
-from db.tables.memes import Meme, Status
-from db.tables.people import User
-from db.tables.versions import Version
-from model.inputs import Score
-from model.manifest import read_manifest
-from workflows import versions
-from workflows.errors import NotFound, Refusal
-from workflows.permissions import Permission, Person, require
-from workflows.review import settings
-from workflows.team import accounts
-from workflows.workspace import OWNER_KEY, Workspace
+from memeaudit.db import log
+from memeaudit.db.tables.alerts import Alert, Destination, Subscription
+from memeaudit.db.tables.base import now
+from memeaudit.db.tables.memes import Meme, Status
+from memeaudit.db.tables.people import User
+from memeaudit.db.tables.versions import Version
+from memeaudit.model.api.contract import Ability, is_flagged
+from memeaudit.model.api.inputs import Score
+from memeaudit.workflows.errors import NotFound, UserError
+from memeaudit.workflows.models import versions
+from memeaudit.workflows.models.loading import open_model
+from memeaudit.workflows.permissions import Permission, Person, require
+from memeaudit.workflows.rules import settings
+from memeaudit.workflows.team import accounts
+from memeaudit.workflows.workspace import OWNER_KEY, Workspace
 
 __all__ = ["Subscription"]
 
@@ -42,7 +43,7 @@ def person_named(workspace: Workspace, name: str) -> Person:
 
 
 def _categories_of(workspace: Workspace, version: Version) -> list[str]:
-    return read_manifest(versions.folder_of(workspace, version)).categories if version.folder else []
+    return list(open_model(workspace, version).categories) if version.can(Ability.CATEGORY) else []
 
 
 def categories(workspace: Workspace) -> list[str]:
@@ -67,14 +68,14 @@ def subscribe(
     require(user, Permission.REVIEW)
     versions.check_threshold(threshold)
     if not 1 <= minutes <= MOST_MINUTES:
-        raise Refusal(f"The time between messages must be from 1 to {MOST_MINUTES:,} minutes.")
+        raise UserError(f"The time between messages must be from 1 to {MOST_MINUTES:,} minutes.")
     known, earlier = categories(workspace), of(workspace, user)
     for name in chosen:
         if name not in known and not (earlier and name in earlier.categories):
-            raise Refusal(f"The active version has no category {name!r}. It has: {', '.join(known) or 'none'}.")
+            raise UserError(f"The active version has no category {name!r}. It has: {', '.join(known) or 'none'}.")
     with workspace.write() as db:
         if not may_be_alerted(db, user):
-            raise Refusal("Blind mode is on, and an alert would give a meme's score away.")
+            raise UserError("Blind mode is on, and an alert would give a meme's score away.")
         db.merge(Subscription(user_key=user.key, threshold=threshold, categories=sorted({*chosen}), minutes=minutes))
         if earlier and minutes < earlier.minutes:
             db.execute(update(Destination).where(Destination.user_key == user.key).values(due_at=now()))
@@ -110,6 +111,6 @@ def alert_subscribers(
         db.add_all(
             Alert(user_key=user.key, meme_key=meme.key, score=score.proba, category=score.category)
             for meme, score in waiting
-            if score.proba >= subscription.threshold and meme.key not in told
+            if is_flagged(score.proba, subscription.threshold) and meme.key not in told
             if not wanted or score.category in wanted
         )

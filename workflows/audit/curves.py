@@ -7,8 +7,8 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from workflows.audit.rates import rate
-from workflows.audit.study import Study
+from memeaudit.workflows.audit.rates import rate
+from memeaudit.workflows.audit.study import Study
 
 POINTS = 40
 BINS = 10

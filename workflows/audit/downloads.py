@@ -8,12 +8,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from db import log
-from formats.tables.rows import Cells
-from formats.tables.writing import Columns, write_table
-from workflows.audit import curves, focus
-from workflows.audit.study import Study
-from workflows.permissions import Permission, Person, require
+from memeaudit.db import log
+from memeaudit.formats.tables.rows import Cells
+from memeaudit.formats.tables.writing import Columns, write_table
+from memeaudit.workflows.audit import curves, focus
+from memeaudit.workflows.audit.study import Study
+from memeaudit.workflows.permissions import Permission, Person, require
 
 _TYPES = {"i": int, "f": float, "b": bool}
 _PROVENANCE = {"version": str, "labels": str, "filter": str, "threshold": float}

@@ -11,17 +11,18 @@ import numpy as np
 import pandas as pd
 from sqlalchemy import select
 
-from db.tables.memes import Meme, MemeSplit
-from db.tables.review import Decision
-from db.tables.tags import Tag
-from formats.tables.rows import as_text
-from workflows.audit.study import Cases
+from memeaudit.db.tables.memes import Meme, MemeSplit
+from memeaudit.db.tables.review import Decision
+from memeaudit.db.tables.tags import Tag
+from memeaudit.formats.tables.rows import as_text
+from memeaudit.model.language.detection import language_name
+from memeaudit.workflows.audit.study import Cases
 
 Facet = dict[str, np.ndarray]
 
 SOURCE, SPLIT, GROUP, ATTACK = "Source", "Split", "Target group", "Kind of attack"
-CONFOUNDER, LENGTH, TAG = "Confounder kind", "Caption length", "Tag"
-_BUILT_IN = (SOURCE, SPLIT, GROUP, ATTACK, CONFOUNDER, LENGTH, TAG)
+CONFOUNDER, LENGTH, LANGUAGE, TAG = "Confounder kind", "Caption length", "Language", "Tag"
+_BUILT_IN = (SOURCE, SPLIT, GROUP, ATTACK, CONFOUNDER, LENGTH, LANGUAGE, TAG)
 _CATEGORIES = {"groups": GROUP, "attacks": ATTACK}
 _LENGTHS = {0: "No caption", 5: "1–5 words", 10: "6–10 words", 20: "11–20 words", 40: "21–40 words"}
 _MOST_NUMBERS = 10
@@ -54,7 +55,9 @@ def words(cases: Cases) -> Facet:
 
 
 def _memberships(cases: Cases) -> Iterator[tuple[int, str, str]]:
-    for place, source, caption, extras in cases.columns(Meme.source, Meme.caption, Meme.extras):
+    for place, source, caption, extras, code in cases.columns(Meme.source, Meme.caption, Meme.extras, Meme.language):
+        if code:
+            yield place, LANGUAGE, language_name(code)
         yield place, SOURCE, source
         length = len(caption.split())
         yield place, LENGTH, next((name for most, name in _LENGTHS.items() if length <= most), "Over 40 words")

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from sqlalchemy import select
 
-from db.memes import current, visible
-from db.tables.memes import Meme
-from db.tables.versions import Prediction
-from formats.tables.rows import Cells
-from workflows.audit import curves, facets
-from workflows.audit.study import Study
+from memeaudit.db.memes import current, visible
+from memeaudit.db.tables.memes import Meme
+from memeaudit.db.tables.versions import Prediction
+from memeaudit.formats.tables.rows import Cells
+from memeaudit.workflows.audit import curves, facets
+from memeaudit.workflows.audit.study import Study
 
 ERRORS, ALL = "errors", "all"
 MEME_COLUMNS = {"source": str, "id": str, "text": str, "label": int, "proba": float, "out_of_fold": bool}

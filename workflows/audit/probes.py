@@ -10,18 +10,19 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from db.tables.memes import Meme
-from formats.errors import InputError
-from formats.folders import Directory
-from formats.tables.reading import TABLE_SUFFIXES, read_table
-from formats.tables.rows import Row, as_text, plain_name
-from model import metrics
-from model.inputs import MemeInput
-from workflows import scoring
-from workflows.audit.rates import estimate, rate
-from workflows.audit.study import Study
-from workflows.progress import OnProgress
-from workflows.retrain import evaluation
+from memeaudit.db.tables.memes import Meme
+from memeaudit.formats.errors import InputError
+from memeaudit.formats.folders import Directory
+from memeaudit.formats.tables.reading import TABLE_SUFFIXES, read_table
+from memeaudit.formats.tables.rows import Row, as_text, plain_name
+from memeaudit.model import metrics
+from memeaudit.model.api.contract import Ability, is_flagged
+from memeaudit.model.api.inputs import MemeInput
+from memeaudit.workflows.audit.rates import estimate, rate
+from memeaudit.workflows.audit.study import Study
+from memeaudit.workflows.evaluation import reporting
+from memeaudit.workflows.models import loading
+from memeaudit.workflows.progress import OnProgress
 
 SAMPLE = 1_000
 MOST_TEST_CASES = 50_000
@@ -47,14 +48,14 @@ def reliance(study: Study, on_progress: OnProgress) -> pd.DataFrame:
     rows = new or cases.evaluated.rows
     rows = [rows[at] for at in np.random.default_rng(0).permutation(len(rows))[:SAMPLE]]
     with workspace.read() as db:
-        whole = [scoring.model_input(workspace, db.get_one(Meme, row.key)) for row in rows]
+        whole = [loading.model_input(workspace, db.get_one(Meme, row.key)) for row in rows]
     inputs = {"Text and picture": whole, "Picture alone": [replace(meme, caption="", post="") for meme in whole]}
-    if not scoring.scorer_for(workspace, study.version).manifest.needs_regions:
+    if study.version.can(Ability.PIXELS):
         inputs["Text alone"] = [MemeInput(meme.caption, post=meme.post) for meme in whole]
     scores = {name: _scores(study, each, f"Scoring: {name.lower()}", on_progress) for name, each in inputs.items()}
 
-    labels, groups, table = np.array([row.label for row in rows]), evaluation.resampling_groups(rows), []
-    flagged = {name: each >= study.threshold for name, each in scores.items()}
+    labels, groups, table = np.array([row.label for row in rows]), reporting.resampling_groups(rows), []
+    flagged = {name: is_flagged(each, study.threshold) for name, each in scores.items()}
     for name, each in scores.items():
         auroc = metrics.summarise(labels, each, threshold=study.threshold, groups=groups)["auroc"]
         changed = int((flagged[name] != flagged["Text and picture"]).sum())
@@ -93,7 +94,7 @@ def hatecheck(study: Study, cases: Sequence[FunctionalCase], on_progress: OnProg
     """Tables by title. Each sentence is scored as a caption with no picture. This imports torch."""
     scores = _scores(study, [MemeInput(case.text) for case in cases], "Scoring HateCheck", on_progress)
     hateful = np.array([case.label == 1 for case in cases])
-    right = (scores >= study.threshold) == hateful
+    right = is_flagged(scores, study.threshold) == hateful
     functions, groups = defaultdict(list), defaultdict(list)
     for at, case in enumerate(cases):
         functions[case.function, "Hateful" if case.label else "Not hateful"].append(at)
@@ -122,8 +123,8 @@ def hatecheck(study: Study, cases: Sequence[FunctionalCase], on_progress: OnProg
 
 
 def _scores(study: Study, inputs: Sequence[MemeInput], stage: str, on_progress: OnProgress) -> np.ndarray:
-    scorer, scores = scoring.scorer_for(study.cases.workspace, study.version), []
+    model, scores = loading.model_of(study.cases.workspace, study.version, Ability.NEW_INPUTS), []
     for start in range(0, len(inputs), _BATCH):
         on_progress(stage, start, len(inputs))
-        scores += [score.proba for score in scorer.score(inputs[start : start + _BATCH])]
+        scores += [score.proba for score in model.predict(inputs[start : start + _BATCH])]
     return np.array(scores)

@@ -4,7 +4,7 @@ import math
 
 import pandas as pd
 
-_Z = 1.959964
+from memeaudit.model.metrics import wilson_interval
 
 
 def rate(name: str, count: int, total: int) -> dict[str, float]:
@@ -12,12 +12,6 @@ def rate(name: str, count: int, total: int) -> dict[str, float]:
     if not total:
         return estimate(name, None, None, None)
     return estimate(name, count / total, *wilson_interval(count, total))
-
-
-def wilson_interval(count: float, total: float) -> tuple[float, float]:
-    middle, spread = count + _Z**2 / 2, _Z * math.sqrt(max(count * (total - count), 0) / total + _Z**2 / 4)
-    low, high = ((middle + side * spread) / (total + _Z**2) for side in (-1, 1))
-    return max(0.0, low), min(1.0, high)
 
 
 def estimate(name: str, value: float | None, low: float | None, high: float | None) -> dict[str, float]:

@@ -4,12 +4,13 @@ from collections import defaultdict
 from typing import NamedTuple
 
 import pandas as pd
-from sqlalchemy import func, select
+from sqlalchemy import select
 
-from db.memes import visible
-from db.tables.memes import Meme, MemeSplit, Picture
-from formats.datasets.columns import is_test_split
-from workflows.audit.study import Study
+from memeaudit.db.memes import visible
+from memeaudit.db.tables.memes import Meme, MemeSplit, Picture
+from memeaudit.formats.datasets.columns import is_test_split
+from memeaudit.workflows.audit.study import Study
+from memeaudit.workflows.rules.identity import PICTURE_KEY
 
 SHARED = ("Caption and picture", "Picture", "Caption")
 
@@ -27,8 +28,7 @@ def find(study: Study) -> pd.DataFrame:
     """One row for each meme and each earlier split in which another meme has its caption or its very picture."""
     question = study.question
     label = Meme.imported_label if question.labels == "imported" else Meme.label
-    picture = func.coalesce(Picture.copy_of, Picture.sha256, Meme.regions_sha256)
-    columns = (Meme.key, Meme.source + ":" + Meme.id, Meme.source, label, Meme.caption_key, picture)
+    columns = (Meme.key, Meme.source + ":" + Meme.id, Meme.source, label, Meme.caption_key, PICTURE_KEY)
     query = select(MemeSplit.name, *columns).join_from(MemeSplit, Meme).outerjoin(Picture).where(visible())
     query = query.where(Meme.key >= study.cases.evaluated.chosen.from_key)
     by_split = defaultdict(list)

@@ -9,23 +9,27 @@ from typing import Any
 import pandas as pd
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from db import log
-from db.tables.base import now
-from formats.disk import appearing_whole
-from formats.errors import InputError
-from formats.pictures import data_uri
-from model.manifest import read_manifest
-from workflows import memes, scoring, versions
-from workflows.audit import curves, downloads, facets, focus, probes, repeats, slices
-from workflows.audit.probes import FunctionalCase
-from workflows.audit.rates import readable
-from workflows.audit.study import Question, Study, Training, open_study
-from workflows.background import jobs
-from workflows.errors import NotFound, Refusal
-from workflows.permissions import Permission, Person, require
-from workflows.progress import OnProgress, silent
-from workflows.retrain import evaluation, wording
-from workflows.workspace import Workspace
+from memeaudit.db import log
+from memeaudit.db.tables.base import now
+from memeaudit.db.tables.memes import Meme
+from memeaudit.formats.disk import atomic_write
+from memeaudit.formats.errors import InputError
+from memeaudit.formats.pictures import data_uri
+from memeaudit.model.api.contract import Ability
+from memeaudit.workflows import memes
+from memeaudit.workflows.audit import curves, downloads, evasion, facets, focus, probes, repeats, slices
+from memeaudit.workflows.audit.probes import FunctionalCase
+from memeaudit.workflows.audit.rates import readable
+from memeaudit.workflows.audit.study import Question, Study, Training, open_study
+from memeaudit.workflows.background import jobs
+from memeaudit.workflows.errors import NotFound, UserError
+from memeaudit.workflows.evaluation import formatting, measuring, reporting
+from memeaudit.workflows.models import versions
+from memeaudit.workflows.models.loading import model_of
+from memeaudit.workflows.permissions import Permission, Person, require
+from memeaudit.workflows.pipeline import runner
+from memeaudit.workflows.progress import OnProgress, silent
+from memeaudit.workflows.workspace import Workspace
 
 WORST_ERRORS = 12
 FINDINGS = 10
@@ -42,22 +46,24 @@ def write_report(
     *,
     pictures: bool = True,
     hatecheck: Sequence[FunctionalCase] = (),
+    hidden_in_pictures: int = 0,
     on_progress: OnProgress = silent,
 ) -> Study:
     """Scores first where needed, which may import torch. Returns what the report is about."""
     _check(workspace, user, question, hatecheck)
     if path.suffix.lower() not in (".html", ".htm"):
-        raise Refusal("The report's name must end in .html.")
-    with appearing_whole(path) as draft:
-        evaluation.evaluate(
+        raise UserError("The report's name must end in .html.")
+    with atomic_write(path) as draft:
+        measuring.evaluate(
             workspace, user, question.version, question.chosen, labels=question.labels, on_progress=on_progress
         )
         study = open_study(workspace, user, question, whole=True)
         if not len(study.cases.keys):
-            raise Refusal(
+            raise UserError(
                 f"{study.version.name} was trained on all of these memes. Choose others, or count them as scored."
             )
         parts = _model_parts(study, hatecheck, on_progress)
+        parts["evasion"] = _evasion(study, hatecheck, hidden_in_pictures, on_progress)
         on_progress("Writing the report", 0, 0)
         templates = Environment(loader=FileSystemLoader(_TEMPLATES), autoescape=True, undefined=StrictUndefined)
         templates.filters["readable"] = readable
@@ -71,7 +77,13 @@ def write_report(
 
 
 def request_report(
-    workspace: Workspace, user: Person, question: Question, *, pictures: bool, upload: tuple[str, bytes] | None = None
+    workspace: Workspace,
+    user: Person,
+    question: Question,
+    *,
+    pictures: bool,
+    upload: tuple[str, bytes] | None = None,
+    hidden_in_pictures: int = 0,
 ) -> int:
     """Have a process of its own write the report. `upload` is the HateCheck file's name and content."""
     require(user, Permission.AUDIT)
@@ -82,17 +94,18 @@ def request_report(
             cases = probes.read_hatecheck(file)
     _check(workspace, user, question, cases)
     asked: dict[str, Any] = {"question": asdict(question), "pictures": pictures, "hatecheck": cases}
+    asked["hidden_in_pictures"] = hidden_in_pictures
     return jobs.submit(workspace, user, report_job, title="The audit report", own_process=True, **asked)
 
 
 def report_job(
-    context: jobs.JobContext, question: dict[str, Any], pictures: bool, hatecheck: list[list[Any]]
+    context: jobs.JobContext, question: dict[str, Any], hatecheck: list[list[Any]], **options: Any
 ) -> dict[str, Any]:
     asked = Question(**question)
     asked = replace(asked, sources=tuple(asked.sources), splits=tuple(asked.splits), training=Training(asked.training))
     path, cases = context.folder / "audit.html", [FunctionalCase(*case) for case in hatecheck]
     study = write_report(
-        context.workspace, context.user, asked, path, pictures=pictures, hatecheck=cases, on_progress=context.progress
+        context.workspace, context.user, asked, path, hatecheck=cases, on_progress=context.progress, **options
     )
     return {"file": path.name, "about": downloads.provenance_in_words(study)}
 
@@ -100,21 +113,34 @@ def report_job(
 def _check(workspace: Workspace, user: Person, question: Question, hatecheck: Sequence[FunctionalCase]) -> None:
     require(user, Permission.AUDIT)
     require(user, Permission.EXPORT)
-    version = versions.find(workspace, question.version)
-    if hatecheck and read_manifest(versions.folder_of(workspace, version)).needs_regions:
-        raise Refusal(f"Version {version.name} needs region features, which HateCheck's sentences do not have.")
+    if hatecheck:
+        versions.require_ability(versions.find(workspace, question.version), Ability.NEW_INPUTS, Ability.PIXELS)
 
 
 def _model_parts(study: Study, hatecheck: Sequence[FunctionalCase], on_progress: OnProgress) -> dict[str, Any]:
     reliance: pd.DataFrame | None = None
     no_reliance = "This version holds only another model's predictions, so it cannot be run on other inputs."
-    if study.version.folder:
+    if study.version.can(Ability.NEW_INPUTS):
         try:
             reliance = probes.reliance(study, on_progress)
-        except scoring.MEME_ERRORS as error:
+        except runner.MEME_ERRORS as error:
             no_reliance = f"It could not be measured. {error}"
     tested = probes.hatecheck(study, hatecheck, on_progress) if hatecheck else {}
     return {"reliance": reliance, "no_reliance": no_reliance, "hatecheck": tested}
+
+
+def _evasion(
+    study: Study, hatecheck: Sequence[FunctionalCase], in_pictures: int, on_progress: OnProgress
+) -> pd.DataFrame | None:
+    """On HateCheck's sentences if they are at hand, and otherwise on the memes' own captions."""
+    if not (study.version.can(Ability.NEW_INPUTS) and study.version.can(Ability.PIXELS)):
+        return None
+    cases = study.cases
+    sentences = [(case.text, case.label) for case in hatecheck] or [
+        (caption, int(cases.hateful[place])) for place, caption in cases.columns(Meme.caption)
+    ]
+    model = model_of(cases.workspace, study.version).model
+    return evasion.evasion_table(model, study.threshold, sentences, in_pictures=in_pictures, on_progress=on_progress)
 
 
 def _score_parts(study: Study) -> dict[str, Any]:
@@ -122,10 +148,10 @@ def _score_parts(study: Study) -> dict[str, Any]:
     unseen = [row for row in rows if row.unseen]
     sets = {"All chosen memes": study.figures}
     if 0 < len(unseen) < len(rows):
-        sets["Without training memes and their repeats"] = evaluation.figures(unseen, study.threshold)
+        sets["Without training memes and their repeats"] = reporting.figures(unseen, study.threshold)
     quality = [
         {"Memes": name, "Count": figures["n"]}
-        | {title[0].upper() + title[1:]: wording.figure(figures, key) for key, title in wording.MEASURES.items()}
+        | {title[0].upper() + title[1:]: formatting.figure(figures, key) for key, title in formatting.MEASURES.items()}
         for name, figures in sets.items()
     ]
     sliced = [
@@ -169,6 +195,6 @@ def _worst_errors(study: Study, user: Person, pictures: bool) -> dict[str, list[
 
 def _picture(workspace: Workspace, sha256: str) -> str | None:
     try:
-        return data_uri(*memes.picture_preview(workspace, sha256, longest=_PICTURE_SIDE, animated=False))
+        return data_uri(*memes.picture_preview(workspace, sha256, longest=_PICTURE_SIDE))
     except (InputError, NotFound):
         return None

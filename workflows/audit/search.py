@@ -6,17 +6,16 @@ import numpy as np
 from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
-from db import finding
-from db.memes import MemeFilter, visible
-from db.tables.memes import Meme
-from db.tables.versions import Version
-from model.manifest import read_manifest
-from workflows import memes, scoring, versions
-from workflows.background import jobs
-from workflows.errors import NotFound, Refusal
-from workflows.permissions import Permission, Person, require
-from workflows.similar import filing, nearest
-from workflows.workspace import Workspace
+from memeaudit.db import finding
+from memeaudit.db.memes import MemeFilter, visible
+from memeaudit.db.tables.memes import Meme
+from memeaudit.workflows import memes
+from memeaudit.workflows.background import jobs
+from memeaudit.workflows.errors import NotFound, UserError
+from memeaudit.workflows.permissions import Permission, Person, require
+from memeaudit.workflows.pipeline.embedding import embedder
+from memeaudit.workflows.similar import nearest, vector_store
+from memeaudit.workflows.workspace import Workspace
 
 LONGEST_QUERY = 500
 NEAREST = 48
@@ -44,16 +43,7 @@ def request_meaning(workspace: Workspace, user: Person, text: str) -> int:
 
 
 def meaning_job(context: jobs.JobContext, text: str) -> dict[str, Any]:
-    workspace = context.workspace
-    version = next(
-        each for each in (versions.find(workspace), *versions.list_versions(workspace)) if _embeds(workspace, each)
-    )
-    return {"vector": scoring.scorer_for(workspace, version).embed_query(text).tolist()}
-
-
-def _embeds(workspace: Workspace, version: Version) -> bool:
-    """The starter always does."""
-    return version.folder is not None and not read_manifest(versions.folder_of(workspace, version)).needs_regions
+    return {"vector": embedder(context.workspace).embed_query(text).tolist()}
 
 
 def by_meaning(workspace: Workspace, user: Person, job_key: int, chosen: MemeFilter) -> list[int]:
@@ -80,13 +70,15 @@ def _worth_comparing(
     for times in _WIDENINGS:
         if not finding.newest(db, chosen, visible(), offset=times * MOST_COMPARED, limit=1):
             break
-        keys = nearest.proposed(workspace, filing.ALL, wanted, count=times * PROPOSED, partitions=times * PARTITIONS)
+        keys = nearest.proposed(
+            workspace, vector_store.ALL, wanted, count=times * PROPOSED, partitions=times * PARTITIONS
+        )
         passing = db.scalars(select(Meme.key).where(nearest.among_keys(keys, passes))).all()
         if len(passing) >= NEAREST:
-            return [Meme.key.in_(passing), filing.ALL.unfiled & finding.tested(passes)]
+            return [Meme.key.in_(passing), vector_store.ALL.unfiled & finding.tested(passes)]
     return [finding.narrowed(db, chosen, finding.tested(visible()))]
 
 
 def _check(text: str) -> None:
     if not 0 < len(text.strip()) <= LONGEST_QUERY:
-        raise Refusal(f"Search for some words, of at most {LONGEST_QUERY} characters.")
+        raise UserError(f"Search for some words, of at most {LONGEST_QUERY} characters.")

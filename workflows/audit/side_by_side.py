@@ -5,11 +5,11 @@ from typing import Any
 
 import pandas as pd
 
-from workflows.audit.study import Study
-from workflows.permissions import Person
-from workflows.retrain import comparison, wording
-from workflows.retrain.comparison import Comparison
-from workflows.retrain.evaluation import Row
+from memeaudit.workflows.audit.study import Study
+from memeaudit.workflows.evaluation import comparison, formatting
+from memeaudit.workflows.evaluation.comparison import Comparison
+from memeaudit.workflows.evaluation.measuring import ScoredMeme
+from memeaudit.workflows.permissions import Person
 
 
 @dataclass(frozen=True)
@@ -20,9 +20,9 @@ class SideBySide:
     @property
     def table(self) -> pd.DataFrame:
         names = [f"Version {side.version.name}" for side in (self.comparison.candidate, self.comparison.reference)]
-        return pd.DataFrame(wording.side_by_side(self.report), columns=["Measure", *names])
+        return pd.DataFrame(formatting.side_by_side(self.report), columns=["Measure", *names])
 
-    def changed(self, change: str) -> list[tuple[Row, Row]]:
+    def changed(self, change: str) -> list[tuple[ScoredMeme, ScoredMeme]]:
         return self.comparison.fixes if change == "fixes" else self.comparison.breaks
 
 

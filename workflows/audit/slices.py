@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 from scipy.stats import false_discovery_control, hypergeom
 
-from model import metrics
-from workflows.audit import facets
-from workflows.audit.curves import CELLS
-from workflows.audit.rates import estimate, rate
-from workflows.audit.study import Study
-from workflows.retrain import evaluation
+from memeaudit.model import metrics
+from memeaudit.workflows.audit import facets
+from memeaudit.workflows.audit.curves import CELLS
+from memeaudit.workflows.audit.rates import estimate, rate
+from memeaudit.workflows.audit.study import Study
+from memeaudit.workflows.evaluation import reporting
 
 MOST_SLICES = 200
 MOST_FINDINGS = 30
@@ -33,7 +33,7 @@ def by_facet(study: Study, name: str) -> pd.DataFrame:
         hateful, wrong, scores = cases.hateful[places], study.wrong[places], cases.scores[places]
         # Resampling a handful of memes gives an interval that is far too narrow.
         resampled = rank < _RESAMPLED_SLICES and min(hateful.sum(), (~hateful).sum()) >= FEWEST_MEMES
-        groups = evaluation.resampling_groups([cases.evaluated.rows[place] for place in places])
+        groups = reporting.resampling_groups([cases.evaluated.rows[place] for place in places])
         auroc = metrics.summarise(
             hateful, scores, threshold=study.threshold, groups=groups, resamples=_RESAMPLES if resampled else 0
         )["auroc"]
@@ -69,7 +69,7 @@ def pair_accuracy(study: Study) -> pd.DataFrame:
         {"Pairs": kind, "Count": found["n"]}
         | rate("Hateful one scores higher", round((found["ranked"]["value"] or 0) * found["n"]), found["n"])
         | rate("Both right", round((found["both_right"]["value"] or 0) * found["n"]), found["n"])
-        for kind, found in evaluation.pair_figures(study.cases.evaluated, study.threshold).items()
+        for kind, found in reporting.pair_figures(study.cases.evaluated, study.threshold).items()
     ]
     return pd.DataFrame(rows)
 

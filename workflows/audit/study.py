@@ -9,24 +9,26 @@ from typing import Any
 import numpy as np
 from sqlalchemy import func, select
 
-from db.memes import MemeFilter, visible
-from db.tables.activity import LogEntry
-from db.tables.memes import Meme, Revision
-from db.tables.versions import Prediction, Version
-from model.manifest import read_out_of_fold
-from workflows import memes, versions
-from workflows.errors import Refusal
-from workflows.export.snapshots import CURRENT
-from workflows.lately import Lately, last_key
-from workflows.permissions import Permission, Person, require
-from workflows.retrain import evaluation
-from workflows.retrain.catalogue import for_measuring
-from workflows.retrain.evaluation import Evaluated
-from workflows.workspace import Workspace
+from memeaudit.db.memes import MemeFilter, visible
+from memeaudit.db.tables.activity import LogEntry
+from memeaudit.db.tables.memes import Meme, Revision
+from memeaudit.db.tables.versions import Prediction, Version
+from memeaudit.model.api.contract import is_flagged
+from memeaudit.workflows import memes
+from memeaudit.workflows.cache import RefreshingCache, last_key
+from memeaudit.workflows.datasets.snapshots import CURRENT
+from memeaudit.workflows.datasets.splits import for_measuring
+from memeaudit.workflows.errors import UserError
+from memeaudit.workflows.evaluation import measuring, reporting
+from memeaudit.workflows.evaluation.measuring import Evaluation
+from memeaudit.workflows.models import versions
+from memeaudit.workflows.models.loading import training_record
+from memeaudit.workflows.permissions import Permission, Person, require
+from memeaudit.workflows.workspace import Workspace
 
 _ROWS_AT_ONCE = 2_000
 # Reading a very large workspace again after every decision would keep the page busy for good.
-_lately = Lately(quick=0, most=3)
+_lately = RefreshingCache(quick=0, most=3)
 
 
 class Training(StrEnum):
@@ -59,7 +61,7 @@ class Question:
 class Cases:
     """All that does not depend on the threshold. Its arrays have one place for each meme, in the order of `keys`."""
 
-    def __init__(self, workspace: Workspace, stored: Evaluated, training: Training) -> None:
+    def __init__(self, workspace: Workspace, stored: Evaluation, training: Training) -> None:
         self.workspace = workspace
         folds = _out_of_fold(workspace, stored.version) if training == Training.OUT_OF_FOLD else {}
         self.out_of_fold = {row.key for row in stored.rows if row.trained_on and row.key in folds}
@@ -103,17 +105,15 @@ class Cases:
 
 def _for_measuring(workspace: Workspace, chosen: MemeFilter) -> set[int]:
     with workspace.read() as db:
-        return set(db.scalars(select(Meme.key).where(for_measuring(), chosen.condition())))
+        return set(db.scalars(select(Meme.key).where(for_measuring(db), chosen.condition())))
 
 
 def _out_of_fold(workspace: Workspace, version: Version) -> dict[int, float]:
     """By meme key, without the memes whose caption or picture has changed since."""
-    if version.folder is None:
-        return {}
     since = (Revision.replaced_at > version.created_at, Revision.revision < Meme.revision)
     with workspace.read() as db:
         changed = set(db.scalars(select(Meme.key).join(Revision).where(*since)))
-    scores = read_out_of_fold(versions.folder_of(workspace, version))
+    scores = training_record(workspace, version).out_of_fold()
     return {int(key): score for key, score in scores.items() if key.isdecimal() and int(key) not in changed}
 
 
@@ -129,11 +129,11 @@ class Study:
 
     @cached_property
     def wrong(self) -> np.ndarray:
-        return (self.cases.scores >= self.threshold) != self.cases.hateful
+        return is_flagged(self.cases.scores, self.threshold) != self.cases.hateful
 
     @cached_property
     def figures(self) -> dict[str, Any]:
-        return evaluation.figures(self.cases.evaluated.rows, self.threshold)
+        return reporting.figures(self.cases.evaluated.rows, self.threshold)
 
     @property
     def provenance(self) -> dict[str, Any]:
@@ -141,7 +141,7 @@ class Study:
         question = self.question
         chosen = [f"source {name}" for name in question.sources] + [f"split {name}" for name in question.splits]
         if self.cases.evaluated.chosen.from_key:
-            chosen.append(f"the newest {evaluation.MOST_ON_A_PAGE:,} labelled memes")
+            chosen.append(f"the newest {measuring.MOST_ON_A_PAGE:,} labelled memes")
         return {
             "version": self.version.name,
             "labels": question.labels,
@@ -153,7 +153,7 @@ class Study:
     def caveats(self) -> list[str]:
         cases, name, found = self.cases, self.version.name, []
         if cases.evaluated.chosen.from_key:
-            found.append(evaluation.NEWEST_ONLY)
+            found.append(measuring.NEWEST_ONLY)
         if cases.out_of_fold:
             found.append(f"{len(cases.out_of_fold):,} training memes are scored out of fold.")
         if cases.evaluated.unscored:
@@ -164,7 +164,7 @@ class Study:
             found.append(f"{name} was trained on {flattering:,} of these memes, which flatters it.")
         if repeats := sum(row.repeat for row in cases.evaluated.rows):
             found.append(f"Sharing a caption, picture or pair with a training meme: {repeats:,}.")
-        if not evaluation.knows_training_data(self.version):
+        if not reporting.knows_training_data(self.version):
             found.append(f"{name} was trained elsewhere, so it may have seen any of these memes.")
         return found
 
@@ -176,14 +176,14 @@ def open_study(workspace: Workspace, user: Person, question: Question, *, whole:
     """
     require(user, Permission.AUDIT)
     if user.blind:
-        raise Refusal("Blind mode is on, and errors show scores and labels. Turn it off in Preferences.")
+        raise UserError("Blind mode is on, and errors show scores and labels. Turn it off in Preferences.")
     memes.check_names(workspace, question.chosen)
     with workspace.read() as db:
         version = versions.named(db, question.version)
     asked = replace(question, version=version.name, threshold=None)
     if whole:
         cases = _read_cases(workspace, user, asked, whole=True)
-    elif evaluation.is_very_large(workspace):
+    elif measuring.is_very_large(workspace):
         cases = _lately(workspace, asked, lambda: _read_cases(workspace, user, asked))
     else:
         cases = _cases(workspace, user, asked, (last_key(workspace), *_changes(workspace, version)))
@@ -201,8 +201,8 @@ def _changes(workspace: Workspace, version: Version) -> list[int | None]:
 
 
 def _read_cases(workspace: Workspace, user: Person, question: Question, *, whole: bool = False) -> Cases:
-    chosen = question.chosen if whole else evaluation.for_a_page(workspace, question.chosen, labels=question.labels)
-    stored = evaluation.evaluated(workspace, user, question.version, chosen, labels=question.labels)
+    chosen = question.chosen if whole else measuring.for_a_page(workspace, question.chosen, labels=question.labels)
+    stored = measuring.evaluated(workspace, user, question.version, chosen, labels=question.labels)
     return Cases(workspace, stored, question.training)
 
 

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 from sqlalchemy import delete, exists, func, insert, literal, select
 
-from db import log
-from db.memes import visible
-from db.tables.memes import Meme
-from db.tables.tags import Tag
-from workflows.errors import Refusal
-from workflows.permissions import Permission, Person, require
-from workflows.workspace import Workspace
+from memeaudit.db import log
+from memeaudit.db.memes import visible
+from memeaudit.db.tables.memes import Meme
+from memeaudit.db.tables.tags import Tag
+from memeaudit.workflows.errors import UserError
+from memeaudit.workflows.permissions import Permission, Person, require
+from memeaudit.workflows.workspace import Workspace
 
 LONGEST_NAME = 60
 _MEMES_AT_ONCE = 500
@@ -20,7 +20,7 @@ def tidy(name: str) -> str:
     """Case and spacing do not make another tag."""
     tidied = " ".join(name.lower().split())
     if not 0 < len(tidied) <= LONGEST_NAME:
-        raise Refusal(f"A tag needs a name of at most {LONGEST_NAME} characters.")
+        raise UserError(f"A tag needs a name of at most {LONGEST_NAME} characters.")
     return tidied
 
 
@@ -41,15 +41,15 @@ def add(workspace: Workspace, user: Person, meme_keys: Sequence[int], name: str)
     return added
 
 
-def remove(workspace: Workspace, user: Person, name: str, *, meme_key: int | None = None) -> int:
-    """Take a tag off one meme, or off all. Returns how many had it."""
+def remove(workspace: Workspace, user: Person, name: str, *, meme_key: int | None = None) -> list[int]:
+    """Take a tag off one meme, or off all. Returns the keys of those that had it."""
     require(user, Permission.AUDIT)
     removal = delete(Tag).where(Tag.name == tidy(name)).returning(Tag.meme_key)
     with workspace.write() as db:
         keys = db.scalars(removal if meme_key is None else removal.where(Tag.meme_key == meme_key)).all()
         for key in keys:
             log.record(db, user.key, "tag.removed", meme_key=key)
-    return len(keys)
+    return list(keys)
 
 
 def of(workspace: Workspace, user: Person, meme_key: int) -> list[str]:

@@ -6,17 +6,21 @@ from typing import Any
 
 from PIL import Image
 
-from formats import limits
-from formats.ocr import read_caption
-from formats.pictures import open_picture, preview
-from formats.rendering import hide_box, replace_caption, unprintable
-from model.inputs import Box, MemeInput
-from model.manifest import read_manifest
-from workflows import explaining, memes, scoring, versions
-from workflows.background import jobs
-from workflows.errors import NotFound, Refusal
-from workflows.permissions import Permission, Person, require
-from workflows.workspace import Workspace
+from memeaudit.formats import limits
+from memeaudit.formats.ocr import read_caption
+from memeaudit.formats.pictures import open_picture, preview
+from memeaudit.formats.rendering import hide_box, replace_caption, unprintable
+from memeaudit.model.api.contract import Ability
+from memeaudit.model.api.inputs import Box, MemeInput
+from memeaudit.model.external.prompts import is_answered
+from memeaudit.workflows import memes
+from memeaudit.workflows.background import jobs
+from memeaudit.workflows.errors import NotFound, UserError
+from memeaudit.workflows.models import server_gate, versions
+from memeaudit.workflows.models.loading import model_of
+from memeaudit.workflows.permissions import Permission, Person, require
+from memeaudit.workflows.pipeline import explaining, runner
+from memeaudit.workflows.workspace import Workspace
 
 # Well above what the encoders see, and small enough to draw on in a few milliseconds.
 _SHORT_SIDE = 450
@@ -47,7 +51,7 @@ class Edit:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class EditResult:
     """`picture` is None if it is the meme's own. `left_out` holds what the font could not print."""
 
     proba: float
@@ -57,38 +61,33 @@ class Outcome:
     picture: bytes | None
 
 
-def reads_pictures(workspace: Workspace, version: versions.Version) -> bool:
-    """False for a version on a detector's region features, which cannot be made for an edited picture."""
-    return not read_manifest(versions.folder_of(workspace, version)).needs_regions
-
-
 def request_score(
     workspace: Workspace, user: Person, meme_key: int, edit: Edit, *, version_name: str | None = None
 ) -> int:
     """Have the worker score an edit ahead of all else. Returns the job's key."""
     require(user, Permission.AUDIT)
     with workspace.read() as db:
-        version = versions.named(db, version_name)
+        version = versions.require_ability(versions.named(db, version_name), Ability.NEW_INPUTS)
         meme = memes.get(db, user, meme_key)
         if edit.lender_key is not None and memes.get(db, user, edit.lender_key).picture_sha256 is None:
-            raise Refusal("The other meme has no picture.")
-    if not reads_pictures(workspace, version) and (edit.swaps_picture or edit.hidden):
-        raise Refusal(f"Version {version.name} reads region features, not pictures, so only the caption can change.")
+            raise UserError("The other meme has no picture.")
+    if not version.can(Ability.PIXELS) and (edit.swaps_picture or edit.hidden):
+        raise UserError(f"Version {version.name} reads region features, not pictures, so only the caption can change.")
     if len(edit.caption or "") > limits.CAPTION_CHARACTERS:
-        raise Refusal(f"A caption can have at most {limits.CAPTION_CHARACTERS:,} characters.")
+        raise UserError(f"A caption can have at most {limits.CAPTION_CHARACTERS:,} characters.")
     if edit.hidden and not (meme.picture_sha256 or edit.swaps_picture):
-        raise Refusal("This meme has no picture in which to hide a region.")
+        raise UserError("This meme has no picture in which to hide a region.")
     if edit.hidden and not (0 <= edit.hidden[0] < edit.hidden[2] <= 1 and 0 <= edit.hidden[1] < edit.hidden[3] <= 1):
-        raise Refusal("The region to hide needs a width and a height, inside the picture.")
+        raise UserError("The region to hide needs a width and a height, inside the picture.")
     upload = None if edit.upload is None else base64.b64encode(preview(edit.upload, longest=_UPLOAD_SIDE)[0]).decode()
     asked: dict[str, Any] = {"meme_key": meme_key, "version_name": version.name}
     return jobs.submit(workspace, user, score_job, title="Scoring", change=asdict(edit) | {"upload": upload}, **asked)
 
 
-def outcome(workspace: Workspace, user: Person, score_job_key: int) -> Outcome:
+def outcome(workspace: Workspace, user: Person, score_job_key: int) -> EditResult:
     result = _finished(workspace, user, score_job_key).result or {}
     file = jobs.folder_of(workspace, score_job_key) / _PICTURE_FILE
-    return Outcome(**result, picture=file.read_bytes() if file.exists() else None)
+    return EditResult(**result, picture=file.read_bytes() if file.exists() else None)
 
 
 def request_explanation(workspace: Workspace, user: Person, score_job_key: int) -> int:
@@ -110,7 +109,9 @@ def _finished(workspace: Workspace, user: Person, key: int) -> jobs.Job:
 
 def score_job(context: jobs.JobContext, meme_key: int, version_name: str, change: dict[str, Any]) -> dict[str, Any]:
     edited, left_out = _apply(context.workspace, meme_key, version_name, change)
-    [score] = scoring.scorer_for(context.workspace, versions.find(context.workspace, version_name)).score([edited])
+    [score] = model_of(context.workspace, versions.find(context.workspace, version_name)).predict([edited])
+    if not is_answered(score.unread):
+        raise UserError("The model gave no verdict on this edit.")
     if edited.load_picture and not edited.picture_key:
         edited.load_picture().save(context.folder / _PICTURE_FILE, quality=90)
     return {"proba": score.proba, "members": score.members, "caption": edited.caption, "left_out": left_out}
@@ -128,20 +129,23 @@ def explanation_job(
 def _apply(workspace: Workspace, meme_key: int, version_name: str, change: dict[str, Any]) -> tuple[MemeInput, str]:
     """The edited input, and what could not be printed. A picture that was drawn on has no `picture_key`."""
     edit = replace(Edit(**change), upload=change["upload"] and base64.b64decode(change["upload"]))
-    original = explaining.input_with_boxes(workspace, meme_key)[1]
+    with workspace.read() as db:
+        server_gate.require_usable(db, versions.named(db, version_name), edit.lender_key)
+    original = runner.input_with_boxes(workspace, meme_key)[1]
     edited = replace(original, caption=original.caption if edit.caption is None else edit.caption, transient=True)
+    edited = replace(edited, scenes=(), unread=())  # They were read from the file before the edit.
     # Printing a caption that was not in the picture before would be a second change, which nobody asked for.
     was_printed = bool(original.text_boxes) or not original.caption.strip()
     reprints = edit.reprint and was_printed and (edit.caption is not None or edit.swaps_picture)
     draws = reprints or edit.hidden or edit.swaps_picture
-    if not draws or not reads_pictures(workspace, versions.find(workspace, version_name)):
+    if not draws or not versions.find(workspace, version_name).can(Ability.PIXELS):
         return edited, ""
 
     if edit.upload is not None:
         picture = open_picture(edit.upload)
         boxes = tuple(read_caption(picture).boxes) if reprints else ()
     else:
-        ground = explaining.input_with_boxes(workspace, edit.lender_key)[1] if edit.lender_key else original
+        ground = runner.input_with_boxes(workspace, edit.lender_key)[1] if edit.lender_key else original
         if ground.load_picture is None:
             return edited, ""
         picture, boxes = ground.load_picture(), ground.text_boxes

@@ -1,1 +1,1 @@
-"""The worker, and the jobs that pages hand to it."""
+"""Work that is handed to another process."""

@@ -1,33 +1,36 @@
-"""Work that a page hands to the worker. The database is the record: a job that was cut short is run again."""
+"""Work that a page hands to the worker: what was asked, how far it is, and what came of it.
+
+The worker's job engine decides when and where a job runs, and runs one that was cut short again.
+"""
 
 import logging
 import pkgutil
 import shutil
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-from sqlalchemy import exists, select
+from sqlalchemy import select
 
-from db.tables.activity import Job, JobState, LogEntry
-from db.tables.base import now
-from db.tables.people import User
-from workflows.background import tasks
-from workflows.errors import NotFound, Outage, message_for
-from workflows.permissions import Permission, Person, require
-from workflows.workspace import Workspace
+from memeaudit.db.memes import visible
+from memeaudit.db.tables.activity import Job, JobState, LogEntry
+from memeaudit.db.tables.base import now
+from memeaudit.db.tables.memes import Meme
+from memeaudit.db.tables.people import User
+from memeaudit.workflows.errors import NotFound, TransientError, message_for
+from memeaudit.workflows.permissions import Permission, Person, require
+from memeaudit.workflows.workspace import Workspace
 
 __all__ = ["Job", "JobState"]
 
 UNFINISHED = (JobState.QUEUED, JobState.RUNNING)
-MOST_ATTEMPTS = 5
 KEPT_FOR = timedelta(days=1)
 _REPORT_EVERY_SECONDS = 0.3
+# A meme that turns out to be a repost takes on its group's quarantine.
+_HIDING = ("meme.erased", "meme.quarantined", "meme.withdrawn", "batch.withdrawn", "repost.found")
 
 Handler = Callable[..., dict[str, Any]]
 logger = logging.getLogger(__name__)
@@ -73,16 +76,12 @@ def submit(
 ) -> int:
     """Have `handler(context, **arguments)` run, and return the job's key. Arguments and result are JSON.
 
-    Short work on the encoders runs in the worker, ahead of its bulk work; anything long takes `own_process`.
+    Short work on the encoders runs in the worker, between slices of bulk work; anything long takes `own_process`.
     A result's `file`, a name inside the job's folder, can be downloaded by the person who submitted it.
     """
     with workspace.write() as db:
         job = Job(handler=_name(handler), title=title, arguments=arguments, own_process=own_process, user_key=user.key)
         db.add(job)
-    try:
-        tasks.enqueue(workspace, job.key)
-    except Exception:
-        logger.exception("Job %s is stored but not queued. A worker will find it within seconds", job.key)
     return job.key
 
 
@@ -114,61 +113,46 @@ def result_file(workspace: Workspace, user: Person, key: int) -> Path:
     if job.user_key != user.key or not job.result or "file" not in job.result:
         raise NotFound("There is no such file of yours.")
     require(user, Permission.EXPORT)
+    since = select(LogEntry.key).outerjoin(Meme).where(LogEntry.action.in_(_HIDING), LogEntry.at >= job.created_at)
     with workspace.read() as db:
-        if db.scalar(select(exists().where(LogEntry.action == "meme.erased", LogEntry.at >= job.created_at))):
-            raise NotFound("A meme was erased after this file was begun. Make it again.")
+        if db.scalar(since.where(LogEntry.meme_key.is_(None) | ~visible()).limit(1)):
+            raise NotFound("A meme was erased, quarantined or withdrawn after this file was begun. Make it again.")
     return folder_of(workspace, key) / str(job.result["file"])
 
 
-def _lock(workspace: Workspace, key: int) -> FileLock:
-    """Held while a job runs. The system frees it when the process dies."""
-    folder_of(workspace, key).mkdir(parents=True, exist_ok=True)
-    return FileLock(folder_of(workspace, key) / ".lock", timeout=0)
-
-
-def waiting(workspace: Workspace) -> list[Job]:
-    """The unfinished jobs that no process is running."""
+def waiting(workspace: Workspace, *, after: int = 0) -> list[Job]:
+    """The unfinished jobs, oldest first. Those up to the key `after` count only until they have begun."""
+    wanted = (Job.state == JobState.QUEUED) | (Job.state == JobState.RUNNING) & (Job.key > after)
     with workspace.read() as db:
-        unfinished = db.scalars(select(Job).where(Job.state.in_(UNFINISHED)).order_by(Job.key)).all()
-    free = []
-    for job in unfinished:
-        with suppress(Timeout), _lock(workspace, job.key):
-            free.append(job)
-    return free
+        return list(db.scalars(select(Job).where(wanted).order_by(Job.key)))
 
 
 def run(workspace: Workspace, key: int) -> None:
-    """Run a job here and now, unless it has finished or is running elsewhere."""
-    with suppress(Timeout), _lock(workspace, key).acquire(timeout=0.2):
-        with workspace.write() as db:
-            job = db.get(Job, key)
-            if job is None or job.state not in UNFINISHED:
-                return
-            job.state, job.attempts = JobState.RUNNING, job.attempts + 1
-            context = JobContext(workspace, Person.of(db.get_one(User, job.user_key)), key, folder_of(workspace, key))
-        try:
-            result, error = _outcome(job, context)
-        except Outage:
-            return  # It stays unfinished, so a worker starts it again.
-        with workspace.write() as db:
-            if (job := db.get(Job, key)) and (job.state == JobState.RUNNING or result is not None):
-                job.state, job.result, job.error = JobState.FAILED if error else JobState.DONE, result, error
-
-
-def _outcome(job: Job, context: JobContext) -> tuple[dict[str, Any] | None, str | None]:
-    if job.attempts > MOST_ATTEMPTS:
-        return None, f"It was stopped {MOST_ATTEMPTS} times, perhaps for lack of memory."
+    """Make one attempt here and now, unless the job has finished. After a TransientError it is still unfinished."""
+    with workspace.write() as db:
+        job = db.get(Job, key)
+        if job is None or job.state not in UNFINISHED:
+            return
+        job.state, job.attempts = JobState.RUNNING, job.attempts + 1
+        context = JobContext(workspace, Person.of(db.get_one(User, job.user_key)), key, folder_of(workspace, key))
     try:
-        return pkgutil.resolve_name(job.handler)(context, **job.arguments), None
+        context.folder.mkdir(parents=True, exist_ok=True)
+        finish(workspace, key, result=pkgutil.resolve_name(job.handler)(context, **job.arguments))
     except Cancelled:
-        return None, None
+        pass
+    except TransientError:
+        raise
     except Exception as error:
-        if isinstance(error, Outage) and job.attempts < MOST_ATTEMPTS:
-            raise
-        if message := message_for(error) or (isinstance(error, OSError) and str(error)):
-            return None, message
-        logger.exception("Job %s failed", job.key)
-        return None, "Something unexpected went wrong. The server's log has the details."
+        if not (message := message_for(error) or (isinstance(error, OSError) and str(error))):
+            logger.exception("Job %s failed", key)
+        finish(workspace, key, error=message or "Something unexpected went wrong. The server's log has the details.")
+
+
+def finish(workspace: Workspace, key: int, *, result: dict[str, Any] | None = None, error: str | None = None) -> None:
+    """A result counts even after a cancelling that came too late."""
+    with workspace.write() as db:
+        if (job := db.get(Job, key)) and (job.state in UNFINISHED or result is not None):
+            job.state, job.result, job.error = JobState.FAILED if error else JobState.DONE, result, error
 
 
 def forget_finished(workspace: Workspace, *, older_than: timedelta = KEPT_FOR) -> None:

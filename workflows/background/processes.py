@@ -1,31 +1,60 @@
-"""Starting the worker and keeping it alive."""
+"""The worker's process, and short-lived ones for heavy work. Each ends when the process that started it does."""
 
-import subprocess
-import sys
+import logging
+import multiprocessing
+import os
+import pkgutil
+import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
+from multiprocessing.process import BaseProcess
 from pathlib import Path
+from typing import TypeVar
 
-from workflows.workspace import Workspace
+from memeaudit.workflows.background import logs
+from memeaudit.workflows.workspace import Workspace
 
 NO_WORKER_VARIABLE = "MEMEAUDIT_NO_WORKER"
 
-Child = subprocess.Popen[bytes]
-
-SOURCE = Path(__file__).resolve().parents[2]
-_ENTRY = (
-    "import sys; sys.path.insert(0, sys.argv[1]); from workflows.background.worker import main; main(*sys.argv[2:])"
-)
+Result = TypeVar("Result")
+_spawn = multiprocessing.get_context("spawn")
+os.environ.setdefault("PYTHONSAFEPATH", "1")  # Keeps the user's current folder off a child's import path.
 
 
-def start_worker(workspace: Workspace, *, job_key: int | None = None) -> Child:
-    """Start the worker, or a process for one job. It ends when this process does."""
-    arguments = [str(SOURCE), str(workspace.root), *([str(job_key)] if job_key else [])]
-    # -P keeps the user's current folder off the import path; a process group of its own keeps Ctrl+C away.
-    # Not a session: Linux shares the processor equally among those, whatever their niceness.
-    command = [sys.executable, "-P", "-c", _ENTRY, *arguments]
-    return subprocess.Popen(command, stdin=subprocess.PIPE, process_group=0)
+def _exit_with(parent: BaseProcess) -> None:
+    parent.join()
+    os._exit(0)
+
+
+def _prepare_child() -> None:
+    logs.configure()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C is the parent's to handle.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # Otherwise torch's idle threads spin.
+    threading.Thread(target=_exit_with, args=(multiprocessing.parent_process(),), daemon=True).start()
+    if hasattr(os, "nice"):
+        os.setpriority(os.PRIO_PROCESS, 0, max(os.nice(0), 5))  # People at the review desk come first.
+
+
+def _on_workspace(function: Callable[..., Result], root: Path, *arguments: object) -> Result:
+    return function(Workspace(root), *arguments)
+
+
+def call(function: Callable[..., Result], workspace: Workspace, *arguments: object) -> Result:
+    """`function(workspace, *arguments)` in a new process, which takes its memory with it when it ends."""
+    with ProcessPoolExecutor(1, _spawn, _prepare_child) as pool:
+        return pool.submit(_on_workspace, function, workspace.root, *arguments).result()
+
+
+def _be_the_worker(root: Path) -> None:
+    _prepare_child()
+    try:
+        # Looked up by name, so that the web process never imports the worker.
+        pkgutil.resolve_name("memeaudit.workflows.worker.resident:Worker")(Workspace(root)).serve()
+    except Exception:
+        logging.exception("The worker failed")
+    os._exit(1)  # Its other threads must not keep it alive.
 
 
 @contextmanager
@@ -35,9 +64,12 @@ def supervised_worker(workspace: Workspace) -> Iterator[None]:
 
     def supervise() -> None:
         while not stopping.is_set():
-            with start_worker(workspace) as child:
-                while not stopping.wait(1) and child.poll() is None:
-                    pass
+            child = _spawn.Process(target=_be_the_worker, args=(workspace.root,))
+            child.start()
+            while not stopping.wait(1) and child.is_alive():
+                pass
+            child.kill()
+            child.join()
 
     supervisor = threading.Thread(target=supervise, daemon=True)
     supervisor.start()

@@ -6,13 +6,14 @@ from typing import Any
 
 from sqlalchemy import select
 
-from db.tables.people import User
-from workflows.background import jobs
-from workflows.errors import Refusal
-from workflows.export.kinds import checked_kind, export
-from workflows.export.scope import Selection
-from workflows.permissions import Permission, Person
-from workflows.workspace import Workspace
+from memeaudit.db.tables.people import User
+from memeaudit.workflows.background import jobs
+from memeaudit.workflows.datasets.meanings import known_meanings
+from memeaudit.workflows.errors import UserError
+from memeaudit.workflows.export.kinds import checked_kind, export
+from memeaudit.workflows.export.scope import ExportOptions
+from memeaudit.workflows.permissions import Permission, Person
+from memeaudit.workflows.workspace import Workspace
 
 _DAYS = ("since", "until")
 
@@ -24,11 +25,16 @@ def people_to_choose(workspace: Workspace, user: Person) -> list[str]:
         return list(db.scalars(select(User.name).order_by(User.name)))
 
 
-def start_export(workspace: Workspace, user: Person, what: str, suffix: str, selection: Selection) -> int:
+def meanings_to_choose(workspace: Workspace) -> list[str]:
+    with workspace.read() as db:
+        return known_meanings(db)
+
+
+def start_export(workspace: Workspace, user: Person, what: str, suffix: str, selection: ExportOptions) -> int:
     """Returns the job's key."""
     kind = checked_kind(user, what, selection)
     if not suffix or suffix not in kind.writers:
-        raise Refusal(f"{kind.title} cannot be downloaded in this format.")
+        raise UserError(f"{kind.title} cannot be downloaded in this format.")
     chosen = asdict(selection)
     chosen |= {day: chosen[day] and chosen[day].isoformat() for day in _DAYS}
     return jobs.submit(
@@ -39,7 +45,7 @@ def start_export(workspace: Workspace, user: Person, what: str, suffix: str, sel
 def run_export(job: jobs.JobContext, what: str, suffix: str, chosen: dict[str, Any]) -> dict[str, Any]:
     for day in _DAYS:
         chosen[day] = chosen[day] and date.fromisoformat(chosen[day])
-    selection = Selection(**chosen)
+    selection = ExportOptions(**chosen)
     path = job.folder / f"{what}{suffix}"
     exported = export(job.workspace, job.user, what, path, selection, on_progress=job.progress)
     return asdict(exported) | {"file": path.name, "bytes": path.stat().st_size}

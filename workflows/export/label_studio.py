@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 
-from db.tables.versions import Prediction
-from formats.pictures import data_uri, in_common_format
-from formats.tables.rows import Cells
-from formats.tables.writing import Columns
-from workflows.export.memes import described_memes
-from workflows.export.scope import Scope
+from memeaudit.db.tables.versions import Prediction
+from memeaudit.formats.pictures import data_uri, in_common_format
+from memeaudit.formats.tables.rows import Cells
+from memeaudit.formats.tables.writing import Columns
+from memeaudit.model.api.contract import is_flagged
+from memeaudit.workflows.export.memes import described_memes
+from memeaudit.workflows.export.scope import ExportScope
 
 _CHOICES = ("Not hateful", "Hateful")
 LABELLING_SETUP = f"""<View>
@@ -20,11 +21,11 @@ LABELLING_SETUP = f"""<View>
 </View>"""
 
 
-def task_table(scope: Scope) -> tuple[Columns, Iterator[Cells]]:
+def task_table(scope: ExportScope) -> tuple[Columns, Iterator[Cells]]:
     return {"data": object, "predictions": object}, _tasks(scope)
 
 
-def _tasks(scope: Scope) -> Iterator[Cells]:
+def _tasks(scope: ExportScope) -> Iterator[Cells]:
     version = scope.version
     for meme, picture, row in described_memes(scope):
         image = ""
@@ -38,7 +39,7 @@ def _tasks(scope: Scope) -> Iterator[Cells]:
         about = {"meme_key": meme.key, "revision": meme.revision, "version_key": version.key}
         predictions = []
         if prediction := scope.db.get(Prediction, about):
-            hateful = prediction.proba >= version.threshold
+            hateful = is_flagged(prediction.proba, version.threshold)
             choice = {
                 "from_name": "label",
                 "to_name": "image",

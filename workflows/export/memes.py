@@ -1,17 +1,19 @@
 """Memes and their labels as rows, in the form that import reads back."""
 
 from collections.abc import Iterator
+from typing import Any
 
-from sqlalchemy import ColumnElement, select, true
+from sqlalchemy import ColumnElement, Row, select, true
 
-from db.memes import splits_of
-from db.tables.memes import Meme, Picture, Source
-from formats.datasets.columns import SPLIT_SEPARATOR
-from formats.datasets.records import OTHER_COLUMN_PREFIX
-from formats.pictures import EXTENSIONS
-from formats.tables.rows import Cells
-from formats.tables.writing import Columns
-from workflows.export.scope import Scope
+from memeaudit.db.memes import splits_of
+from memeaudit.db.tables.memes import LabelOrigin, Meme, Picture, Source
+from memeaudit.formats.datasets.columns import SPLIT_SEPARATOR
+from memeaudit.formats.datasets.records import OTHER_COLUMN_PREFIX
+from memeaudit.formats.pictures import EXTENSIONS
+from memeaudit.formats.tables.rows import Cells
+from memeaudit.formats.tables.writing import Columns
+from memeaudit.workflows.datasets.meanings import meanings_of
+from memeaudit.workflows.export.scope import ExportScope
 
 MEME_COLUMNS: Columns = {
     "source": str,
@@ -26,19 +28,20 @@ MEME_COLUMNS: Columns = {
     "reports": int,
     "measure_only": bool,
     "picture_sha256": str,
+    "label_meaning": str,
 }
 LABEL_COLUMNS: Columns = {
-    name: MEME_COLUMNS[name] for name in ("source", "id", "label", "label_origin", "picture_sha256")
+    name: MEME_COLUMNS[name] for name in ("source", "id", "label", "label_origin", "picture_sha256", "label_meaning")
 }
 
 _LARGEST_INTEGER = 2**63 - 1
 
 
 def described_memes(
-    scope: Scope, among: ColumnElement[bool] | None = None
+    scope: ExportScope, among: ColumnElement[bool] | None = None
 ) -> Iterator[tuple[Meme, Picture | None, Cells]]:
     query = (
-        select(Meme, Picture, scope.view.label, scope.view.origin, Source.measure_only)
+        select(Meme, Picture, scope.view.label, scope.view.origin, Source)
         .join(Source, Source.name == Meme.source)
         .outerjoin(Picture, Picture.sha256 == Meme.picture_sha256)
         .where(scope.memes, true() if among is None else among)
@@ -46,7 +49,7 @@ def described_memes(
     )
     for chunk in scope.chunks(query):
         splits = splits_of(scope.db, [row[0].key for row in chunk])
-        for meme, picture, label, origin, measure_only in chunk:
+        for meme, picture, label, origin, source in chunk:
             row = {
                 "source": meme.source,
                 "id": meme.id,
@@ -58,21 +61,27 @@ def described_memes(
                 "post": meme.post or None,
                 "link": meme.link,
                 "reports": meme.reports,
-                "measure_only": measure_only,
+                "measure_only": source.measure_only,
                 "picture_sha256": meme.picture_sha256,
+                "label_meaning": None if label is None else label_meanings(meme, origin, source.label_meaning)[0],
             }
             yield meme, picture, row | {_column_for(name): value for name, value in meme.extras.items()}
 
 
-def meme_table(scope: Scope) -> tuple[Columns, Iterator[Cells]]:
+def label_meanings(meme: Meme | Row[*tuple[Any, ...]], origin: str | None, source_meaning: str) -> tuple[str, ...]:
+    decided = origin != LabelOrigin.IMPORTED
+    return meanings_of(source_meaning, decided=decided, has_imported_label=meme.imported_label is not None)
+
+
+def meme_table(scope: ExportScope) -> tuple[Columns, Iterator[Cells]]:
     return {**MEME_COLUMNS, **_other_columns(scope)}, (row for *_, row in described_memes(scope))
 
 
-def label_table(scope: Scope) -> tuple[Columns, Iterator[Cells]]:
+def label_table(scope: ExportScope) -> tuple[Columns, Iterator[Cells]]:
     return LABEL_COLUMNS, (row for *_, row in described_memes(scope, scope.view.label.is_not(None)))
 
 
-def _other_columns(scope: Scope) -> Columns:
+def _other_columns(scope: ExportScope) -> Columns:
     columns: dict[str, type] = {}
     for chunk in scope.chunks(select(Meme.extras).where(scope.memes), "Listing the columns"):
         for (extras,) in chunk:

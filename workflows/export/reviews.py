@@ -2,19 +2,19 @@
 
 from collections.abc import Iterator
 
-from sqlalchemy import and_, select, true
+from sqlalchemy import and_, or_, select, true
 
-from db import decisions
-from db.memes import visible
-from db.tables.activity import LogEntry
-from db.tables.memes import Meme, Removal
-from db.tables.pairs import Pair, PairStatus
-from db.tables.review import Decision
-from db.tables.tags import Tag
-from db.tables.versions import Version
-from formats.tables.rows import Cells
-from formats.tables.writing import Columns
-from workflows.export.scope import Scope, timestamp
+from memeaudit.db import decisions
+from memeaudit.db.memes import visible
+from memeaudit.db.tables.activity import LogEntry
+from memeaudit.db.tables.memes import Meme, Removal
+from memeaudit.db.tables.pairs import Pair, PairStatus
+from memeaudit.db.tables.review import Decision
+from memeaudit.db.tables.tags import Tag
+from memeaudit.db.tables.versions import Version
+from memeaudit.formats.tables.rows import Cells
+from memeaudit.formats.tables.writing import Columns
+from memeaudit.workflows.export.scope import ExportScope, timestamp
 
 _DECISION_FIELDS: Columns = {
     "note": str,
@@ -36,19 +36,20 @@ PAIR_COLUMNS: Columns = dict.fromkeys(
 )
 
 
-def decision_table(scope: Scope) -> tuple[Columns, Iterator[Cells]]:
+def decision_table(scope: ExportScope) -> tuple[Columns, Iterator[Cells]]:
     columns = {"source": str, "id": str, "verdict": str, "label": int, "person": str, "time": str, **_DECISION_FIELDS}
     columns |= {"served": str, "version": str, "policy": int, "decision": int, "withdrawn": bool}
+    columns |= {"erased": bool, "outdated": bool}
     if scope.selection.with_undone:
         columns |= {"live": bool, "supersedes": int}
     query = (
-        select(Decision, Meme.source, Meme.id, Meme.removed, Version.name, decisions.live())
+        select(Decision, Meme.source, Meme.id, Meme.removed, Version.name, decisions.standing())
         .join(Meme, Meme.key == Decision.meme_key)
         .outerjoin(Version, Version.key == Decision.version_key)
-        # Withdrawing a meme loses no decision.
-        .where(~Meme.quarantined, Meme.removed.is_distinct_from(Removal.ERASED), scope.sources_and_splits)
+        # Withdrawing or erasing a meme loses no decision. Erasing has emptied the notes, which may quote it.
+        .where(or_(~Meme.quarantined, Meme.removed == Removal.ERASED), scope.sources_and_splits)
         .where(scope.within(Decision.created_at), scope.by(Decision.user_key))
-        .where(true() if scope.selection.with_undone else decisions.live())
+        .where(true() if scope.selection.with_undone else decisions.standing())
         .order_by(Decision.key)
     )
     return columns, (
@@ -57,21 +58,24 @@ def decision_table(scope: Scope) -> tuple[Columns, Iterator[Cells]]:
             "source": source,
             "id": meme_id,
             "verdict": decision.verdict.value,
-            "label": decision.verdict.label,
+            # Joined to the memes by id, it would label content that the person never saw.
+            "label": None if decision.earlier_content else decision.verdict.label,
             "person": scope.person(decision.user_key),
             "time": timestamp(decision.created_at),
             "served": decision.served.value,
             "version": version,
             "policy": decision.policy_key,
             "decision": decision.key,
-            "withdrawn": removed is not None,
+            "withdrawn": removed == Removal.WITHDRAWN,
+            "erased": removed == Removal.ERASED,
+            "outdated": decision.earlier_content is not None,
             "live": bool(live),
         }
         for decision, source, meme_id, removed, version, live in scope.rows(query)
     )
 
 
-def correction_table(scope: Scope) -> tuple[Columns, Iterator[Cells]]:
+def correction_table(scope: ExportScope) -> tuple[Columns, Iterator[Cells]]:
     columns = {"source": str, "id": str, "old_label": int, "new_label": int, "overrules": str, "time": str}
     columns |= {
         "version": str,
@@ -84,7 +88,7 @@ def correction_table(scope: Scope) -> tuple[Columns, Iterator[Cells]]:
     return columns, _corrections(scope)
 
 
-def _corrections(scope: Scope) -> Iterator[Cells]:
+def _corrections(scope: ExportScope) -> Iterator[Cells]:
     query = (
         select(Meme, Decision, Version)
         .join(Decision, Decision.key == Meme.label_decision_key)
@@ -116,13 +120,16 @@ def _corrections(scope: Scope) -> Iterator[Cells]:
             }
 
 
-def pair_table(scope: Scope) -> tuple[Columns, Iterator[Cells]]:
+def pair_table(scope: ExportScope) -> tuple[Columns, Iterator[Cells]]:
     return PAIR_COLUMNS, pair_rows(scope)
 
 
-def pair_rows(scope: Scope, *, for_training: bool = False) -> Iterator[Cells]:
-    """Pairs in the direction of their labels. For training: the confirmed ones among the exported memes."""
-    from_snapshot = scope.selection.snapshot is not None
+def pair_rows(scope: ExportScope, *, exported: dict[int, tuple[str, str]] | None = None) -> Iterator[Cells]:
+    """Pairs in the direction of their labels.
+
+    For a training set: the confirmed ones among the `exported` memes, under the id and source that it gives each.
+    """
+    for_training, from_snapshot = exported is not None, scope.selection.snapshot is not None
     if for_training or from_snapshot:
         pairs = scope.view.confirmed_pairs().subquery()
     else:
@@ -139,7 +146,10 @@ def pair_rows(scope: Scope, *, for_training: bool = False) -> Iterator[Cells]:
     )
     undirected = 0
     for row in scope.rows(query):
-        by_label = {label: (meme_id, source) for label, meme_id, source in (row[-6:-3], row[-3:])}
+        sides = ((row.first_key, *row[-6:-3]), (row.second_key, *row[-3:]))
+        if exported is not None and not all(key in exported for key, *_ in sides):
+            continue
+        by_label = {label: exported[key] if exported else name for key, label, *name in sides}
         status = getattr(row, "status", PairStatus.CONFIRMED)
         # Whoever confirmed a pair said that its memes differ, so one label is enough to direct it.
         if len(by_label) < 2 or (None in by_label and (for_training or status is not PairStatus.CONFIRMED)):
@@ -154,7 +164,7 @@ def pair_rows(scope: Scope, *, for_training: bool = False) -> Iterator[Cells]:
         scope.notices.append(f"Pairs left out, as their memes do not have opposite labels: {undirected:,}.")
 
 
-def tag_table(scope: Scope) -> tuple[Columns, Iterator[Cells]]:
+def tag_table(scope: ExportScope) -> tuple[Columns, Iterator[Cells]]:
     query = (
         select(Meme.source, Meme.id, Tag)
         .join(Tag, Tag.meme_key == Meme.key)
@@ -173,7 +183,7 @@ def tag_table(scope: Scope) -> tuple[Columns, Iterator[Cells]]:
     )
 
 
-def log_table(scope: Scope) -> tuple[Columns, Iterator[Cells]]:
+def log_table(scope: ExportScope) -> tuple[Columns, Iterator[Cells]]:
     # An entry about a quarantined or erased meme stays, but does not name it.
     query = (
         select(LogEntry, Meme.source, Meme.id)
@@ -184,20 +194,7 @@ def log_table(scope: Scope) -> tuple[Columns, Iterator[Cells]]:
     )
     columns = {"entry": int, "time": str, "person": str, "action": str, "source": str, "id": str, "detail": object}
     return columns, (
-        dict(
-            zip(
-                columns,
-                (
-                    entry.key,
-                    timestamp(entry.at),
-                    scope.person(entry.user_key),
-                    entry.action,
-                    source,
-                    meme_id,
-                    entry.detail,
-                ),
-                strict=True,
-            )
-        )
+        {"entry": entry.key, "time": timestamp(entry.at), "person": scope.person(entry.user_key)}
+        | {"action": entry.action, "source": source, "id": meme_id, "detail": entry.detail}
         for entry, source, meme_id in scope.rows(query)
     )

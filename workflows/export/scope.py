@@ -12,25 +12,25 @@ from typing import Any
 from sqlalchemy import ColumnElement, Row, Select, and_, exists, func, select, true
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
-from db import decisions, settings
-from db.memes import MemeFilter, visible
-from db.snapshots import LabelView
-from db.tables.memes import Meme
-from db.tables.people import User
-from db.tables.review import Decision
-from db.tables.versions import Version
-from workflows import versions
-from workflows.errors import NotFound
-from workflows.export.snapshots import CURRENT, label_view
-from workflows.progress import OnProgress
-from workflows.workspace import Workspace
+from memeaudit.db import decisions, settings
+from memeaudit.db.memes import MemeFilter, visible
+from memeaudit.db.snapshots import LabelView
+from memeaudit.db.tables.memes import Meme
+from memeaudit.db.tables.people import User
+from memeaudit.db.tables.review import Decision
+from memeaudit.db.tables.versions import Version
+from memeaudit.workflows.datasets.snapshots import CURRENT, label_view
+from memeaudit.workflows.errors import NotFound
+from memeaudit.workflows.models import versions
+from memeaudit.workflows.progress import OnProgress
+from memeaudit.workflows.workspace import Workspace
 
 _ROWS_AT_ONCE = 500
 _PSEUDONYMS = "pseudonyms"
 
 
 @dataclass(frozen=True)
-class Selection:
+class ExportOptions:
     """An empty field lets everything through. Dates are days in UTC, and both ends count."""
 
     sources: Sequence[str] = ()
@@ -43,6 +43,7 @@ class Selection:
     version: str | None = None
     real_names: bool = False
     with_undone: bool = False
+    meanings: Sequence[str] = ()
 
     @property
     def filter(self) -> MemeFilter:
@@ -62,10 +63,10 @@ def timestamp(moment: datetime) -> str:
 
 
 @dataclass
-class Scope:
+class ExportScope:
     workspace: Workspace
     db: Session
-    selection: Selection
+    selection: ExportOptions
     secret: bytes
     on_progress: OnProgress
     notices: list[str] = field(default_factory=list)

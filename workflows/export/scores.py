@@ -5,40 +5,43 @@ from typing import Any
 
 from sqlalchemy import Select, exists, func, select
 
-from db.memes import current
-from db.tables.memes import Meme
-from db.tables.versions import Explanation, Prediction
-from formats.tables.rows import Cells
-from formats.tables.writing import Columns
-from workflows.errors import Refusal
-from workflows.export.scope import Scope
+from memeaudit.db.memes import current
+from memeaudit.db.tables.memes import Meme
+from memeaudit.db.tables.versions import Explanation, Prediction
+from memeaudit.formats.tables.rows import Cells
+from memeaudit.formats.tables.writing import Columns
+from memeaudit.model.api.contract import is_flagged
+from memeaudit.workflows.errors import UserError
+from memeaudit.workflows.export.scope import ExportScope
+from memeaudit.workflows.rules import coverage
 
 
-def prediction_table(scope: Scope) -> tuple[Columns, Iterator[Cells]]:
+def prediction_table(scope: ExportScope) -> tuple[Columns, Iterator[Cells]]:
     if unscored := _unscored(scope):
         scope.notices.append(f"Memes left out, as version {scope.version.name} has not scored them: {unscored:,}.")
     columns = {"id": str, "proba": float, "label": int, "source": str, "version": str, "members": object}
+    columns |= {"unread": str}
     return columns, _predictions(scope)
 
 
-def submission_table(scope: Scope) -> tuple[Columns, Iterator[Cells]]:
+def submission_table(scope: ExportScope) -> tuple[Columns, Iterator[Cells]]:
     if unscored := _unscored(scope):
-        raise Refusal(
+        raise UserError(
             f"A submission needs every meme, and version {scope.version.name} has not yet scored {unscored:,}."
         )
     if shared := scope.db.scalar(
         select(Meme.id).where(scope.memes).group_by(Meme.id).having(func.count() > 1).limit(1)
     ):
-        raise Refusal(f"Several sources have a meme {shared!r}, and a submission has only ids. Choose one source.")
+        raise UserError(f"Several sources have a meme {shared!r}, and a submission has only ids. Choose one source.")
     return {"id": str, "proba": str, "label": int}, (
         row | {"proba": f"{row['proba']:.6f}"} for row in _predictions(scope)
     )
 
 
-def explanation_table(scope: Scope) -> tuple[Columns, Iterator[Cells]]:
+def explanation_table(scope: ExportScope) -> tuple[Columns, Iterator[Cells]]:
     shares = {"text_share": "text", "image_share": "image", "interaction_share": "interaction"}
     columns = {"source": str, "id": str, "version": str, "proba": float, "method": str}
-    columns |= {**dict.fromkeys(shares, float), "words": object, "regions": object}
+    columns |= {**dict.fromkeys(shares, float), "words": object, "regions": object, "passage": str}
     query = _about(scope, Explanation, Explanation.content).where(Explanation.content.is_not(None))
     if lacking := scope.count(select(Meme.key).where(scope.memes)) - scope.count(query):
         scope.notices.append(f"Memes left out, as they have not been explained: {lacking:,}.")
@@ -50,15 +53,17 @@ def explanation_table(scope: Scope) -> tuple[Columns, Iterator[Cells]]:
     )
 
 
-def _about(scope: Scope, table: type[Prediction | Explanation], *columns: Any) -> Select[*tuple[Any, ...]]:
+def _about(scope: ExportScope, table: type[Prediction | Explanation], *columns: Any) -> Select[*tuple[Any, ...]]:
     query = select(Meme.source, Meme.id, *columns).join(table, current(table, scope.version.key))
     return query.where(scope.memes).order_by(Meme.key)
 
 
-def _predictions(scope: Scope) -> Iterator[Cells]:
+def _predictions(scope: ExportScope) -> Iterator[Cells]:
     version = scope.version
-    for source, meme_id, proba, members in scope.rows(_about(scope, Prediction, Prediction.proba, Prediction.members)):
-        label = int(proba >= version.threshold)
+    for source, meme_id, proba, members, unread in scope.rows(
+        _about(scope, Prediction, Prediction.proba, Prediction.members, Prediction.unread)
+    ):
+        label = int(is_flagged(proba, version.threshold))
         yield {
             "id": meme_id,
             "proba": proba,
@@ -66,8 +71,9 @@ def _predictions(scope: Scope) -> Iterator[Cells]:
             "source": source,
             "version": version.name,
             "members": members,
+            "unread": coverage.in_words(unread),
         }
 
 
-def _unscored(scope: Scope) -> int:
+def _unscored(scope: ExportScope) -> int:
     return scope.count(select(Meme.key).where(scope.memes, ~exists().where(current(Prediction, scope.version.key))))

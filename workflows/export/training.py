@@ -2,24 +2,28 @@
 
 import re
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
-from db.tables.base import now
-from db.tables.memes import LabelOrigin
-from formats.bundles import writing_bundle
-from formats.datasets.columns import HELD_OUT, is_test_split, parse_splits
-from formats.pictures import EXTENSIONS, in_common_format
-from workflows.errors import Refusal
-from workflows.export.memes import described_memes
-from workflows.export.reviews import pair_rows
-from workflows.export.scope import Scope
-from workflows.retrain.selection import LeftOut, select_for_training
-from workflows.review.policy import latest
+from sqlalchemy import select
+
+from memeaudit.db.tables.base import now
+from memeaudit.db.tables.memes import LabelOrigin, Meme, Source
+from memeaudit.formats.bundles import writing_bundle
+from memeaudit.formats.datasets.columns import HATE, HELD_OUT, is_test_split, parse_splits
+from memeaudit.formats.pictures import EXTENSIONS, in_common_format
+from memeaudit.workflows.datasets.meanings import checked_meanings, choose_meanings
+from memeaudit.workflows.datasets.selection import LeftOut, TrainingSet, select_for_training
+from memeaudit.workflows.errors import UserError
+from memeaudit.workflows.export.memes import described_memes, label_meanings
+from memeaudit.workflows.export.reviews import pair_rows
+from memeaudit.workflows.export.scope import ExportScope
+from memeaudit.workflows.rules.policy import latest
 
 _FOR_DATASETS = ("id", "source", "text", "label")
 
 
-def write_memes_with_pictures(scope: Scope, path: Path) -> int:
+def write_memes_with_pictures(scope: ExportScope, path: Path) -> int:
     count = 0
     with writing_bundle(path) as bundle:
         for meme, picture, row in described_memes(scope):
@@ -31,26 +35,31 @@ def write_memes_with_pictures(scope: Scope, path: Path) -> int:
     return count
 
 
-def write_training_set(scope: Scope, path: Path) -> int:
+def write_training_set(scope: ExportScope, path: Path) -> int:
     by_file: Counter[tuple[str, int]] = Counter()
-    by_source: Counter[str] = Counter()
+    by_source: Counter[tuple[str, str]] = Counter()
     reviewed = corrected = 0
-    chosen = select_for_training(scope.db, scope.view)
+    source_meanings = {source.name: source.label_meaning for source in scope.db.scalars(select(Source))}
+    chosen, meanings = _select(scope, source_meanings)
     labels = {meme.key: meme.label for meme in chosen.memes}
-    # A draw that no training run has kept yet may still fall otherwise.
-    kept_apart = {
-        key
-        for key, why in chosen.left_out.items()
-        if why is LeftOut.TOUCHING or (why is LeftOut.HELD_OUT and key not in chosen.draws)
-    }
+    names: dict[int, tuple[str, str]] = {}
+    not_written: Counter[LeftOut] = Counter()
     with writing_bundle(path) as bundle:
         for meme, picture, row in described_memes(scope, scope.view.label.is_not(None)):
-            if meme.key in kept_apart or meme.held_out:
-                row["split"] = row["split"] or HELD_OUT
+            if (why := chosen.left_out.get(meme.key)) in (LeftOut.REPOST, LeftOut.CONFLICT):
+                not_written[why] += 1
+                continue
             if labels.get(meme.key, row["label"]) != row["label"]:
                 # Its decisions are shared with a repost in a test split, so they must not be learnt from.
                 row |= {"label": labels[meme.key], "label_origin": LabelOrigin.IMPORTED.value}
-            is_kept = row["measure_only"] or meme.held_out or meme.key in kept_apart
+            own = label_meanings(meme, row["label_origin"], source_meanings[meme.source])
+            row["label_meaning"] = next((meaning for meaning in own if meaning in meanings), None)
+            if why is LeftOut.OTHER_MEANING or not row["label_meaning"]:
+                not_written[LeftOut.OTHER_MEANING] += 1
+                continue
+            names[meme.key], is_kept = (meme.id, meme.source), chosen.withholds(meme.key)
+            if is_kept and not row["measure_only"]:
+                row["split"] = row["split"] or HELD_OUT
             files = _files_for(parse_splits(row["split"]), kept_from_training=is_kept)
             if picture:
                 content, mime = in_common_format(scope.workspace.pictures.get(picture.sha256), picture.mime)
@@ -63,17 +72,36 @@ def write_training_set(scope: Scope, path: Path) -> int:
             for file in files:
                 bundle.add_row(f"{file}.jsonl", row)
                 by_file[file, row["label"]] += 1
-            by_source[meme.source] += 1
+            by_source[meme.source, row["label_meaning"]] += 1
             reviewed += row["label_origin"] != LabelOrigin.IMPORTED
             corrected += meme.imported_label not in (None, row["label"])
         if not by_source:
-            raise Refusal("None of the chosen memes has a label. Review some, or import labelled ones.")
+            raise UserError("None of the chosen memes has a label. Review some, or import labelled ones.")
+        scope.notices += [f"Memes left out, as they are {why}: {count:,}." for why, count in not_written.items()]
+        names |= {key: names[used] for key, used in chosen.stand_ins.items() if used in names}
         pairs = 0
-        for pair in pair_rows(scope, for_training=True):
+        for pair in pair_rows(scope, exported=names):
             bundle.add_row("pairs.jsonl", pair)
             pairs += 1
         bundle.add_file("README.md", _data_card(scope, by_file, by_source, reviewed, corrected, pairs).encode())
     return by_source.total()
+
+
+def _select(scope: ExportScope, source_meanings: dict[str, str]) -> tuple[TrainingSet, tuple[str, ...]]:
+    """The training rule's choice, and the meanings of the set. As for a run, only what can be trained on counts."""
+    asked = checked_meanings(scope.db, scope.selection.meanings)
+    columns = (Meme.key, Meme.source, Meme.imported_label, scope.view.origin.label("origin"))
+    memes = scope.db.execute(select(*columns).where(scope.memes, scope.view.label.is_not(None))).all()
+    choose = partial(select_for_training, scope.db, scope.view, preferred={meme.key for meme in memes})
+    chosen = choose(meanings=asked)
+    measured = (LeftOut.FOR_MEASURING, LeftOut.TOUCHING)
+    counted = [meme for meme in memes if chosen.left_out.get(meme.key) not in measured] or memes
+    choice = choose_meanings(
+        (label_meanings(each, each.origin, source_meanings[each.source]) for each in counted), asked
+    )
+    if choice.question:
+        raise UserError(choice.question)
+    return (chosen if chosen.meanings.used == choice.used else choose(meanings=choice.used)), choice.used
 
 
 def _files_for(splits: tuple[str, ...], *, kept_from_training: bool) -> list[str]:
@@ -94,16 +122,25 @@ def _part_of(files: list[str]) -> str:
 
 
 def _data_card(
-    scope: Scope, by_file: Counter[tuple[str, int]], by_source: Counter[str], reviewed: int, corrected: int, pairs: int
+    scope: ExportScope,
+    by_file: Counter[tuple[str, int]],
+    by_source: Counter[tuple[str, str]],
+    reviewed: int,
+    corrected: int,
+    pairs: int,
 ) -> str:
     policy = latest(scope.db)
     files = "\n".join(
         f"| `{file}.jsonl` | {by_file[file, 1]:,} | {by_file[file, 0]:,} |"
         for file in sorted({file for file, _ in by_file})
     )
-    sources = "\n".join(f"    {count:>9,}  {' '.join(source.split())}" for source, count in sorted(by_source.items()))
+    sources = "\n".join(
+        f"    {count:>9,}  {' '.join(source.split())} ({meaning})"
+        for (source, meaning), count in sorted(by_source.items())
+    )
+    meanings = sorted({meaning for _, meaning in by_source}, key=lambda meaning: (meaning != HATE, meaning))
     definition = "\n".join(f"> {line}" for line in policy.definition.splitlines())
-    return f"""# Memes labelled for hate
+    return f"""# Memes labelled for {" or ".join(meanings)}
 
 Exported by memeaudit on {now():%Y-%m-%d}, with {scope.labels_in_words}. **It may contain hateful content.**
 Each source's own terms decide whether its pictures may be passed on.
@@ -114,16 +151,17 @@ Each source's own terms decide whether its pictures may be passed on.
 The other labels are as imported, and follow their source's own definition.
 {f"`pairs.jsonl` lists {pairs:,} confirmed confounder pairs." if pairs else "No confounder pair is confirmed."}
 
-| File | Hateful | Not hateful |
+| File | Label 1 | Label 0 |
 |---|---:|---:|
 {files}
 
-Memes by source:
+Memes by source, with what their labels mean:
 
 {sources}
 
-Each row has `id`, `img`, `text` and `label` (1 is hateful), as in the Hateful Memes data set. An id is unique within
-its `source`. A meme with no split is in `train.jsonl`. One that is kept from training is in `{HELD_OUT}.jsonl`.
+Each row has `id`, `img`, `text` and `label`, as in the Hateful Memes data set. A label of 1 means that the meme shows
+what its `label_meaning` names. An id is unique within its `source`.
+A meme with no split is in `train.jsonl`. One that is kept from training is in `{HELD_OUT}.jsonl`.
 
 ```python
 datasets.load_dataset("imagefolder", data_dir="this folder")

@@ -4,20 +4,22 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, delete, func, select, update
+from sqlalchemy import Select, delete, func, select, update
 from sqlalchemy.orm import Session
 
-from db import log
-from db.tables.base import now
-from db.tables.imports import BatchItem
-from db.tables.memes import Batch, CaptionOrigin, Meme, MemeSplit, Removal, Revision
-from db.tables.people import User
-from db.tables.review import Lease
-from workflows import content, scoring, versions
-from workflows.errors import NotFound, Refusal
-from workflows.permissions import Permission, Person, require
-from workflows.platforms.events import log_if_announced
-from workflows.workspace import Workspace
+from memeaudit.db import log
+from memeaudit.db.tables.base import now
+from memeaudit.db.tables.imports import BatchItem
+from memeaudit.db.tables.memes import Batch, CaptionOrigin, Meme, MemeSplit, Removal, Revision, Source
+from memeaudit.db.tables.people import User
+from memeaudit.formats.datasets.columns import HATE
+from memeaudit.workflows.datasets.meanings import has_imported_labels
+from memeaudit.workflows.errors import NotFound, UserError
+from memeaudit.workflows.models import versions
+from memeaudit.workflows.permissions import Permission, Person, require
+from memeaudit.workflows.rules import content, flags, visibility
+from memeaudit.workflows.rules.visibility import log_if_announced
+from memeaudit.workflows.workspace import Workspace
 
 _REVISED = (*content.MODEL_INPUTS, "imported_label")
 
@@ -31,6 +33,10 @@ class BatchSummary:
     created_at: datetime
     withdrawn: bool
     report: dict[str, Any]
+
+    @property
+    def sources(self) -> str:
+        return ", ".join(self.report.get("sources") or [self.source])
 
     @property
     def state(self) -> str:
@@ -66,7 +72,7 @@ def withdraw_batch(workspace: Workspace, user: Person, key: int) -> Withdrawal:
         if batch is None:
             raise NotFound(f"There is no import {key}.")
         if batch.withdrawn_at:
-            raise Refusal(f"Import {key} is already withdrawn.")
+            raise UserError(f"Import {key} is already withdrawn.")
         batch.withdrawn_at = now()
         db.flush()
 
@@ -82,16 +88,16 @@ def withdraw_batch(workspace: Workspace, user: Person, key: int) -> Withdrawal:
             .with_only_columns(func.min(BatchItem.batch_key))
             .scalar_subquery()
         )
-        kept = _update(db, *its_memes, heir.is_not(None), batch_key=heir)
-        db.execute(delete(Lease).where(Lease.meme_key.in_(select(Meme.key).where(*its_memes))))
+        kept = (
+            db.connection().execute(update(Meme).where(*its_memes, heir.is_not(None)).values(batch_key=heir)).rowcount
+        )
         log_if_announced(db, user, "meme.withdrawn", *its_memes)
-        removed = _update(db, *its_memes, removed=Removal.WITHDRAWN)
+        removed = visibility.withdraw(db, *its_memes)
+        for source in batch.report.get("sources") or [batch.source]:
+            if not has_imported_labels(db, source):
+                db.get_one(Source, source).label_meaning = HATE
         log.record(db, user.key, "batch.withdrawn", batch=key, memes=removed)
     return Withdrawal(removed, kept, restored)
-
-
-def _update(db: Session, *conditions: ColumnElement[bool], **values: Any) -> int:
-    return db.connection().execute(update(Meme).where(*conditions).values(**values)).rowcount
 
 
 def _other_listings(meme_key: Any, batch_key: int) -> Select[BatchItem]:
@@ -114,6 +120,8 @@ def _take_back(db: Session, user: Person, item: BatchItem, meme: Meme) -> bool:
             for name in _REVISED
             if name in fields and getattr(meme, name) == getattr(after, name)
         }
+        if not any(changes.get(name) for name in content.MODEL_INPUTS):  # The batch had only completed the meme.
+            changes.setdefault("imported_label", meme.imported_label)
         if changes.get("caption") == "" and changes.get("picture_sha256", meme.picture_sha256):
             changes["caption_origin"] = CaptionOrigin.PENDING
         content.revise(db, meme, user.key, **changes)
@@ -122,6 +130,6 @@ def _take_back(db: Session, user: Person, item: BatchItem, meme: Meme) -> bool:
         meme.link = None
     if "reports" in fields:
         meme.reports = 0
-        scoring.reflag(db, meme, versions.active(db))
+        flags.reflag(db, meme, versions.active(db))
     db.execute(delete(MemeSplit).where(MemeSplit.meme_key == meme.key, MemeSplit.name.in_(gave.get("splits", []))))
     return True

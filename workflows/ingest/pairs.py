@@ -3,16 +3,16 @@
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from db import log
-from db.memes import visible
-from db.tables.memes import Meme
-from db.tables.pairs import Pair, PairKind, PairStatus
-from formats.datasets.columns import as_whole_number
-from formats.errors import InputError
-from formats.tables.rows import Cells, check_storable
-from workflows.pairs.relations import Comparer, Relation
-from workflows.permissions import Person
-from workflows.workspace import Workspace
+from memeaudit.db import log
+from memeaudit.db.memes import visible
+from memeaudit.db.tables.memes import Meme
+from memeaudit.db.tables.pairs import Pair, PairKind, PairStatus
+from memeaudit.formats.datasets.columns import as_whole_number
+from memeaudit.formats.errors import InputError
+from memeaudit.formats.tables.rows import Cells, check_storable
+from memeaudit.workflows.permissions import Person
+from memeaudit.workflows.rules.matching import Comparer, Relation
+from memeaudit.workflows.workspace import Workspace
 
 
 def store_pair(

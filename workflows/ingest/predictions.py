@@ -7,17 +7,18 @@ from pathlib import Path
 
 from sqlalchemy import insert, select
 
-from db.tables.memes import CaptionOrigin, Meme
-from db.tables.versions import Prediction, VersionKind
-from formats.datasets.columns import as_whole_number
-from formats.folders import is_picture_name, stem_of
-from formats.predictions import Name, read_predictions
-from formats.tables.rows import printable
-from formats.tables.writing import unescape_formula
-from workflows import versions
-from workflows.errors import Refusal
-from workflows.permissions import Permission, Person, require
-from workflows.workspace import Workspace
+from memeaudit.db.tables.memes import CaptionOrigin, Meme
+from memeaudit.db.tables.versions import Prediction, VersionKind
+from memeaudit.formats.datasets.columns import as_whole_number
+from memeaudit.formats.folders import is_picture_name, stem_of
+from memeaudit.formats.predictions import Name, read_predictions
+from memeaudit.formats.tables.rows import printable
+from memeaudit.formats.tables.writing import unescape_formula
+from memeaudit.model.api.contract import Ability
+from memeaudit.workflows.errors import UserError
+from memeaudit.workflows.models import versions
+from memeaudit.workflows.permissions import Permission, Person, require
+from memeaudit.workflows.workspace import Workspace
 
 _IDS_NAMED = 20
 
@@ -89,18 +90,26 @@ def import_predictions(
         ambiguous += [each[1] for each in names if each != matched.get(meme)]
     if not matched:
         if ambiguous:
-            raise Refusal(f"The ids, such as {ambiguous[0]}, fit several memes. Name the source that they belong to.")
-        raise Refusal(
+            raise UserError(f"The ids, such as {ambiguous[0]}, fit several memes. Name the source that they belong to.")
+        raise UserError(
             f"No id in {path.name}, such as {unmatched[0]}, is that of a stored meme. Import the memes first."
         )
 
     if not {meme.key for meme in matched}.isdisjoint(unread):
-        raise Refusal("The captions of some of these memes are still being read. Try again once they are scored.")
+        raise UserError("The captions of some of these memes are still being read. Try again once they are scored.")
 
     with workspace.write() as db:
         about = {"file": printable(path.name), "memes": len(matched)}
+        abilities = [Ability.SCORES, *([Ability.MEMBERS] if read.members else [])]
         version = versions.add(
-            db, user, VersionKind.PREDICTIONS, folder=None, threshold=threshold, name=name, about=about
+            db,
+            user,
+            VersionKind.PREDICTIONS,
+            folder=None,
+            threshold=threshold,
+            abilities=abilities,
+            name=name,
+            about=about,
         )
         predictions = [
             {

@@ -1,21 +1,12 @@
 """What an import did, row by row."""
 
-import json
-import tempfile
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
-from pathlib import Path
+from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
-from formats.datasets import Entry
-from formats.tables.rows import Cells, printable
-from formats.tables.writing import write_table
-from workflows.ingest.storing import Outcome
+from memeaudit.formats.datasets.columns import HATE
+from memeaudit.workflows.pipeline.storing import ImportOutcome
 
 PROBLEMS_KEPT = 200
-_CAUSE_COLUMNS = ("problem_in", "problem_at", "problem")
-_MOST_COLUMNS = 200
-_LONGEST_CELL = 30_000
 
 
 @dataclass(frozen=True)
@@ -48,15 +39,39 @@ class ImportReport:
     hateful: int = 0
     not_hateful: int = 0
     unlabelled: int = 0
+    sources: dict[str, int] = field(default_factory=dict)
+    """How many memes went to each. An export of ours may name several."""
+    label_meanings: dict[str, str] = field(default_factory=dict)
+    """By source."""
     splits: dict[str, int] = field(default_factory=dict)
     captions_read: int = 0
     pairs: int = 0
+    chosen: dict[str, Any] = field(default_factory=dict)
+    """The `columns`, `labels` and `split` that the person gave."""
     notices: list[str] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     """The first `PROBLEMS_KEPT` of them."""
 
-    def count(self, outcome: Outcome) -> None:
-        name = "conflicts" if outcome is Outcome.CONFLICT else outcome.value
+    @classmethod
+    def from_stored(cls, stored: dict[str, Any]) -> "ImportReport":
+        """From a batch's counts, or a job's result."""
+        report = cls(**{each.name: stored[each.name] for each in fields(cls) if each.name in stored})
+        report.problems = [Problem(**problem) for problem in stored.get("problems", ())]
+        return report
+
+    @property
+    def source_names(self) -> list[str]:
+        return list(self.sources) or [self.source]
+
+    def sources_summary(self) -> str:
+        return (
+            ", ".join(f"{name} ({count:,})" for name, count in self.sources.items())
+            if len(self.sources) > 1
+            else self.source
+        )
+
+    def count(self, outcome: ImportOutcome) -> None:
+        name = "conflicts" if outcome is ImportOutcome.CONFLICT else outcome.value
         setattr(self, name, getattr(self, name) + 1)
 
     def counts(self) -> dict[str, Any]:
@@ -64,34 +79,11 @@ class ImportReport:
         return {name: value for name, value in asdict(self).items() if name not in ("problems", "notices")}
 
     def labels_summary(self) -> str:
-        return f"{self.hateful:,} hateful, {self.not_hateful:,} not hateful, {self.unlabelled:,} with no label"
+        counts = f"{self.hateful:,} hateful, {self.not_hateful:,} not hateful, {self.unlabelled:,} with no label"
+        meanings = sorted(set(self.label_meanings.values()))
+        return counts if meanings in ([], [HATE]) else f"{counts}; these labels mean {' or '.join(meanings)}"
 
     def summary(self) -> str:
         parts = [f"{self.new:,} new", f"{self.unchanged:,} unchanged", f"{self.changed:,} changed"]
         parts += [f"{self.conflicts:,} in conflict"] if self.conflicts else []
         return ", ".join([*parts, f"{self.rejected:,} rejected"])
-
-
-class ProblemRows:
-    """Every refused row with its cause, kept on disk, to be saved as a table that can be mended and imported."""
-
-    def __init__(self) -> None:
-        self._spool = tempfile.TemporaryFile("w+", encoding="utf-8")  # noqa: SIM115
-        self._columns = dict.fromkeys(_CAUSE_COLUMNS, str)
-
-    def add(self, entry: Entry, problem: Problem) -> None:
-        cells = {printable(name): printable(value)[:_LONGEST_CELL] for name, value in entry.cells.items()}
-        if len(self._columns) < _MOST_COLUMNS:
-            self._columns |= dict.fromkeys(cells, str)
-        causes = dict(zip(_CAUSE_COLUMNS, (problem.file, problem.place, problem.cause), strict=True))
-        self._spool.write(json.dumps(cells | causes) + "\n")
-
-    def save(self, path: Path) -> None:
-        write_table(path, self._columns, self._rows())
-
-    def close(self) -> None:
-        self._spool.close()
-
-    def _rows(self) -> Iterator[Cells]:
-        self._spool.seek(0)
-        return map(json.loads, self._spool)

@@ -1,5 +1,6 @@
 """Files that a person uploads: kept aside, looked at, and then imported by the worker."""
 
+import itertools
 import posixpath
 import shutil
 import time
@@ -8,29 +9,33 @@ from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
-from itertools import islice
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
 
-from formats.datasets import Entry, TableOptions, open_dataset
-from formats.datasets.columns import label_word, parse_label
-from formats.datasets.dataset import UnrecognisedColumnsError
-from formats.errors import InputError
-from formats.folders import is_picture_name, stem_of, suffix_of
-from formats.pictures import data_uri, preview
-from formats.tables.rows import printable
-from workflows.background import jobs
-from workflows.errors import NotFound, Refusal
-from workflows.ingest.importing import import_path
-from workflows.ingest.storing import source_name
-from workflows.permissions import Permission, Person, require
-from workflows.workspace import Workspace
+from memeaudit.formats.datasets import DatasetRow, TableOptions, open_dataset
+from memeaudit.formats.datasets.columns import label_word, parse_label
+from memeaudit.formats.datasets.dataset import UnrecognisedColumnsError
+from memeaudit.formats.errors import InputError
+from memeaudit.formats.folders import is_picture_name, stem_of, suffix_of
+from memeaudit.formats.pictures import data_uri, preview
+from memeaudit.formats.tables.rows import printable
+from memeaudit.workflows.background import jobs
+from memeaudit.workflows.errors import NotFound, UserError
+from memeaudit.workflows.ingest import kept_files
+from memeaudit.workflows.ingest.importing import import_path
+from memeaudit.workflows.ingest.known_sources import KnownSource, find_known_source
+from memeaudit.workflows.permissions import Permission, Person, require
+from memeaudit.workflows.rules.identity import source_name
+from memeaudit.workflows.workspace import Workspace
 
 REJECTED_FILE = "rejected-rows.csv"
 PREVIEW_ROWS = 20
 _LOOSE_PICTURES = "uploads"
 _ROWS_FOR_LABELS = 5_000
 _LABEL_VALUES = 12
+_JOBS_SEARCHED = 200
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,8 @@ class Upload:
     title: str
     entry: str
     """What is imported, as a path inside the upload."""
+    is_loose: bool = False
+    """Pictures with neither a table nor a folder."""
 
 
 @dataclass(frozen=True)
@@ -51,12 +58,14 @@ class PreviewRow:
     label: int | None = None
     splits: tuple[str, ...] = ()
     problem: str | None = None
+    only_describes: bool = False
 
 
 @dataclass
 class Preview:
     columns: list[str]
-    source: str = ""
+    source: str | None = None
+    """Where the memes go unless a person says otherwise. None if the rows name their own sources."""
     layout: str = ""
     total: int = 0
     roles: dict[str, str] = field(default_factory=dict)
@@ -67,6 +76,7 @@ class Preview:
     notices: list[str] = field(default_factory=list)
     is_ready: bool = True
     has_table: bool = True
+    label_meaning: str | None = None
 
 
 def keep_upload(workspace: Workspace, user: Person, files: Iterable[tuple[str, IO[bytes]]]) -> Upload:
@@ -74,13 +84,15 @@ def keep_upload(workspace: Workspace, user: Person, files: Iterable[tuple[str, I
     require(user, Permission.IMPORT)
     forget_uploads(workspace, older_than_seconds=jobs.KEPT_FOR.total_seconds())
     named = [(_safe_name(name), file) for name, file in files]
+    is_loose = all(is_picture_name(name) and "/" not in name for name, _ in named)
+    named = _numbered(named) if is_loose else named
     names = [name for name, _ in named]
     for name, count in Counter(names).items():
         if count > 1:
-            raise Refusal(f"Two of the files are named {name}. Upload their folder, or a zip of it.")
+            raise UserError(f"Two of the files are named {name}. Upload their folder, or a zip of it.")
     zips = [name for name in names if suffix_of(name) == ".zip" and "/" not in name]
     if zips and len(names) > 1:
-        raise Refusal("Upload a zip on its own, with the table and the pictures inside it.")
+        raise UserError("Upload a zip on its own, with the table and the pictures inside it.")
 
     tops = {name.partition("/")[0] for name in names}
     tables = [name for name in names if not is_picture_name(name)]
@@ -89,7 +101,7 @@ def keep_upload(workspace: Workspace, user: Person, files: Iterable[tuple[str, I
     folder = "" if is_folder else stem_of(tables[0]) if len(tables) == 1 else _LOOSE_PICTURES
     entry = tops.pop() if is_folder else posixpath.join(folder, names[0]) if len(names) == 1 else folder
     title = entry if is_folder else names[0] if len(names) == 1 else f"{len(names):,} files"
-    upload = Upload(uuid.uuid4().hex, title, entry)
+    upload = Upload(uuid.uuid4().hex, title, entry, is_loose)
     try:
         for name, file in named:
             path = _folder(workspace, user, upload) / folder / name
@@ -99,7 +111,7 @@ def keep_upload(workspace: Workspace, user: Person, files: Iterable[tuple[str, I
                 shutil.copyfileobj(file, target)
     except OSError as error:
         discard_upload(workspace, user, upload)
-        raise Refusal(f"The upload cannot be saved: {error.strerror}.") from error
+        raise UserError(f"The upload cannot be saved: {error.strerror}.") from error
     return upload
 
 
@@ -111,31 +123,42 @@ def path_of(workspace: Workspace, user: Person, upload: Upload) -> Path:
 
 
 def discard_upload(workspace: Workspace, user: Person, upload: Upload) -> None:
-    shutil.rmtree(_folder(workspace, user, upload), ignore_errors=True)
+    """Unless rows of it were refused, which may yet come back for their pictures."""
+    if not kept_files.is_kept(folder := _folder(workspace, user, upload)):
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def forget_uploads(workspace: Workspace, *, older_than_seconds: float = 0) -> None:
-    """Drop uploads that nobody went on to import."""
+    """Drop old uploads. Those with refused rows get longer, unless all are to go."""
     for folder in workspace.jobs.glob("upload-*"):
         with suppress(FileNotFoundError):
-            if time.time() - folder.stat().st_mtime >= older_than_seconds:
+            gets_longer = older_than_seconds and kept_files.is_kept(folder)
+            limit = kept_files.KEPT_FOR.total_seconds() if gets_longer else older_than_seconds
+            if time.time() - folder.stat().st_mtime >= limit:
                 shutil.rmtree(folder, ignore_errors=True)
+
+
+def known_source(workspace: Workspace, user: Person, upload: Upload, encoding: str | None) -> KnownSource | None:
+    require(user, Permission.IMPORT)
+    return find_known_source(workspace, path_of(workspace, user, upload), encoding)
 
 
 def preview_upload(workspace: Workspace, user: Person, upload: Upload, table: TableOptions) -> Preview:
     """How the first rows would be read. Nothing is stored."""
     require(user, Permission.IMPORT)
     try:
-        with open_dataset(path_of(workspace, user, upload), table) as dataset:
+        find_files = partial(kept_files.find_files, workspace, user)
+        with open_dataset(path_of(workspace, user, upload), table, find_files=find_files) as dataset:
             seen = Preview(
                 list(map(printable, dataset.columns)),
-                printable(dataset.name),
+                None if dataset.names_its_sources else printable(dataset.name),
                 dataset.layout,
                 dataset.count(),
                 dataset.roles,
             )
             seen.notices = list(map(printable, dataset.notices))
-            seen.has_table = any(each.name for each in dataset.tables)
+            seen.label_meaning = next(filter(None, (each.layout.label_meaning for each in dataset.tables)), None)
+            seen.has_table = bool(dataset.columns)
             seen.rows = [_preview_row(entry) for entry in islice(dataset.entries(), PREVIEW_ROWS)]
             entries = islice(dataset.entries(with_pictures=False), _ROWS_FOR_LABELS)
             values = Counter(
@@ -144,13 +167,16 @@ def preview_upload(workspace: Workspace, user: Person, upload: Upload, table: Ta
             for value in islice(filter(None, dict(values.most_common())), _LABEL_VALUES):
                 try:
                     seen.labels[value] = parse_label(
-                        value, table.labels, *(each.layout.labels for each in dataset.tables)
+                        value,
+                        *(labels for each in dataset.tables for labels in (each.options.labels, each.layout.labels)),
                     )
                 except InputError:
                     seen.unknown_labels.append(value)
             return seen
     except UnrecognisedColumnsError as error:
-        return Preview(list(map(printable, error.columns)), roles=error.roles, is_ready=False)
+        return Preview(
+            list(map(printable, error.columns)), roles=error.roles, notices=[printable(str(error))], is_ready=False
+        )
 
 
 def start_import(
@@ -173,7 +199,7 @@ def start_import(
     )
 
 
-def run_import(job: jobs.JobContext, upload: dict[str, str], table: dict[str, Any], **options: Any) -> dict[str, Any]:
+def run_import(job: jobs.JobContext, upload: dict[str, Any], table: dict[str, Any], **options: Any) -> dict[str, Any]:
     kept = Upload(**upload)
     report = import_path(
         job.workspace,
@@ -181,6 +207,7 @@ def run_import(job: jobs.JobContext, upload: dict[str, str], table: dict[str, An
         path_of(job.workspace, job.user, kept),
         table=TableOptions(**table),
         title=kept.title,
+        loose=kept.is_loose,
         rejected_file=job.folder / REJECTED_FILE,
         on_progress=job.progress,
         **options,
@@ -190,8 +217,26 @@ def run_import(job: jobs.JobContext, upload: dict[str, str], table: dict[str, An
     return {"report": asdict(report), "file": REJECTED_FILE}
 
 
+def job_of_batch(workspace: Workspace, user: Person, batch_key: int) -> jobs.Job | None:
+    """The person's own job that made the batch, while it is kept."""
+    recent = jobs.recent(workspace, run_import, of=user, limit=_JOBS_SEARCHED)
+    return next((job for job in recent if job.result and job.result["report"]["batch"] == batch_key), None)
+
+
 def _folder(workspace: Workspace, user: Person, upload: Upload) -> Path:
     return workspace.jobs / f"upload-{user.key}-{uuid.UUID(upload.token).hex}"
+
+
+def _numbered(named: list[tuple[str, IO[bytes]]]) -> list[tuple[str, IO[bytes]]]:
+    """Pasted and saved pictures are all called image.png. Names are compared as Windows and macOS would."""
+    taken, numbered = set(), []
+    for name, file in named:
+        stem, suffix = posixpath.splitext(name)
+        forms = chain([name], (f"{stem} ({number}){suffix}" for number in itertools.count(2)))
+        free = next(form for form in forms if form.casefold() not in taken)
+        taken.add(free.casefold())
+        numbered.append((free, file))
+    return numbered
 
 
 def _safe_name(name: str) -> str:
@@ -199,7 +244,7 @@ def _safe_name(name: str) -> str:
     return "/".join(part.replace(":", "-") for part in parts) or "file"
 
 
-def _preview_row(entry: Entry) -> PreviewRow:
+def _preview_row(entry: DatasetRow) -> PreviewRow:
     place = printable(entry.place or entry.file)
     if (record := entry.record) is None:
         return PreviewRow(place, problem=printable(entry.problem))
@@ -210,4 +255,6 @@ def _preview_row(entry: Entry) -> PreviewRow:
         except InputError as error:
             entry.problem = str(error)
     caption = record.caption if record.picture else record.caption or ""
-    return PreviewRow(place, thumbnail, record.id, caption, record.label, record.splits, entry.problem)
+    return PreviewRow(
+        place, thumbnail, record.id, caption, record.label, record.splits, entry.problem, entry.only_describes
+    )

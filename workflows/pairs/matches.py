@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from sqlalchemy import Select, or_, select
 from sqlalchemy.orm import Session
 
-from db.memes import visible
-from db.tables.memes import Meme
-from db.tables.pairs import CaptionKey, Pair, PairStatus, PicturePrint
-from formats.captions import caption_keys, compare_captions
-from workflows import memes
-from workflows.memes import MemeView
-from workflows.pairs.relations import Comparer, Relation
-from workflows.permissions import Person
-from workflows.workspace import Workspace
+from memeaudit.db.memes import visible
+from memeaudit.db.tables.memes import Meme
+from memeaudit.db.tables.pairs import CaptionKey, Pair, PairStatus, PicturePrint
+from memeaudit.formats.captions import caption_keys, compare_captions
+from memeaudit.workflows import memes
+from memeaudit.workflows.memes import MemeView
+from memeaudit.workflows.permissions import Person
+from memeaudit.workflows.rules.matching import Comparer, Relation
+from memeaudit.workflows.workspace import Workspace
 
 MOST_MATCHES = 60
 

@@ -9,18 +9,18 @@ from typing import Any
 from sqlalchemy import Select, delete, func, select
 from sqlalchemy.orm import Session
 
-from db import log
-from db.memes import visible
-from db.pairs import sound, with_memes
-from db.tables.memes import Meme
-from db.tables.pairs import CaptionKey, Conflict, Pair, PairKind, PairStatus, PicturePrint
-from formats.captions import compare_captions
-from workflows.background import jobs
-from workflows.pairs import index
-from workflows.pairs.relations import Comparer, Relation
-from workflows.permissions import Permission, Person, require
-from workflows.progress import OnProgress, silent
-from workflows.workspace import Workspace
+from memeaudit.db import log
+from memeaudit.db.memes import visible
+from memeaudit.db.pairs import sound, with_memes
+from memeaudit.db.tables.memes import Meme
+from memeaudit.db.tables.pairs import CaptionKey, Conflict, Pair, PairKind, PairStatus, PicturePrint
+from memeaudit.formats.captions import compare_captions
+from memeaudit.workflows.background import jobs
+from memeaudit.workflows.permissions import Permission, Person, require
+from memeaudit.workflows.pipeline import backlog
+from memeaudit.workflows.progress import OnProgress, silent
+from memeaudit.workflows.rules.matching import Comparer, Relation
+from memeaudit.workflows.workspace import Workspace
 
 # A template with thousands of memes would otherwise give millions of candidates.
 PARTNERS = 20
@@ -41,7 +41,7 @@ class Mined:
 def mine(workspace: Workspace, user: Person, *, on_progress: OnProgress = silent) -> Mined:
     """Store new candidates and conflicts. What people have confirmed or rejected stays as it is."""
     require(user, Permission.PAIR)
-    index.index_all(workspace, on_progress=on_progress)
+    backlog.index_all(workspace, on_progress=on_progress)
     with workspace.write() as db:
         outdated = with_memes(Pair, Pair.key).where(Pair.status == PairStatus.CANDIDATE, ~sound())
         db.execute(delete(Pair).where(Pair.key.in_(outdated.correlate(None))))

@@ -3,27 +3,29 @@
 import threading
 from datetime import timedelta
 
-from sqlalchemy import delete, select
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from db import log
-from db.tables.base import now
-from db.tables.memes import CaptionOrigin, Meme, Removal, Status
-from db.tables.platforms import Event
-from db.tables.review import Appeal, Lease
-from db.tables.versions import Explanation, Prediction
-from model.explanation import Explanation as Attributions
-from workflows import explaining, versions
-from workflows.background import jobs
-from workflows.errors import Forbidden, NotFound, Refusal
-from workflows.ingest import MemeRecord, Outcome, store_meme
-from workflows.platforms import events
-from workflows.platforms.standing import Announcement, Documented, Standing, announcement
-from workflows.platforms.tokens import Caller, Scope
-from workflows.review import referrals
-from workflows.workspace import Workspace
+from memeaudit.db import log
+from memeaudit.db.tables.base import now
+from memeaudit.db.tables.memes import CaptionOrigin, Meme, Status
+from memeaudit.db.tables.platforms import Event
+from memeaudit.db.tables.review import Appeal
+from memeaudit.db.tables.versions import Explanation, Prediction
+from memeaudit.model.api.explanation import Attributions
+from memeaudit.workflows.background import jobs
+from memeaudit.workflows.errors import Forbidden, NotFound, UserError
+from memeaudit.workflows.ingest import ImportOutcome, MemeRecord, store_meme
+from memeaudit.workflows.models import versions
+from memeaudit.workflows.pipeline import on_demand
+from memeaudit.workflows.platforms import events
+from memeaudit.workflows.platforms.state import Documented, EventMessage, ModerationState, event_message
+from memeaudit.workflows.platforms.tokens import Caller, TokenScope
+from memeaudit.workflows.review import referrals
+from memeaudit.workflows.rules import coverage, visibility
+from memeaudit.workflows.workspace import Workspace
 
-__all__ = ["Attributions", "MemeRecord", "Outcome"]
+__all__ = ["Attributions", "ImportOutcome", "MemeRecord"]
 
 # Explaining goes ahead of scoring, so a platform may have only so many waiting.
 MOST_EXPLAINING = 20
@@ -33,11 +35,11 @@ _FAILURE_COUNTS_FOR = timedelta(minutes=1)
 _decoding = threading.Semaphore(2)
 
 
-class Conflict(Refusal):
+class ConflictError(UserError):
     pass
 
 
-class MemeReport(Standing):
+class MemeReport(ModerationState):
     """The content and the score are null while the meme is in quarantine."""
 
     source: str
@@ -49,6 +51,10 @@ class MemeReport(Standing):
     reports: int | None = None
     score: float | None = None
     """The probability that it is hateful. Null until the worker has scored it."""
+    unread: str | None = None
+    """What of the meme the score does not cover, in words. Such a meme is flagged for a person."""
+    language: str | None = None
+    """An ISO 639 code. Null until it is scored, and without text."""
     score_error: str | None = None
     """Why it could not be scored."""
     threshold: float | None = None
@@ -57,7 +63,7 @@ class MemeReport(Standing):
 
 
 class DecisionPage(Documented):
-    events: list[Announcement]
+    events: list[EventMessage]
     cursor: int
     """Send this with the next request, also when `events` is empty."""
     more: bool
@@ -79,24 +85,24 @@ def _present(meme: Meme) -> Meme:
     return meme
 
 
-def submit(workspace: Workspace, caller: Caller, record: MemeRecord, *, update: bool = False) -> Outcome:
+def submit(workspace: Workspace, caller: Caller, record: MemeRecord, *, update: bool = False) -> ImportOutcome:
     """Store a meme. Sending it again changes nothing, or adds what it lacked; only `update` replaces content."""
-    caller.require(Scope.SUBMIT)
+    caller.require(TokenScope.SUBMIT)
     with workspace.read() as db:
         if (known := _find(db, caller, record.id)) and known.removed:
-            raise Conflict(f"This meme was {known.removed}, and is not stored again.")
+            raise ConflictError(f"This meme was {known.removed}, and is not stored again.")
     with _decoding:
         arrival = store_meme(workspace, caller.person, caller.source, record, update=update)
-    if arrival.outcome is Outcome.CONFLICT:
-        raise Conflict(f'{arrival.cause} If the post was edited, send it with "update": true.')
+    if arrival.outcome is ImportOutcome.CONFLICT:
+        raise ConflictError(f'{arrival.cause} If the post was edited, send it with "update": true.')
     return arrival.outcome
 
 
 def report(workspace: Workspace, caller: Caller, meme_id: str) -> MemeReport:
-    caller.require(Scope.READ)
+    caller.require(TokenScope.READ)
     with workspace.read() as db:
         meme = _present(_own(db, caller, meme_id))
-        told = MemeReport(source=meme.source, id=meme.id, **dict(events.public_standing(db, meme.key)))
+        told = MemeReport(source=meme.source, id=meme.id, **dict(events.public_state(db, meme.key)))
         if told.availability != "available":
             return told
         version = versions.active(db)
@@ -104,13 +110,14 @@ def report(workspace: Workspace, caller: Caller, meme_id: str) -> MemeReport:
     told.caption = None if meme.caption_origin is CaptionOrigin.PENDING else meme.caption
     told.post, told.link, told.reports = meme.post, meme.link, meme.reports
     told.score, told.score_error = prediction.proba if prediction else None, meme.score_error
+    told.unread, told.language = coverage.in_words(prediction.unread if prediction else None), meme.language
     told.threshold, told.version = version.threshold, version.name
     return told
 
 
 def explanation(workspace: Workspace, caller: Caller, meme_id: str) -> dict[str, object] | None:
     """The explanation of a meme's score, or None while the worker makes it."""
-    caller.require(Scope.READ)
+    caller.require(TokenScope.READ)
     with workspace.read() as db:
         meme = _present(_own(db, caller, meme_id))
         if meme.quarantined:
@@ -119,25 +126,25 @@ def explanation(workspace: Workspace, caller: Caller, meme_id: str) -> dict[str,
         stored = db.get(Explanation, (meme.key, meme.revision, version.key))
     if stored and stored.content:
         return stored.content
-    asked = jobs.recent(workspace, explaining.explain_job, of=caller.person, limit=MOST_EXPLAINING)
+    asked = jobs.recent(workspace, on_demand.explain_job, of=caller.person, limit=MOST_EXPLAINING)
     waiting = [job for job in asked if job.state in jobs.UNFINISHED]
     last = next((job for job in asked if job.arguments["meme_key"] == meme.key), None)
     if last and last.error and last.created_at > now() - _FAILURE_COUNTS_FOR:
-        raise Conflict(f"This meme's score cannot be explained. {last.error}")
+        raise ConflictError(f"This meme's score cannot be explained. {last.error}")
     if last not in waiting and len(waiting) < MOST_EXPLAINING:
-        explaining.request(workspace, caller.person, meme.key)
+        on_demand.request(workspace, caller.person, meme.key)
     return None
 
 
 def decisions(workspace: Workspace, caller: Caller, *, cursor: int, limit: int) -> DecisionPage:
     """The source's events after `cursor`, oldest first."""
-    caller.require(Scope.READ)
+    caller.require(TokenScope.READ)
     after = select(Event, Meme.id).join(Meme).where(Event.source == caller.source, Event.key > cursor)
     with workspace.read() as db:
         found = db.execute(after.order_by(Event.key).limit(limit + 1)).all()
     page = found[:limit]
     return DecisionPage(
-        events=[announcement(event, meme_id) for event, meme_id in page],
+        events=[event_message(event, meme_id) for event, meme_id in page],
         cursor=page[-1].Event.key if page else cursor,
         more=len(found) > limit,
     )
@@ -145,7 +152,7 @@ def decisions(workspace: Workspace, caller: Caller, *, cursor: int, limit: int) 
 
 def appeal(workspace: Workspace, caller: Caller, meme_id: str, reason: str) -> bool:
     """Send a meme to a lead. False if this very appeal is already waiting."""
-    caller.require(Scope.APPEAL)
+    caller.require(TokenScope.APPEAL)
     with workspace.write() as db:
         meme = _present(_own(db, caller, meme_id))
         same = (Appeal.meme_key == meme.key, Appeal.round == meme.round, Appeal.reason == reason)
@@ -157,10 +164,8 @@ def appeal(workspace: Workspace, caller: Caller, meme_id: str, reason: str) -> b
 
 def withdraw(workspace: Workspace, caller: Caller, meme_id: str) -> None:
     """Take a deleted post out of the queue, pages, exports and training. Its reposts keep their label."""
-    caller.require(Scope.WITHDRAW)
+    caller.require(TokenScope.WITHDRAW)
     with workspace.write() as db:
         meme = _own(db, caller, meme_id)
-        if not meme.removed:
-            meme.removed = Removal.WITHDRAWN
-            db.execute(delete(Lease).where(Lease.meme_key == meme.key))
+        if visibility.withdraw(db, Meme.key == meme.key):
             log.record(db, caller.person.key, "meme.withdrawn", meme_key=meme.key)

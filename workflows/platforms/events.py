@@ -9,30 +9,36 @@ from datetime import datetime, timedelta
 from itertools import takewhile
 from uuid import uuid4
 
-from sqlalchemy import ColumnElement, Select, bindparam, delete, exists, func, insert, or_, select
+from sqlalchemy import ColumnElement, Select, bindparam, delete, func, or_, select
 from sqlalchemy.orm import Session, aliased
 
-from db import log, settings
-from db.tables.activity import LogEntry
-from db.tables.base import now
-from db.tables.memes import Meme
-from db.tables.people import Setting
-from db.tables.platforms import Delivery, Event, Webhook
-from db.tables.review import Decision
-from workflows.errors import Refusal
-from workflows.permissions import Permission, Person, require
-from workflows.platforms.standing import Standing, change_between, last_announced, standing_of
-from workflows.workspace import Workspace
+from memeaudit.db import log, settings
+from memeaudit.db.tables.activity import Delivery, LogEntry
+from memeaudit.db.tables.base import now
+from memeaudit.db.tables.memes import Meme
+from memeaudit.db.tables.people import Setting
+from memeaudit.db.tables.platforms import Event, EventType, Restatement, Webhook
+from memeaudit.db.tables.review import Decision
+from memeaudit.workflows.background import outbox
+from memeaudit.workflows.errors import UserError
+from memeaudit.workflows.permissions import Permission, Person, require
+from memeaudit.workflows.platforms.state import ModerationState, change_between, last_announced, state_of
+from memeaudit.workflows.storage import ledger
+from memeaudit.workflows.workspace import Workspace
 
+CHANNEL = "webhook"
 DEFAULT_UNDO_SECONDS = 15
 MOST_UNDO_SECONDS = 3600
 _ENTRIES_AT_ONCE = 200
+NUMBERING = "event numbers"
 _SETTINGS, _PROGRESS = "platforms", "announced"
 # These are logged for one meme, and change all of its reposts.
 _GROUP_ACTIONS = ("decision.made", "decision.undone", "meme.appealed", "repost.found", "repost.parted")
 
 _Other = aliased(Meme)
 _Earlier = aliased(Event)
+_just_decided = select(Decision.meme_key).where(Decision.created_at > bindparam("cutoff")).correlate(None)
+_UNSETTLED = Meme.repost_key.in_(select(_Other.repost_key).where(_Other.key.in_(_just_decided)))
 
 
 def _undo_seconds(db: Session) -> int:
@@ -47,7 +53,7 @@ def undo_seconds(workspace: Workspace) -> int:
 def set_undo_seconds(workspace: Workspace, user: Person, seconds: int) -> None:
     require(user, Permission.ADMINISTER)
     if not 0 <= seconds <= MOST_UNDO_SECONDS:
-        raise Refusal(f"The time for undo must be between 0 and {MOST_UNDO_SECONDS:,} seconds.")
+        raise UserError(f"The time for undo must be between 0 and {MOST_UNDO_SECONDS:,} seconds.")
     with workspace.write() as db:
         settings.put(db, _SETTINGS, {"undo_seconds": seconds})
         log.record(db, user.key, "platforms.undo_time_changed", seconds=seconds)
@@ -56,10 +62,8 @@ def set_undo_seconds(workspace: Workspace, user: Person, seconds: int) -> None:
 def _with_last_event(chosen: ColumnElement[bool]) -> Select[Meme, Decision, Event, bool]:
     """Memes with the decision behind their label, their last event, and whether a decision may yet be undone."""
     last_number = select(func.max(_Earlier.number)).where(_Earlier.meme_key == Meme.key).scalar_subquery()
-    just_decided = select(Decision.meme_key).where(Decision.created_at > bindparam("cutoff")).correlate(None)
-    unsettled = Meme.repost_key.in_(select(_Other.repost_key).where(_Other.key.in_(just_decided)))
     return (
-        select(Meme, Decision, Event, unsettled)
+        select(Meme, Decision, Event, _UNSETTLED)
         .select_from(Meme)
         .outerjoin(Decision, Decision.key == Meme.label_decision_key)
         .outerjoin(Event, (Event.meme_key == Meme.key) & (Event.number == last_number))
@@ -72,20 +76,14 @@ def _with_last_event(chosen: ColumnElement[bool]) -> Select[Meme, Decision, Even
 _ONE_MEME = _with_last_event(Meme.key == bindparam("meme_key"))
 
 
-def public_standing(db: Session, meme_key: int) -> Standing:
+def public_state(db: Session, meme_key: int) -> ModerationState:
     """How a meme stands now, except that a decision within its time for undo does not show."""
     cutoff = now() - timedelta(seconds=_undo_seconds(db))
     meme, decision, last, unsettled = db.execute(_ONE_MEME, {"meme_key": meme_key, "cutoff": cutoff}).one()
-    standing = standing_of(meme, decision)
+    standing = state_of(meme, decision)
     if unsettled:
         return last_announced(last).model_copy(update=standing.model_dump(include={"availability", "flagged"}))
     return standing
-
-
-def log_if_announced(db: Session, user: Person, action: str, *chosen: ColumnElement[bool]) -> None:
-    """An import is logged as a whole. Those of its memes that platforms have heard of need entries of their own."""
-    for key in db.scalars(select(Meme.key).where(*chosen, exists().where(Event.meme_key == Meme.key))).all():
-        log.record(db, user.key, action, meme_key=key)
 
 
 def _ripe_entries(db: Session, at: datetime) -> tuple[Sequence[LogEntry], datetime]:
@@ -95,19 +93,30 @@ def _ripe_entries(db: Session, at: datetime) -> tuple[Sequence[LogEntry], dateti
     return list(takewhile(lambda entry: entry.at <= cutoff, entries)), cutoff
 
 
+def _restatements(db: Session, cutoff: datetime) -> dict[int, tuple[str, str]]:
+    """By key, some memes that are due an event because of a restore."""
+    # Nearly always there are none, and the join below may start from the memes.
+    if db.scalar(select(Restatement.id).limit(1)) is None:
+        return {}
+    listed = select(Meme.key, Meme.source, Meme.id).select_from(Restatement)
+    listed = listed.join(Meme, (Meme.source == Restatement.source) & (Meme.id == Restatement.id))
+    found = db.execute(listed.where(~_UNSETTLED).limit(_ENTRIES_AT_ONCE), {"cutoff": cutoff})
+    return {key: (source, id) for key, source, id in found}
+
+
 def announce(workspace: Workspace, *, at: datetime | None = None) -> bool:
     """Make the events for the next stretch of the log, and put them in the outbox. True if more of it is waiting."""
     with workspace.read() as db:
-        if not _ripe_entries(db, at or now())[0]:
+        entries, cutoff = _ripe_entries(db, at or now())
+        if not (entries or _restatements(db, cutoff)):
             return False
     with workspace.write() as db:
         # One writer at a time, so that a reader's cursor never passes an event that is yet to be committed.
         db.get(Setting, _PROGRESS, with_for_update=True)
         at = at or now()
         entries, cutoff = _ripe_entries(db, at)
-        if not entries:
-            return False
-        named = {entry.meme_key for entry in entries if entry.meme_key}
+        restated, floor = _restatements(db, cutoff), settings.get(db, NUMBERING).get("above", 0)
+        named = {entry.meme_key for entry in entries if entry.meme_key} | set(restated)
         grouped = {entry.meme_key for entry in entries if entry.action in _GROUP_ACTIONS}
         groups = select(_Other.repost_key).where(_Other.key.in_(grouped))
         touched = or_(Meme.key.in_(named), Meme.repost_key.in_(groups))
@@ -115,19 +124,31 @@ def announce(workspace: Workspace, *, at: datetime | None = None) -> bool:
         made = [
             (event, last)
             for meme, decision, last, unsettled in db.execute(_with_last_event(touched), {"cutoff": cutoff}).all()
-            if not unsettled and (event := _next_event(meme, decision, last, at))
+            if not unsettled and (event := _next_event(meme, decision, last, at, restate=meme.key in restated))
         ]
-        db.add_all(event for event, _ in made)
+        highest = max(floor, db.scalar(select(func.max(Event.key))) or 0)
+        for key, (event, _) in enumerate(made, highest + 1):
+            event.key, event.number = key, max(event.number, floor + 1)
+            db.add(event)
         db.flush()
-        _fill_outbox(db, made)
-        settings.put(db, _PROGRESS, {"log_key": entries[-1].key})
-    return len(entries) == _ENTRIES_AT_ONCE
+        if (highest + len(made)) // ledger.EVENTS_UNLISTED > highest // ledger.EVENTS_UNLISTED:
+            ledger.append(workspace.root, last_event=highest + len(made))
+        _fill_outbox(db, made, at)
+        for source, id in restated.values():
+            db.execute(delete(Restatement).where(Restatement.source == source, Restatement.id == id))
+        if entries:
+            settings.put(db, _PROGRESS, {"log_key": entries[-1].key})
+    return _ENTRIES_AT_ONCE in (len(entries), len(restated))
 
 
-def _next_event(meme: Meme, decision: Decision | None, last: Event | None, at: datetime) -> Event | None:
-    standing = standing_of(meme, decision)
+def _next_event(
+    meme: Meme, decision: Decision | None, last: Event | None, at: datetime, *, restate: bool
+) -> Event | None:
+    standing = state_of(meme, decision)
     kind = change_between(last_announced(last), standing)
-    if kind is None or (meme.removed and last is None):
+    if restate:
+        kind = kind or change_between(ModerationState(), standing) or EventType.UNLABELLED
+    elif kind is None or (meme.removed and last is None):
         return None
     return Event(
         uuid=uuid4().hex,
@@ -141,15 +162,9 @@ def _next_event(meme: Meme, decision: Decision | None, last: Event | None, at: d
     )
 
 
-def _fill_outbox(db: Session, made: Sequence[tuple[Event, Event | None]]) -> None:
+def _fill_outbox(db: Session, made: Sequence[tuple[Event, Event | None]], at: datetime) -> None:
     for webhook in db.scalars(select(Webhook)).all():
         # What is superseded is no longer sent, so a late retry cannot bring an old label back.
-        for _, last in made:
-            if last:
-                db.execute(delete(Delivery).where(Delivery.event_key == last.key, Delivery.webhook_key == webhook.key))
-        if waiting := [
-            {"event_key": event.key, "webhook_key": webhook.key, "due_at": event.created_at}
-            for event, _ in made
-            if webhook.source in (None, event.source)
-        ]:
-            db.execute(insert(Delivery), waiting)
+        outbox.drop(db, CHANNEL, webhook.key, Delivery.subject_key.in_([last.key for _, last in made if last]))
+        wanted = [event.key for event, _ in made if webhook.source in (None, event.source)]
+        outbox.put(db, CHANNEL, webhook.key, wanted, at)

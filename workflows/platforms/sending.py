@@ -1,32 +1,34 @@
-"""Sending the outbox, signed as the Standard Webhooks specification says."""
+"""Sending events to webhooks, signed as the Standard Webhooks specification says."""
 
 import base64
 import hmac
 import json
-import threading
 import time
-from datetime import datetime, timedelta
+from datetime import datetime
 from functools import partial
 from http import HTTPStatus
 from uuid import uuid4
 
 import requests
-from sqlalchemy import delete, exists, select, update
+from sqlalchemy import select
+from sqlalchemy.orm import Session
 
-from db import log
-from db.tables.base import now
-from db.tables.memes import Meme
-from db.tables.platforms import Delivery, Event, Webhook
-from workflows.background.threads import repeat
-from workflows.platforms import events
-from workflows.platforms.standing import announcement
-from workflows.workspace import Workspace
+from memeaudit.db import log
+from memeaudit.db.tables.activity import Delivery
+from memeaudit.db.tables.base import now
+from memeaudit.db.tables.memes import Meme
+from memeaudit.db.tables.platforms import Event, Webhook
+from memeaudit.workflows.background import outbox
+from memeaudit.workflows.platforms import events
+from memeaudit.workflows.platforms.state import event_message
+from memeaudit.workflows.storage.encryption import KEY_FILE, SecretBox
+from memeaudit.workflows.workspace import Workspace
 
 SECRET_PREFIX = "whsec_"
-TIMEOUT_SECONDS = 15
-RETRY_SECONDS = (2, 10, 60, 300, 1800, 2 * 3600, 5 * 3600, 10 * 3600, 24 * 3600, 24 * 3600)
-# An attempt whose process died is made again after this.
-_CLAIM_LASTS = timedelta(seconds=4 * TIMEOUT_SECONDS)
+WITHOUT_KEY = (
+    f"Its address and secret were encrypted with a key that is missing here. Put the old {KEY_FILE} into the "
+    "workspace, or add the webhook again with the same address and source, and give the receiver the new secret."
+)
 _GONE = "The receiver answered 410, which asks us to stop."
 
 
@@ -35,12 +37,14 @@ def _signature(secret: str, signed: bytes) -> str:
     return "v1," + base64.b64encode(digest).decode()
 
 
-def _post(webhook: Webhook, message_id: str, body: str) -> str | None:
+def _post(box: SecretBox, webhook: Webhook, message_id: str, body: str) -> str | None:
     """Returns what went wrong, if anything. The answer's body is never read."""
+    if not box.opens(webhook.secret):
+        return WITHOUT_KEY
     timestamp = str(int(time.time()))
-    secrets = [webhook.secret]
+    secrets = [box.decrypt(webhook.secret)]
     if webhook.old_secret and webhook.old_secret_until and webhook.old_secret_until > now():
-        secrets.append(webhook.old_secret)
+        secrets.append(box.decrypt(webhook.old_secret))
     signed = f"{message_id}.{timestamp}.{body}".encode()
     headers = {
         "content-type": "application/json",
@@ -51,11 +55,16 @@ def _post(webhook: Webhook, message_id: str, body: str) -> str | None:
     }
     try:
         with requests.post(
-            webhook.url, body.encode(), headers=headers, timeout=TIMEOUT_SECONDS, allow_redirects=False, stream=True
+            box.decrypt(webhook.url),
+            body.encode(),
+            headers=headers,
+            timeout=outbox.DEADLINE_SECONDS,
+            allow_redirects=False,
+            stream=True,
         ) as answer:
             status = answer.status_code
     except requests.Timeout:
-        return f"The receiver did not answer within {TIMEOUT_SECONDS} seconds."
+        return f"The receiver did not answer within {outbox.DEADLINE_SECONDS} seconds."
     except requests.exceptions.SSLError:
         return "No secure connection could be made. Check the receiver's certificate."
     except (OSError, ValueError):
@@ -67,73 +76,32 @@ def _post(webhook: Webhook, message_id: str, body: str) -> str | None:
     return None if 200 <= status < 300 else f"The receiver answered {status}."
 
 
-def send_test(webhook: Webhook) -> str | None:
+def send_test(box: SecretBox, webhook: Webhook) -> str | None:
     body = json.dumps({"type": "webhook.test", "timestamp": now().isoformat(), "data": {}})
-    return _post(webhook, f"msg_{uuid4().hex}", body)
-
-
-def send_next(workspace: Workspace, webhook_key: int, *, at: datetime | None = None) -> bool:
-    """Make one attempt at a webhook's most overdue event. False if none is due."""
-    started = at or now()
-    due = (
-        select(Delivery, Webhook, Event, Meme.id)
-        .select_from(Delivery)
-        .join(Webhook)
-        .join(Event)
-        .join(Meme)
-        .where(Delivery.webhook_key == webhook_key, Delivery.due_at <= started, ~Webhook.paused)
+    return outbox.within_deadline(
+        partial(_post, box, webhook, f"msg_{uuid4().hex}", body), f"webhook test {webhook.key}"
     )
-    with workspace.read() as db:
-        found = db.execute(due.order_by(Delivery.due_at).limit(1)).first()
-    if found is None:
-        return False
-    delivery, webhook, event, meme_id = found
-    this = (Delivery.event_key == event.key, Delivery.webhook_key == webhook_key)
-    with workspace.write() as db:
-        claim = update(Delivery).where(*this, Delivery.due_at == delivery.due_at).values(due_at=started + _CLAIM_LASTS)
-        if not db.connection().execute(claim).rowcount:
-            return True  # Another worker has it, or it has been superseded.
 
-    problem = _post(webhook, f"msg_{event.uuid}", announcement(event, meme_id).model_dump_json())
 
-    ended = at or now()
-    with workspace.write() as db:
-        if problem:
-            waits = RETRY_SECONDS[delivery.attempts :]
-            again = ended + timedelta(seconds=waits[0]) if waits else None
-            db.execute(update(Delivery).where(*this).values(attempts=delivery.attempts + 1, due_at=again))
-        else:
-            db.execute(delete(Delivery).where(*this))
-        if stored := db.get(Webhook, webhook_key, with_for_update=True):
-            stored.tried_at, stored.problem = ended, problem
-            stored.delivered += problem is None
+class WebhookChannel(outbox.Channel):
+    """A delivery is a meme's latest event, until this webhook has taken it."""
+
+    name = events.CHANNEL
+    open_targets = select(Webhook.key).where(~Webhook.paused)
+    collect = staticmethod(events.announce)
+
+    def __init__(self, workspace: Workspace, db: Session, delivery: Delivery) -> None:
+        self._box = workspace.secrets
+        self._webhook, self._event = db.get_one(Webhook, delivery.target_key), db.get_one(Event, delivery.subject_key)
+        self._message = event_message(self._event, db.get_one(Meme, self._event.meme_key).id)
+
+    def send(self) -> str | None:
+        return _post(self._box, self._webhook, f"msg_{self._event.uuid}", self._message.model_dump_json())
+
+    def record(self, db: Session, problem: str | None, at: datetime) -> None:
+        if webhook := db.get(Webhook, self._webhook.key):
+            webhook.tried_at, webhook.problem = at, problem
+            webhook.delivered += problem is None
             if problem == _GONE:
-                stored.paused = True
-                log.record(db, None, "webhook.paused", webhook=webhook_key)
-    return True
-
-
-class Announcer(threading.Thread):
-    """Runs in the worker. Each receiver has its own thread, so a slow one holds up neither scoring nor the others."""
-
-    def __init__(self, workspace: Workspace) -> None:
-        super().__init__(name="announcer", daemon=True)
-        self._workspace = workspace
-        self._senders: dict[int, threading.Thread] = {}
-
-    def run(self) -> None:
-        while True:
-            repeat(self._turn, pause=0.1)  # The pause lets people's writes in between.
-            time.sleep(0.5)
-
-    def _turn(self) -> bool:
-        more = events.announce(self._workspace)
-        has_due = exists().where(Delivery.webhook_key == Webhook.key, Delivery.due_at <= now())
-        with self._workspace.read() as db:
-            keys = db.scalars(select(Webhook.key).where(~Webhook.paused, has_due)).all()
-        self._senders = {key: sender for key, sender in self._senders.items() if sender.is_alive()}
-        for key in set(keys) - set(self._senders):
-            step = partial(send_next, self._workspace, key)
-            self._senders[key] = threading.Thread(target=repeat, args=(step,), daemon=True)
-            self._senders[key].start()
-        return more
+                webhook.paused = True
+                log.record(db, None, "webhook.paused", webhook=webhook.key)

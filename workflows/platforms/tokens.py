@@ -12,15 +12,16 @@ from enum import StrEnum
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from db import log
-from db.tables.base import now
-from db.tables.people import User
-from db.tables.platforms import Token
-from workflows.errors import Forbidden, NotFound, Refusal
-from workflows.ingest.storing import source_name
-from workflows.permissions import Permission, Person, Role, require
-from workflows.team import accounts
-from workflows.workspace import Workspace
+from memeaudit.db import log
+from memeaudit.db.tables.base import now
+from memeaudit.db.tables.people import User
+from memeaudit.db.tables.platforms import Token
+from memeaudit.workflows.errors import Forbidden, NotFound, UserError
+from memeaudit.workflows.permissions import Permission, Person, Role, require
+from memeaudit.workflows.rules.identity import source_name
+from memeaudit.workflows.storage import ledger
+from memeaudit.workflows.team import accounts
+from memeaudit.workflows.workspace import Workspace
 
 __all__ = ["Token"]
 
@@ -31,7 +32,7 @@ _PREFIX = "memeaudit_"
 _SHARES_PER_MINUTE = 60
 
 
-class Scope(StrEnum):
+class TokenScope(StrEnum):
     SUBMIT = "submit"
     READ = "read"
     APPEAL = "appeal"
@@ -49,7 +50,7 @@ class Caller:
     def source(self) -> str:
         return self.token.source
 
-    def require(self, scope: Scope) -> None:
+    def require(self, scope: TokenScope) -> None:
         if scope not in self.token.scopes:
             raise Forbidden(f"This token lacks the scope '{scope}'.")
 
@@ -67,7 +68,7 @@ def _platform_user(db: Session, source: str) -> int:
         return key
     name = f"{source} (platform)"
     if db.scalar(select(User.key).where(User.name == name)):
-        raise Refusal(f"An account is called {name!r}. Choose another source.")
+        raise UserError(f"An account is called {name!r}. Choose another source.")
     db.add(user := User(name=name, role=Role.MODERATOR))
     db.flush()
     return user.key
@@ -79,22 +80,22 @@ def add(
     name: str,
     *,
     source: str | None = None,
-    scopes: Iterable[Scope] = tuple(Scope),
+    scopes: Iterable[TokenScope] = tuple(TokenScope),
     per_minute: int = DEFAULT_PER_MINUTE,
 ) -> str:
     """Returns the new token. Only its hash is stored. The source defaults to the token's name."""
     require(user, Permission.ADMINISTER)
-    name, granted = accounts.plain_name(name), sorted(set(scopes), key=list(Scope).index)
+    name, granted = accounts.plain_name(name), sorted(set(scopes), key=list(TokenScope).index)
     if not 0 < len(name) <= LONGEST_NAME or not name.isprintable():
-        raise Refusal(f"A token needs a name of 1 to {LONGEST_NAME} printable characters.")
+        raise UserError(f"A token needs a name of 1 to {LONGEST_NAME} printable characters.")
     if not granted:
-        raise Refusal("A token needs at least one scope.")
+        raise UserError("A token needs at least one scope.")
     if not 0 < per_minute <= MOST_PER_MINUTE:
-        raise Refusal(f"The rate must be between 1 and {MOST_PER_MINUTE:,} requests a minute.")
+        raise UserError(f"The rate must be between 1 and {MOST_PER_MINUTE:,} requests a minute.")
     source, secret = source_name(source or name), _PREFIX + secrets.token_urlsafe(32)
     with workspace.write() as db:
         if _live(db, name):
-            raise Refusal(f"There is already a token {name!r}. Revoke it, or choose another name.")
+            raise UserError(f"There is already a token {name!r}. Revoke it, or choose another name.")
         grant = {"name": name, "source": source, "scopes": granted, "per_minute": per_minute}
         db.add(Token(token_hash=_digest(secret), user_key=_platform_user(db, source), **grant))
         log.record(db, user.key, "token.added", token=name, source=source, scopes=granted, per_minute=per_minute)
@@ -113,6 +114,7 @@ def revoke(workspace: Workspace, user: Person, name: str) -> None:
         if not (token := _live(db, accounts.plain_name(name))):
             raise NotFound(f"There is no token {name!r}.")
         token.revoked_at = now()
+        ledger.append(workspace.root, revoked=[token.token_hash])
         log.record(db, user.key, "token.revoked", token=token.name)
 
 

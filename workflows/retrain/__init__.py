@@ -1,1 +1,1 @@
-"""Training, evaluating, comparing and switching versions."""
+"""Training and combining versions."""

@@ -6,13 +6,13 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from formats import limits
-from formats.datasets.columns import is_known_column, is_test_split, match_columns, parse_splits
-from formats.folders import Directory
-from formats.tables.reading import TABLE_SUFFIXES, read_table
-from formats.tables.rows import as_text, plain_name
-from model.inputs import LabelledText
-from workflows.errors import Refusal
+from memeaudit.formats import limits
+from memeaudit.formats.datasets.columns import is_known_column, is_test_split, match_columns, parse_splits
+from memeaudit.formats.folders import Directory
+from memeaudit.formats.tables.reading import TABLE_SUFFIXES, read_table
+from memeaudit.formats.tables.rows import as_text, plain_name
+from memeaudit.model.api.inputs import LabelledText
+from memeaudit.workflows.errors import UserError
 
 __all__ = ["TABLE_SUFFIXES"]
 
@@ -25,7 +25,7 @@ def read_auxiliary(path: Path, label_column: str, *, most: int = MOST_TEXTS) -> 
     columns: dict[str, None] = {}
     for row in read_table(Directory(path.parent), path.name, lambda name: name == wanted or is_known_column(name)):
         if row.problem:
-            raise Refusal(f"{path.name}, {row.place}: {row.problem}")
+            raise UserError(f"{path.name}, {row.place}: {row.problem}")
         columns |= dict.fromkeys(row.cells)
         roles = match_columns(row.cells)
         text = as_text(row.cells.get(roles.get("text") or roles.get("post") or "")).strip()
@@ -34,7 +34,7 @@ def read_auxiliary(path: Path, label_column: str, *, most: int = MOST_TEXTS) -> 
         if text and classes and not for_measuring:
             found.append(LabelledText(text[: limits.CAPTION_CHARACTERS], tuple(classes)))
     if not found:
-        raise Refusal(
+        raise UserError(
             f"No row of {path.name} has both a text, in a column such as text or post, and a class in the column "
             f"{label_column!r}. Its columns are: {', '.join(columns) or 'none'}."
         )

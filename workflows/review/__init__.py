@@ -1,1 +1,1 @@
-"""The review desk: the queue, decisions, the policy and the team's figures."""
+"""The review desk: the queue, its cards, and decisions."""

@@ -3,19 +3,24 @@
 from dataclasses import dataclass
 
 from sqlalchemy import func, select
+from sqlalchemy.orm import Session
 
-from db import decisions
-from db.memes import visible
-from db.tables.memes import Meme
-from db.tables.review import Served
-from db.tables.versions import Version
-from workflows import memes
-from workflows.memes import MemeView
-from workflows.permissions import Person
-from workflows.review import history, precedent
-from workflows.review.deciding import Shown
-from workflows.review.queue import Hand
-from workflows.workspace import Workspace
+from memeaudit.db import decisions, finding
+from memeaudit.db.memes import visible
+from memeaudit.db.tables.memes import Meme
+from memeaudit.db.tables.priorities import Priority
+from memeaudit.db.tables.review import Served
+from memeaudit.db.tables.versions import Version
+from memeaudit.workflows import memes
+from memeaudit.workflows.memes import MemeView
+from memeaudit.workflows.permissions import Person
+from memeaudit.workflows.review import history, precedent
+from memeaudit.workflows.review.deciding import Shown
+from memeaudit.workflows.review.queue import LeasedBatch
+from memeaudit.workflows.second_opinion.viewing import SecondOpinionView, beside
+from memeaudit.workflows.signals import matches
+from memeaudit.workflows.signals.matches import FoundSignal
+from memeaudit.workflows.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -25,10 +30,14 @@ class Card:
     reposts: int
     precedent: list[MemeView]
     opinions: history.Opinions | None
+    second_opinion: SecondOpinionView | None
+    signals: list[FoundSignal]
+    risen_for: int | None
+    """The key of the hateful meme that this one is like, if that has moved it up the queue."""
 
 
-def lay_out(
-    workspace: Workspace, user: Person, hand: Hand, *, policy_key: int, on_screen: dict[int, int] | None = None
+def build_cards(
+    workspace: Workspace, user: Person, hand: LeasedBatch, *, policy_key: int, on_screen: dict[int, int] | None = None
 ) -> list[Card]:
     """`on_screen` gives the version whose score an open card shows, which it keeps through an activation."""
     dealt = [meme for meme, _ in hand.cards]
@@ -45,6 +54,9 @@ def lay_out(
         }
         in_groups = select(Meme.repost_key, func.count()).where(Meme.repost_key.in_(m.repost_key for m in dealt))
         sizes = dict(db.execute(in_groups.where(visible()).group_by(Meme.repost_key)).all())
+        signals = matches.for_cards(db, list(views))
+        risen = _risen(db, [meme.key for meme, served in hand.cards if served in (Served.RANKED, Served.OVERLAP)])
+        second_opinions = beside(db, views.values())
         cards = []
         for meme, served in hand.cards:
             view = views[meme.key]
@@ -58,6 +70,15 @@ def lay_out(
                     reposts=sizes.get(meme.repost_key, 1) - 1,
                     precedent=[others[each.key] for each in similar.get(meme.key, [])],
                     opinions=None if independent else history.opinions(db, meme, view, decisions.live()),
+                    second_opinion=second_opinions.get(meme.key),
+                    signals=signals.get(meme.key, []),
+                    risen_for=risen.get(meme.key) if hand.learned and not view.blind else None,
                 )
             )
         return cards
+
+
+def _risen(db: Session, keys: list[int]) -> dict[int, int]:
+    """The learner may be a moment behind an undo or a quarantine, so the other meme is checked here."""
+    query = select(Priority.meme_key, Meme.key).join(Meme, Meme.key == Priority.like_key)
+    return dict(db.execute(query.where(Priority.meme_key.in_(keys), finding.tested(Meme.label == 1, visible()))).all())

@@ -7,17 +7,19 @@ from uuid import uuid4
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
-from db import decisions, log
-from db.tables.base import now
-from db.tables.memes import Meme, Revision
-from db.tables.review import Decision, Lease, Policy, Served, Skip, Verdict
-from db.tables.versions import Prediction, Version
-from formats import limits
-from workflows import labels, memes, versions
-from workflows.errors import Forbidden, NotFound, Refusal
-from workflows.permissions import Permission, Person, require
-from workflows.review import policy, settings
-from workflows.workspace import Workspace
+from memeaudit.db import decisions, log
+from memeaudit.db.tables.base import now
+from memeaudit.db.tables.memes import Meme
+from memeaudit.db.tables.review import Decision, Lease, Policy, Served, Skip, Verdict
+from memeaudit.db.tables.versions import Prediction, Version
+from memeaudit.formats import limits
+from memeaudit.model.api.contract import is_flagged
+from memeaudit.workflows import memes
+from memeaudit.workflows.errors import Forbidden, NotFound, UserError
+from memeaudit.workflows.models import versions
+from memeaudit.workflows.permissions import Permission, Person, require
+from memeaudit.workflows.rules import content, edits, labels, policy, settings
+from memeaudit.workflows.workspace import Workspace
 
 __all__ = ["Served", "Verdict"]
 
@@ -57,12 +59,14 @@ def decide(
     uuid: str | None = None,
     ruling: bool = False,
     shown: Shown | None = None,
+    revision: int | None = None,
     details: Details = NO_DETAILS,
     seconds: float | None = None,
 ) -> Decision:
     """Record a verdict on a meme and its reposts. Sending the same `uuid` again returns the first decision.
 
     It supersedes the person's earlier verdict in this round of review. A lead's `ruling` settles the label.
+    A page that has no `shown` to give names the `revision` that it showed.
     """
     require(user, Permission.LEAD if ruling else Permission.REVIEW)
     _check(verdict, details, ruling=ruling)
@@ -73,11 +77,12 @@ def decide(
         meme = db.get(Meme, meme_key)
         if meme is None or meme.removed:
             raise NotFound("This meme has been removed.")
+        edits.require_seen(meme, shown.revision if shown else revision)
         shown = _checked(db, user, meme, shown) if shown else _as_it_stands(db, user, meme)
         live = decisions.live_by_repost(db, [meme.repost_key]).get(meme.repost_key, [])
         own = [each for each in live if (each.user_key, each.round, each.ruling) == (user.key, meme.round, ruling)]
         _release(db, user, meme)
-        if own and own[-1].verdict == verdict and details == NO_DETAILS:
+        if own and own[-1].verdict == verdict and details == NO_DETAILS and not own[-1].earlier_content:
             return own[-1]
         prediction = shown.version_key and db.get(Prediction, (meme.key, shown.revision, shown.version_key))
         decision = Decision(
@@ -100,28 +105,25 @@ def decide(
 
 
 def _predicted_label(db: Session, prediction: Prediction) -> int:
-    return int(prediction.proba >= db.get_one(Version, prediction.version_key).threshold)
+    return int(is_flagged(prediction.proba, db.get_one(Version, prediction.version_key).threshold))
 
 
 def _check(verdict: Verdict, details: Details, *, ruling: bool) -> None:
     if verdict == Verdict.UNDO or (ruling and verdict == Verdict.ESCALATE):
-        raise Refusal("That is not a verdict that can be given here.")
+        raise UserError("That is not a verdict that can be given here.")
     if verdict == Verdict.ESCALATE and not details.note.strip():
-        raise Refusal("Say why you escalate this meme.")
+        raise UserError("Say why you escalate this meme.")
     if len(details.note) > limits.CAPTION_CHARACTERS:
-        raise Refusal(f"A note can have at most {limits.CAPTION_CHARACTERS:,} characters.")
+        raise UserError(f"A note can have at most {limits.CAPTION_CHARACTERS:,} characters.")
     if details.region is not None and not (len(details.region) == 4 and all(0 <= at <= 1 for at in details.region)):
-        raise Refusal("The marked region lies outside the picture.")
+        raise UserError("The marked region lies outside the picture.")
 
 
 def _checked(db: Session, user: Person, meme: Meme, shown: Shown) -> Shown:
     if not db.get(Policy, shown.policy_key) or (shown.version_key and not db.get(Version, shown.version_key)):
-        raise Refusal("This decision names a policy or a version that the workspace does not have.")
-    seen = select(Revision.picture_sha256).where(Revision.meme_key == meme.key, Revision.revision == shown.revision)
-    if shown.revision != meme.revision and db.scalar(seen.limit(1)) not in (None, meme.picture_sha256):
-        raise Refusal("The meme has been given another picture since you saw it, so it needs a new look.")
+        raise UserError("This decision names a policy or a version that the workspace does not have.")
     # Deciding reveals the score, so a verdict after an undo is not blind. "+ 0" keeps SQLite on the memes' index.
-    earlier = select(Decision.key).join(Meme).where(Meme.repost_key == meme.repost_key, Decision.round == meme.round)
+    earlier = select(Decision.key).where(decisions.about(Decision, [meme.repost_key]), Decision.round == meme.round)
     if shown.blind and db.scalar(earlier.where(Decision.user_key + 0 == user.key).limit(1)):
         return replace(shown, blind=False)
     return shown
@@ -140,7 +142,7 @@ def _append(db: Session, meme: Meme, decision: Decision, action: str) -> Decisio
     db.add(decision)
     db.flush()
     log.record(db, decision.user_key, action, meme_key=meme.key, decision=decision.key, verdict=decision.verdict)
-    labels.relabel(db, [meme.repost_key])
+    labels.relabel(db, [decision.earlier_content or meme.repost_key])
     return decision
 
 
@@ -148,7 +150,7 @@ def undo(workspace: Workspace, user: Person, decision_uuid: str) -> None:
     """Take back one's own decision. Doing so twice, or for one that was never stored, changes nothing."""
     require(user, Permission.REVIEW)
     with workspace.write() as db:
-        undone = decisions.by_uuid(db, decision_uuid, decisions.live())
+        undone = decisions.by_uuid(db, decision_uuid, decisions.standing())
         if undone is None:
             return
         if undone.user_key != user.key:
@@ -161,8 +163,11 @@ def undo(workspace: Workspace, user: Person, decision_uuid: str) -> None:
             supersedes=undone.key,
             round=undone.round,
             revision=undone.revision,
+            earlier_content=undone.earlier_content,
         )
         _append(db, db.get_one(Meme, undone.meme_key), taken_back, "decision.undone")
+        if undone.earlier_content:
+            content.note_left_behind(db, undone.earlier_content)
 
 
 def skip(workspace: Workspace, user: Person, meme_key: int) -> None:

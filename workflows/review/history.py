@@ -1,28 +1,29 @@
 """Reading decisions back: a person's own, and all on one meme."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from datetime import datetime
 
 from sqlalchemy import ColumnElement, Select, func, select
 from sqlalchemy.orm import Session
 
-from db import decisions
-from db.tables.memes import Meme
-from db.tables.people import User
-from db.tables.review import Appeal, Decision, Verdict
-from workflows import memes
-from workflows.lately import Lately
-from workflows.memes import MemeView
-from workflows.permissions import Person
-from workflows.workspace import Workspace
+from memeaudit.db import decisions
+from memeaudit.db.tables.memes import Meme
+from memeaudit.db.tables.people import User
+from memeaudit.db.tables.review import Appeal, Decision, Verdict
+from memeaudit.workflows import memes
+from memeaudit.workflows.cache import RefreshingCache
+from memeaudit.workflows.memes import MemeView
+from memeaudit.workflows.permissions import Person
+from memeaudit.workflows.rules.visibility import seen_by
+from memeaudit.workflows.workspace import Workspace
 
-_totals = Lately(quick=0.1)
+_totals = RefreshingCache(quick=0.1)
 
 
 @dataclass(frozen=True)
-class Entry:
-    """One decision. It is `live` unless it was undone or replaced."""
+class DecisionView:
+    """One decision. It is `live` unless it was undone or replaced, and `outdated` while its meme has other content."""
 
     uuid: str
     meme_key: int
@@ -37,35 +38,30 @@ class Entry:
     words: list[str]
     region: list[float] | None
     explanation_wrong: bool
+    outdated: bool = False
 
 
 @dataclass(frozen=True)
 class Opinions:
-    entries: list[Entry]
+    entries: list[DecisionView]
     appeals: list[str]
+    before_edits: Sequence[DecisionView] = ()
 
 
 def _query(*conditions: ColumnElement[bool]) -> Select[Decision, str, bool]:
-    chosen = select(Decision, User.name, decisions.live()).select_from(Decision).join(User).join(Meme)
+    chosen = select(Decision, User.name, decisions.standing()).select_from(Decision).join(User).join(Meme)
     return chosen.where(Decision.verdict != Verdict.UNDO, *conditions)
 
 
-def _entries(db: Session, query: Select[Decision, str, bool]) -> list[Entry]:
+def _entries(db: Session, query: Select[Decision, str, bool]) -> list[DecisionView]:
+    copied = [field.name for field in fields(DecisionView) if field.name not in ("person", "live", "at", "outdated")]
     return [
-        Entry(
-            uuid=decision.uuid,
-            meme_key=decision.meme_key,
+        DecisionView(
             person=name,
-            verdict=decision.verdict,
-            ruling=decision.ruling,
             live=live,
             at=decision.created_at,
-            note=decision.note,
-            groups=decision.groups,
-            attacks=decision.attacks,
-            words=decision.words,
-            region=decision.region,
-            explanation_wrong=decision.explanation_wrong,
+            outdated=bool(decision.earlier_content),
+            **{each: getattr(decision, each) for each in copied},
         )
         for decision, name, live in db.execute(query)
     ]
@@ -75,18 +71,20 @@ def opinions(db: Session, meme: Meme, view: MemeView, *conditions: ColumnElement
     """What has been said of a meme and its reposts, unless blind mode hides it."""
     if view.blind:
         return Opinions([], [])
-    in_group = Meme.repost_key == meme.repost_key
-    appeals = db.scalars(select(Appeal.reason).join(Meme).where(in_group).order_by(Appeal.key))
-    return Opinions(_entries(db, _query(in_group, *conditions).order_by(Decision.key)), list(appeals))
+    appeals = select(Appeal.reason).where(decisions.about(Appeal, [meme.repost_key])).order_by(Appeal.key)
+    said = _query(decisions.about(Decision, [meme.repost_key]), *conditions).order_by(Decision.key)
+    return Opinions(_entries(db, said), list(db.scalars(appeals)))
 
 
 def of_meme(workspace: Workspace, user: Person, view: MemeView) -> Opinions:
     with workspace.read() as db:
-        return opinions(db, memes.get(db, user, view.key), view)
+        said = opinions(db, memes.get(db, user, view.key), view)
+        outdated = _query(Decision.meme_key == view.key, Decision.earlier_content.is_not(None)).order_by(Decision.key)
+        return said if view.blind else replace(said, before_edits=_entries(db, outdated))
 
 
 def _own(user: Person, verdicts: Sequence[Verdict]) -> Select[Decision, str, bool]:
-    return _query(Decision.user_key == user.key, memes.seen_by(user), Decision.verdict.in_(verdicts or list(Verdict)))
+    return _query(Decision.user_key == user.key, seen_by(user), Decision.verdict.in_(verdicts or list(Verdict)))
 
 
 def count_own(workspace: Workspace, user: Person, verdicts: Sequence[Verdict] = ()) -> int:
@@ -99,7 +97,7 @@ def count_own(workspace: Workspace, user: Person, verdicts: Sequence[Verdict] = 
 
 def own(
     workspace: Workspace, user: Person, verdicts: Sequence[Verdict] = (), *, offset: int = 0, limit: int
-) -> list[Entry]:
+) -> list[DecisionView]:
     """A page of the person's decisions, newest first."""
     with workspace.read() as db:
         return _entries(db, _own(user, verdicts).order_by(Decision.key.desc()).offset(offset).limit(limit))

@@ -6,11 +6,11 @@ from contextlib import suppress
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from db.memes import visible
-from db.tables.memes import LabelOrigin, Meme
-from db.tables.versions import Embedding
-from workflows.similar import filing, nearest
-from workflows.workspace import Workspace
+from memeaudit.db.memes import visible
+from memeaudit.db.tables.memes import LabelOrigin, Meme
+from memeaudit.db.tables.versions import Embedding
+from memeaudit.workflows.similar import nearest, vector_store
+from memeaudit.workflows.workspace import Workspace
 
 SHOWN = 3
 # Unrelated memes in one style reach about 0.8.
@@ -18,7 +18,7 @@ LEAST_SIMILARITY = 0.83
 PROPOSED = 16
 PARTITIONS = 6
 # More wait only while the worker is down or rebuilds the index.
-_MOST_UNFILED = 4 * filing.FEWEST_FILED
+_MOST_UNFILED = 4 * vector_store.FEWEST_INDEXED
 
 _decided = (Meme.label_origin.in_([LabelOrigin.DECISIONS, LabelOrigin.RULING]), Meme.label.is_not(None), visible())
 
@@ -29,11 +29,11 @@ def find(workspace: Workspace, db: Session, memes: Sequence[Meme]) -> dict[int, 
     vectors = {each.meme_key: each.vector for each in stored if len(each.vector) == len(stored[0].vector)}
     if not vectors:
         return {}
-    matrix = filing.as_matrix(list(vectors.values()))
-    unfiled = select(Meme.key).where(filing.DECIDED.unfiled).order_by(Meme.key.desc()).limit(_MOST_UNFILED)
+    matrix = vector_store.as_matrix(list(vectors.values()))
+    unfiled = select(Meme.key).where(vector_store.DECIDED.unfiled).order_by(Meme.key.desc()).limit(_MOST_UNFILED)
     keys = set(db.scalars(unfiled))
     with suppress(nearest.UnreadableIndex):  # Review goes on without it.
-        keys |= nearest.proposed(workspace, filing.DECIDED, matrix, count=PROPOSED, partitions=PARTITIONS)
+        keys |= nearest.proposed(workspace, vector_store.DECIDED, matrix, count=PROPOSED, partitions=PARTITIONS)
     rankings = nearest.ranked(db, matrix, nearest.among_keys(keys, *_decided), count=2 * SHOWN)
     alike = {
         key: [other for other, likeness in ranking if likeness >= LEAST_SIMILARITY]

@@ -5,91 +5,114 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from enum import StrEnum
 from functools import lru_cache
-from itertools import chain
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, and_, case, delete, exists, func, or_, select
+from sqlalchemy import ColumnElement, Select, and_, case, delete, exists, func, literal, or_, select
 from sqlalchemy.orm import Session, aliased
 
-from db import decisions, finding
-from db.memes import MemeFilter, visible
-from db.tables.base import now
-from db.tables.memes import LabelOrigin, Meme, Status
-from db.tables.review import Decision, Lease, Served, Skip
-from workflows import memes
-from workflows.lately import Lately
-from workflows.permissions import Permission, Person, require
-from workflows.review import settings
-from workflows.review.settings import ReviewSettings
-from workflows.workspace import Workspace
+from memeaudit.db import decisions, finding, second_opinions
+from memeaudit.db.memes import MemeFilter, visible
+from memeaudit.db.tables.base import now
+from memeaudit.db.tables.memes import LabelOrigin, Meme, Status
+from memeaudit.db.tables.priorities import Priority
+from memeaudit.db.tables.review import Decision, Lease, Served, Skip
+from memeaudit.model.api.inputs import in_slices
+from memeaudit.workflows import memes
+from memeaudit.workflows.cache import RefreshingCache
+from memeaudit.workflows.permissions import Permission, Person, require
+from memeaudit.workflows.rules import settings
+from memeaudit.workflows.rules.settings import ReviewSettings
+from memeaudit.workflows.workspace import Workspace
 
-HAND = 10
+BATCH_SIZE = 10
 # The cards that a person may reach before an answer arrives. Those behind them are dealt anew each time.
 KEPT = 4
 SAMPLE_EVERY = 5
+# In the learned order, one card in so many goes to a flagged meme that has waited this long.
+OVERDUE_EVERY = 10
+OVERDUE_AFTER = timedelta(hours=1)
 MOST_COUNTED = 10_000
 SHORTLIST = 200
 # A person's other tab that has not been heard from for this long is taken to be closed.
 _SILENT_TAB = timedelta(seconds=10)
-_lately = Lately(quick=0.005)
+_lately = RefreshingCache(quick=0.005)
 
 
-class Order(StrEnum):
+class QueueOrder(StrEnum):
+    LEARNED = "Learned from decisions"
     LIKELY_HATEFUL = "Most likely hateful"
     REPORTED = "Most reported"
     UNCERTAIN = "Most uncertain"
     DISAGREEMENT = "Members disagree"
+    MODELS_DISAGREE = "The models disagree"
     OLDEST = "Oldest"
 
 
-class Pile(StrEnum):
+class QueueKind(StrEnum):
     QUEUE = "Queue"
     LABELLED = "Labelled"
     FOR_LEAD = "For a lead"
 
     @property
     def permission(self) -> Permission:
-        return Permission.LEAD if self == Pile.FOR_LEAD else Permission.REVIEW
+        return Permission.LEAD if self == QueueKind.FOR_LEAD else Permission.REVIEW
 
 
-ORDER_BY: dict[Order, tuple[ColumnElement[Any], ...]] = {
-    Order.LIKELY_HATEFUL: (Meme.flagged.desc(), Meme.score.desc().nulls_last()),
-    Order.REPORTED: (Meme.reports.desc(),),
-    Order.UNCERTAIN: (Meme.margin.asc().nulls_last(),),
-    Order.DISAGREEMENT: (Meme.spread.desc().nulls_last(),),
-    Order.OLDEST: (Meme.key.asc(),),
+_BY_SCORE = (Meme.flagged.desc(), Meme.score.desc().nulls_last())
+_priority = select(Priority.logit).where(Priority.meme_key == Meme.key).correlate(Meme)
+_risen = _priority.where(Priority.like_key.is_not(None)).exists()
+ORDER_BY: dict[QueueOrder, tuple[ColumnElement[Any], ...]] = {
+    # This one has to sort, so it is for a few memes. `in_order` gives the same order from indexes.
+    QueueOrder.LEARNED: ((Meme.flagged | _risen).desc(), _priority.scalar_subquery().desc().nulls_last(), *_BY_SCORE),
+    QueueOrder.LIKELY_HATEFUL: _BY_SCORE,
+    QueueOrder.REPORTED: (Meme.reports.desc(),),
+    QueueOrder.UNCERTAIN: (Meme.margin.asc().nulls_last(),),
+    QueueOrder.DISAGREEMENT: (Meme.spread.desc().nulls_last(),),
+    QueueOrder.MODELS_DISAGREE: (second_opinions.DISAGREEMENT.desc().nulls_last(), *_BY_SCORE),
+    QueueOrder.OLDEST: (Meme.key.asc(),),
 }
 _STATUSES = {
-    Pile.QUEUE: [Status.OPEN],
-    Pile.LABELLED: [Status.SETTLED],
-    Pile.FOR_LEAD: [Status.APPEALED, Status.ESCALATED, Status.DISPUTED],
+    QueueKind.QUEUE: [Status.OPEN],
+    QueueKind.LABELLED: [Status.SETTLED],
+    QueueKind.FOR_LEAD: [Status.APPEALED, Status.ESCALATED, Status.DISPUTED],
 }
 
 
 @dataclass(frozen=True)
-class Choice:
-    pile: Pile = Pile.QUEUE
-    order: Order = Order.LIKELY_HATEFUL
+class QueueChoice:
+    pile: QueueKind = QueueKind.QUEUE
+    order: QueueOrder = QueueOrder.LEARNED
     filter: MemeFilter = field(default_factory=MemeFilter)
+
+    @property
+    def learned(self) -> bool:
+        return self.pile == QueueKind.QUEUE and self.order == QueueOrder.LEARNED
 
     @property
     def mixes_in_sample(self) -> bool:
         """A filter would bend the sample towards what it lets through."""
-        return self.pile == Pile.QUEUE and self.filter == MemeFilter()
+        return self.pile == QueueKind.QUEUE and self.filter == MemeFilter()
 
 
 @dataclass(frozen=True)
-class Hand:
+class LeasedBatch:
     """`gone` are held memes that the person may no longer have. `left` stops at `MOST_COUNTED`."""
 
     cards: list[tuple[Meme, Served]]
     gone: list[int]
     left: int
+    learned: bool = False
 
 
-def deal(
-    workspace: Workspace, user: Person, tab: str, choice: Choice, *, held: Sequence[int] | None = None, done: int = 0
-) -> Hand:
+def lease(
+    workspace: Workspace,
+    user: Person,
+    tab: str,
+    choice: QueueChoice,
+    *,
+    held: Sequence[int] | None = None,
+    done: int = 0,
+) -> LeasedBatch:
     """Renew a tab's leases and fill its hand. `held` is its hand, the card on screen first; by default its last.
 
     `done` counts the cards that the tab has been through, which fixes where the random ones fall.
@@ -114,28 +137,68 @@ def deal(
         still_free = {meme.key: meme for meme in db.scalars(still_held)}
         kept = [still_free[key] for key in held if key in still_free][:KEPT]
         # With few memes left, a full hand would leave none for a colleague.
-        size = min(HAND, max(2, left // 4))
+        size = min(BATCH_SIZE, max(2, left // 4))
         dealt = _fill(db, user, choice, free, kept, shortlist, size=size, done=done)
         cards = [(meme, _why(meme, choice)) for meme in dealt]
-        lease = {"user_key": user.key, "tab": tab, "expires_at": now() + lasts}
+        holder = {"user_key": user.key, "tab": tab, "expires_at": now() + lasts}
         db.add_all(
-            Lease(meme_key=meme.key, repost_key=meme.repost_key, position=position, **lease)
+            Lease(meme_key=meme.key, repost_key=meme.repost_key, position=position, **holder)
             for position, (meme, _) in enumerate(cards)
         )
-        return Hand(cards, [key for key in held if key not in still_free], max(left, len(cards)))
+        gone = [key for key in held if key not in still_free]
+        return LeasedBatch(cards, gone, max(left, len(cards)), choice.learned)
 
 
-def put_down(workspace: Workspace, user: Person, tab: str) -> None:
+def peek(workspace: Workspace, user: Person, count: int) -> list[Meme]:
+    """The first undecided memes in the default order, whoever holds them. It leases none, and draws none at random."""
+    require(user, Permission.REVIEW)
+    with workspace.read() as db:
+        keys = first_keys(db, count, _in_pile(user.key, QueueKind.QUEUE))
+        found = {
+            meme.key: meme for some in in_slices(keys) for meme in db.scalars(select(Meme).where(Meme.key.in_(some)))
+        }
+        return [found[key] for key in keys]
+
+
+def first_keys(
+    db: Session, count: int, among: ColumnElement[bool], order: QueueOrder = QueueOrder.LEARNED
+) -> list[int]:
+    keys: dict[int, None] = {}
+    for query in in_order(order, among):
+        if len(keys) < count:
+            keys |= dict.fromkeys(db.scalars(query.with_only_columns(Meme.key).limit(count)))
+    return list(keys)[:count]
+
+
+def in_order(order: QueueOrder, *among: ColumnElement[bool]) -> list[Select[Meme]]:
+    """Index scans that give the memes in this order, one after another. A later one repeats those of the earlier.
+
+    The learner ranks only the head of the queue. Behind it, and before it has learnt anything, the score decides.
+    """
+    if order == QueueOrder.MODELS_DISAGREE:
+        opposed = second_opinions.HAS_ONE, finding.tested(second_opinions.DISAGREEMENT.is_not(None), *among)
+        return [select(Meme).where(*opposed).order_by(*ORDER_BY[order]), *in_order(QueueOrder.LIKELY_HATEFUL, *among)]
+    if order != QueueOrder.LEARNED:
+        return [select(Meme).where(*among).order_by(*ORDER_BY[order])]
+    head = select(Meme).join_from(Priority, Meme, Meme.key == Priority.meme_key).order_by(Priority.logit.desc())
+    head = head.where(finding.tested(*among))
+    by_score = select(Meme).where(*among).order_by(*_BY_SCORE)
+    in_front = finding.tested(Meme.flagged | Priority.like_key.is_not(None))
+    # "Greater" is a range of the index by score, where "true" would lead SQLite to the index by wait.
+    return [head.where(in_front), by_score.where(Meme.flagged > literal(False)), head, by_score]
+
+
+def release(workspace: Workspace, user: Person, tab: str) -> None:
     with workspace.write() as db:
         db.execute(delete(Lease).where(Lease.user_key == user.key, Lease.tab == tab))
 
 
-def count(workspace: Workspace, user: Person, pile: Pile) -> int:
+def count(workspace: Workspace, user: Person, pile: QueueKind) -> int:
     require(user, pile.permission)
-    return _left(workspace, user, Choice(pile))
+    return _left(workspace, user, QueueChoice(pile))
 
 
-def _left(workspace: Workspace, user: Person, choice: Choice) -> int:
+def _left(workspace: Workspace, user: Person, choice: QueueChoice) -> int:
     def counted() -> int:
         with workspace.read() as db:
             some = select(Meme.key).where(finding.narrowed(db, choice.filter, _in_pile(user.key, choice.pile)))
@@ -144,7 +207,7 @@ def _left(workspace: Workspace, user: Person, choice: Choice) -> int:
     return _lately(workspace, (user.key, choice.pile, choice.filter), counted)
 
 
-def _shortlist(workspace: Workspace, user: Person, choice: Choice) -> list[int]:
+def _shortlist(workspace: Workspace, user: Person, choice: QueueChoice) -> list[int]:
     """The first memes of a choice that no index gives in order. Each is checked again when it is dealt."""
 
     def listed() -> list[int]:
@@ -153,18 +216,18 @@ def _shortlist(workspace: Workspace, user: Person, choice: Choice) -> list[int]:
             lasting = (Lease.user_key != user.key) & (Lease.expires_at >= now())
             free = _free(user, choice.pile, settings.stored(db), lasting)
             among = and_(_in_pile(user.key, choice.pile), free, ~exists().where(_is_skip(user)))
-            first = select(Meme.key).where(finding.narrowed(db, choice.filter, among))
-            return list(db.scalars(first.order_by(*ORDER_BY[choice.order]).limit(SHORTLIST)))
+            order = QueueOrder.LIKELY_HATEFUL if choice.order == QueueOrder.LEARNED else choice.order
+            return first_keys(db, SHORTLIST, finding.narrowed(db, choice.filter, among), order)
 
     return _lately(workspace, (user.key, choice), listed)
 
 
 @lru_cache(maxsize=512)  # Building it takes longer than running it.
-def _in_pile(user_key: int, pile: Pile) -> ColumnElement[bool]:
+def _in_pile(user_key: int, pile: QueueKind) -> ColumnElement[bool]:
     conditions = [visible(), Meme.status.in_(_STATUSES[pile])]
-    if pile == Pile.LABELLED:
+    if pile == QueueKind.LABELLED:
         conditions.append(Meme.label_origin.is_distinct_from(LabelOrigin.RULING))
-    if pile != Pile.FOR_LEAD:
+    if pile != QueueKind.FOR_LEAD:
         repost = aliased(Meme)
         decided_by_user = exists().where(
             repost.repost_key == Meme.repost_key,
@@ -178,10 +241,10 @@ def _in_pile(user_key: int, pile: Pile) -> ColumnElement[bool]:
     return and_(*conditions)
 
 
-def _free(user: Person, pile: Pile, rules: ReviewSettings, *counting: ColumnElement[bool]) -> ColumnElement[bool]:
+def _free(user: Person, pile: QueueKind, rules: ReviewSettings, *counting: ColumnElement[bool]) -> ColumnElement[bool]:
     """`counting` chooses the leases that count."""
     on_group = and_(Lease.repost_key == Meme.repost_key, *counting)
-    if pile != Pile.QUEUE:
+    if pile != QueueKind.QUEUE:
         return ~exists().where(on_group)
     wanted = func.coalesce(Meme.wanted, case((Meme.overlap_draw < rules.overlap_share, rules.overlap_people), else_=1))
     holders = select(func.count()).where(on_group).correlate(Meme).scalar_subquery()
@@ -195,7 +258,7 @@ def _is_skip(user: Person) -> ColumnElement[bool]:
 def _fill(
     db: Session,
     user: Person,
-    choice: Choice,
+    choice: QueueChoice,
     free: ColumnElement[bool],
     kept: list[Meme],
     shortlist: list[int] | None,
@@ -207,35 +270,47 @@ def _fill(
     for held in kept:
         hand.setdefault(held.repost_key, held)
 
-    def not_in_hand(query: Select[Meme]) -> Iterator[Meme]:
-        while found := db.scalars(query.where(Meme.repost_key.not_in(hand)).limit(size)).all():
-            yield from (meme for meme in found if meme.repost_key not in hand)
+    def not_in_hand(*queries: Select[Meme]) -> Iterator[Meme]:
+        for query in queries:
+            while found := db.scalars(query.where(Meme.repost_key.not_in(hand)).limit(size)).all():
+                yield from (meme for meme in found if meme.repost_key not in hand)
 
     fresh = and_(free, ~exists().where(_is_skip(user)))
-    by_order = select(Meme).order_by(*ORDER_BY[choice.order])
+    sample = overdue = not_in_hand()
     if shortlist is None:
         # The sample is served in random order and only as such, so the part of it that is decided is random too.
-        ranked: Iterator[Meme] = not_in_hand(by_order.where(fresh, ~Meme.sampled))
+        ranked = not_in_hand(*in_order(choice.order, fresh, ~Meme.sampled))
         sample = not_in_hand(select(Meme).where(fresh, Meme.sampled).order_by(Meme.sample_draw))
+        if choice.learned:
+            waited = select(Meme).where(fresh, Meme.flagged, Meme.created_at < now() - OVERDUE_AFTER)
+            overdue = not_in_hand(waited.order_by(Meme.created_at))
     else:
-        listed = not_in_hand(by_order.where(Meme.key.in_(shortlist), finding.tested(fresh)))
-        ranked = chain(listed, not_in_hand(by_order.where(fresh)) if len(shortlist) == SHORTLIST else ())
-        sample = iter(())
+        listed = select(Meme).where(Meme.key.in_(shortlist), finding.tested(fresh))
+        if choice.learned:  # The head is read anew, since each decision changes it.
+            listed = select(Meme).where(Meme.key.in_([*shortlist, *_head_keys(db, fresh, size)]), finding.tested(fresh))
+        rest = in_order(choice.order, fresh) if len(shortlist) == SHORTLIST else []
+        ranked = not_in_hand(listed.order_by(*ORDER_BY[choice.order]), *rest)
     skipped = not_in_hand(select(Meme).join(Skip, _is_skip(user)).where(finding.tested(free)).order_by(Skip.until))
     while len(hand) < size:
-        samples_turn = (done + len(hand) + 1) % SAMPLE_EVERY == 0
-        first, second = (sample, ranked) if samples_turn else (ranked, sample)
-        meme = next(first, None) or next(second, None) or next(skipped, None)
+        number = done + len(hand) + 1
+        # The turn of an overdue meme is the one before a sample's, so that the two never fall together.
+        turn = sample if number % SAMPLE_EVERY == 0 else overdue if (number + 1) % OVERDUE_EVERY == 0 else ranked
+        meme = next(turn, None) or next(ranked, None) or next(sample, None) or next(skipped, None)
         if meme is None:
             break
         hand[meme.repost_key] = meme
     return list(hand.values())
 
 
-def _why(meme: Meme, choice: Choice) -> Served:
-    if choice.pile == Pile.FOR_LEAD:
+def _head_keys(db: Session, among: ColumnElement[bool], count: int) -> list[int]:
+    in_front, _, head, _ = in_order(QueueOrder.LEARNED, among)
+    return [key for query in (in_front, head) for key in db.scalars(query.with_only_columns(Meme.key).limit(count))]
+
+
+def _why(meme: Meme, choice: QueueChoice) -> Served:
+    if choice.pile == QueueKind.FOR_LEAD:
         return Served.APPEAL if meme.status == Status.APPEALED else Served.REFERRED
-    if choice.pile == Pile.LABELLED:
+    if choice.pile == QueueKind.LABELLED:
         return Served.CHOSEN
     if meme.sampled and meme.round == 0 and choice.mixes_in_sample:
         return Served.RANDOM

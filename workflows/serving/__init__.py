@@ -1,1 +1,1 @@
-"""What a running server needs: who can reach it, its health and its logs."""
+"""What a running server needs: who can reach it, its health and its counts."""

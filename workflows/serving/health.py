@@ -4,18 +4,17 @@ from dataclasses import dataclass
 
 from sqlalchemy import func, select
 
-from db import engine
-from db.tables.activity import Job, JobState
-from db.tables.base import now
-from db.tables.memes import Meme
-from db.tables.platforms import Delivery
-from workflows import status
-from workflows.background import claims
-from workflows.errors import Outage
-from workflows.lately import Lately
-from workflows.workspace import IDENTITY_FILE, Workspace
+from memeaudit.db import engine
+from memeaudit.db.tables.activity import Delivery, Job, JobState
+from memeaudit.db.tables.base import now
+from memeaudit.db.tables.memes import Meme
+from memeaudit.workflows.cache import RefreshingCache
+from memeaudit.workflows.errors import TransientError
+from memeaudit.workflows.pipeline import claims
+from memeaudit.workflows.serving import status
+from memeaudit.workflows.workspace import IDENTITY_FILE, Workspace
 
-_totals = Lately(quick=0.05)
+_totals = RefreshingCache(quick=0.05)
 
 
 @dataclass(frozen=True)
@@ -33,7 +32,7 @@ def why_not_ready(workspace: Workspace) -> str | None:
         with workspace.read() as db:
             if engine.migration_of(db.connection()) != engine.LATEST_MIGRATION:
                 return "A newer release has migrated the database."
-    except Outage as error:
+    except TransientError as error:
         return str(error)
     return None if (workspace.root / IDENTITY_FILE).exists() else "The workspace's folder is gone."
 
@@ -47,7 +46,7 @@ def readings(workspace: Workspace) -> Readings:
 
     with workspace.read() as db:
         jobs = dict(db.execute(select(Job.state, func.count()).group_by(Job.state)).all())
-        due = db.scalars(select(func.count()).where(Delivery.due_at <= now())).one()
+        due = db.scalars(select(func.count()).where(Delivery.channel == "webhook", Delivery.due_at <= now())).one()
     return Readings(
         totals=_totals(workspace, "totals", totals),
         jobs={state.value: jobs.get(state, 0) for state in JobState},

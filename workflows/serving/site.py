@@ -6,9 +6,9 @@ import socket
 from dataclasses import dataclass
 from functools import cache, cached_property
 
-from workflows.permissions import Person
-from workflows.team import logins
-from workflows.workspace import Workspace, default_root
+from memeaudit.workflows.permissions import Person
+from memeaudit.workflows.team import logins
+from memeaudit.workflows.workspace import Workspace, default_root
 
 HOSTS_VARIABLE = "MEMEAUDIT_ALLOWED_HOSTS"
 LOGIN_COOKIE = "memeaudit_login"

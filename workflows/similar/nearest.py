@@ -6,12 +6,12 @@ import numpy as np
 from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session
 
-from db import finding
-from db.tables.memes import Meme
-from db.tables.versions import Embedding
-from workflows.errors import Refusal
-from workflows.similar.filing import Collection, as_matrix
-from workflows.workspace import Workspace
+from memeaudit.db import finding
+from memeaudit.db.tables.memes import Meme
+from memeaudit.db.tables.versions import Embedding
+from memeaudit.workflows.errors import UserError
+from memeaudit.workflows.similar.vector_store import Collection, as_matrix
+from memeaudit.workflows.workspace import Workspace
 
 Ranking = list[tuple[int, float]]
 """Memes' keys with their likeness, the best first."""
@@ -19,7 +19,7 @@ Ranking = list[tuple[int, float]]
 _VECTORS_AT_ONCE = 2_000
 
 
-class UnreadableIndex(Refusal):
+class UnreadableIndex(UserError):
     pass
 
 

@@ -9,10 +9,9 @@ from pathlib import Path
 from sqlalchemy import URL, make_url
 from sqlalchemy.exc import ArgumentError
 
-from db.engine import sqlite_url
-from formats.disk import appearing_whole
-from workflows.errors import Refusal
-from workflows.extras import require_extra
+from memeaudit.db.engine import sqlite_url
+from memeaudit.formats.disk import atomic_write
+from memeaudit.workflows.errors import UserError, require_extra
 
 SETTINGS_FILE = "settings.toml"
 DATABASE_FILE = "memeaudit.db"
@@ -26,7 +25,7 @@ def postgresql_url(text: str) -> URL:
         url = None
     if url is None or url.get_backend_name() not in ("postgresql", "postgres"):
         # Without the text, which may hold a password.
-        raise Refusal("The database's URL must look like postgresql://USER:PASSWORD@HOST:PORT/NAME.")
+        raise UserError("The database's URL must look like postgresql://USER:PASSWORD@HOST:PORT/NAME.")
     require_extra("psycopg", "postgresql", "PostgreSQL")
     return url.set(drivername="postgresql")
 
@@ -36,16 +35,16 @@ def stored_settings(root: Path) -> dict[str, str]:
     try:
         settings = tomllib.loads(file.read_text("utf-8")) if file.exists() else {}
     except ValueError as error:
-        raise Refusal(f"{file} is not valid TOML: {error}.") from None
+        raise UserError(f"{file} is not valid TOML: {error}.") from None
     for name, value in settings.items():
         if name not in VARIABLES or not isinstance(value, str):
-            raise Refusal(f"{file} may hold only `database` and `pictures`, each a URL in quotes. Check `{name}`.")
+            raise UserError(f"{file} may hold only `database` and `pictures`, each a URL in quotes. Check `{name}`.")
     return settings
 
 
 def store_settings(root: Path, **changes: str) -> None:
     settings = stored_settings(root) | changes
-    with appearing_whole(root / SETTINGS_FILE) as draft:
+    with atomic_write(root / SETTINGS_FILE) as draft:
         draft.touch(mode=0o600)
         lines = (f"{name} = {json.dumps(value, ensure_ascii=False)}\n" for name, value in settings.items())
         draft.write_text("".join(lines), "utf-8")

@@ -5,10 +5,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from formats.disk import flush
-from formats.limits import MEGABYTE
-from model.files import write_atomically
-from workflows.errors import NotFound
+from memeaudit.formats.disk import flush
+from memeaudit.formats.limits import MEGABYTE
+from memeaudit.model.storage.files import write_atomically
+from memeaudit.workflows.errors import NotFound
 
 _BYTES_AT_ONCE = 32 * MEGABYTE
 

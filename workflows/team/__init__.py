@@ -1,1 +1,1 @@
-"""Accounts, the log and erasure."""
+"""Accounts, the log and the team's figures."""

@@ -1,17 +1,18 @@
 """Making and changing accounts."""
 
+import hashlib
 import unicodedata
 
 from argon2 import PasswordHasher
-from sqlalchemy import delete, func, select
+from sqlalchemy import delete, func, select, update
 from sqlalchemy.orm import Session
 
-from db import log
-from db.tables.people import Login, User
-from db.tables.review import Lease
-from workflows.errors import NotFound, Refusal
-from workflows.permissions import Permission, Person, Role, require
-from workflows.workspace import Workspace
+from memeaudit.db import log
+from memeaudit.db.tables.people import Login, LoginTry, User
+from memeaudit.db.tables.review import Lease
+from memeaudit.workflows.errors import NotFound, UserError
+from memeaudit.workflows.permissions import Permission, Person, Role, require
+from memeaudit.workflows.workspace import Workspace
 
 SHORTEST_PASSWORD = 10
 LONGEST_PASSWORD = 1000
@@ -23,6 +24,14 @@ _is_account = User.password_hash.is_not(None)
 
 def plain_name(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).split())
+
+
+def digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def name_hash(name: str) -> str:
+    return digest(plain_name(name).lower())
 
 
 def by_name(db: Session, name: str) -> User | None:
@@ -38,7 +47,7 @@ def _account(db: Session, name: str) -> User:
 
 def _hash(password: str) -> str:
     if not SHORTEST_PASSWORD <= len(password) <= LONGEST_PASSWORD:
-        raise Refusal(f"A password needs between {SHORTEST_PASSWORD} and {LONGEST_PASSWORD:,} characters.")
+        raise UserError(f"A password needs between {SHORTEST_PASSWORD} and {LONGEST_PASSWORD:,} characters.")
     return hasher.hash(password)
 
 
@@ -57,11 +66,11 @@ def add(workspace: Workspace, user: Person, name: str, role: Role, password: str
     require(user, Permission.ADMINISTER)
     name = plain_name(name)
     if not 0 < len(name) <= LONGEST_NAME or not name.isprintable():
-        raise Refusal(f"A name needs between 1 and {LONGEST_NAME} printable characters.")
+        raise UserError(f"A name needs between 1 and {LONGEST_NAME} printable characters.")
     account = User(name=name, role=role, password_hash=_hash(password))
     with workspace.write() as db:
         if by_name(db, name):
-            raise Refusal(f"The name {name!r} is taken.")
+            raise UserError(f"The name {name!r} is taken.")
         db.add(account)
         _keep_an_admin(db, "The first account must be an admin.")
         log.record(db, user.key, "account.added", account=account.key, role=role)
@@ -86,21 +95,24 @@ def change(
 
 def _keep_an_admin(db: Session, message: str) -> None:
     if not db.scalar(select(User.key).where(_is_account, User.role == Role.ADMIN, ~User.disabled).limit(1)):
-        raise Refusal(message)
+        raise UserError(message)
 
 
-def set_password(workspace: Workspace, user: Person, name: str, password: str) -> None:
-    """Give an account a new password, as an admin. This ends its logins."""
+def set_password(workspace: Workspace, user: Person, name: str, password: str, *, login: str | None = None) -> None:
+    """Give an account a new password, as an admin."""
     require(user, Permission.ADMINISTER)
-    replace_password(workspace, user, name, password)
+    replace_password(workspace, user, name, password, login=login)
 
 
-def replace_password(workspace: Workspace, user: Person, name: str, password: str) -> None:
+def replace_password(workspace: Workspace, user: Person, name: str, password: str, *, login: str | None) -> None:
+    """This forgets the account's wrong tries, and ends its logins, but not the `login` in which it is done."""
     password_hash = _hash(password)
     with workspace.write() as db:
         account = _account(db, name)
         account.password_hash = password_hash
-        db.execute(delete(Login).where(Login.user_key == account.key))
+        others = (Login.user_key == account.key, Login.token_hash != digest(login or ""))
+        db.execute(update(Login).where(*others).values(password_changed=True))
+        db.execute(delete(LoginTry).where(LoginTry.name_hash == name_hash(name)))
         log.record(db, user.key, "account.password_changed", account=account.key)
 
 

@@ -8,10 +8,10 @@ from datetime import datetime
 from sqlalchemy import or_, select
 from sqlalchemy.orm import Session
 
-from db import decisions
-from db.tables.memes import Meme
-from db.tables.people import User
-from db.tables.review import Decision, Verdict
+from memeaudit.db import decisions
+from memeaudit.db.tables.memes import Meme
+from memeaudit.db.tables.people import User
+from memeaudit.db.tables.review import Decision, Verdict
 
 
 @dataclass(frozen=True)

@@ -8,23 +8,23 @@ import numpy as np
 from sqlalchemy import BigInteger, case, cast, extract, func, select
 from sqlalchemy.orm import Session
 
-from db import decisions, finding
-from db.memes import visible
-from db.tables.base import now
-from db.tables.memes import Meme, Status
-from db.tables.people import User
-from db.tables.review import Decision, Verdict
-from workflows.lately import Lately
-from workflows.permissions import Permission, Person, require
-from workflows.team import agreement, misses
-from workflows.team.agreement import Agreement
-from workflows.team.misses import Misses
-from workflows.workspace import Workspace
+from memeaudit.db import decisions, finding
+from memeaudit.db.memes import visible
+from memeaudit.db.tables.base import now
+from memeaudit.db.tables.memes import Meme, Status
+from memeaudit.db.tables.people import User
+from memeaudit.db.tables.review import Decision, Verdict
+from memeaudit.workflows.cache import RefreshingCache
+from memeaudit.workflows.permissions import Permission, Person, require
+from memeaudit.workflows.team import agreement, misses
+from memeaudit.workflows.team.agreement import Agreement
+from memeaudit.workflows.team.misses import Misses
+from memeaudit.workflows.workspace import Workspace
 
 _AGES = {"Under an hour": timedelta(hours=1), "Under a day": timedelta(days=1), "Under a week": timedelta(days=7)}
 AGE_NAMES = [*_AGES, "Older"]
 _QUARTER_HOUR = 900
-_lately = Lately(quick=0.5)
+_lately = RefreshingCache(quick=0.5)
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Tally:
 
 
 @dataclass(frozen=True)
-class Work:
+class TeamActivity:
     team: Tally
     people: dict[str, Tally]
     by_quarter_hour: Counter[tuple[datetime, Verdict]]
@@ -87,23 +87,23 @@ def _backlog(workspace: Workspace) -> Backlog:
         )
 
 
-def work(workspace: Workspace, user: Person, *, days: int | None) -> Work:
+def work(workspace: Workspace, user: Person, *, days: int | None) -> TeamActivity:
     """The live decisions of the last `days` days, or of all time. The estimate of misses always uses all."""
     require(user, Permission.OVERSEE)
     return _lately(workspace, days, lambda: _work(workspace, days))
 
 
-def _work(workspace: Workspace, days: int | None) -> Work:
+def _work(workspace: Workspace, days: int | None) -> TeamActivity:
     since = now() - timedelta(days=days) if days else datetime(2000, 1, 1, tzinfo=UTC)
     with workspace.read() as db:
         team, people, by_quarter_hour = _tallies(db, since)
         units = agreement.overlaps(db, since)
         by_person = {name: agreement.of_person(units, name) for name in people}
-        return Work(team, people, by_quarter_hour, agreement.of_team(units), by_person, misses.of_workspace(db))
+        return TeamActivity(team, people, by_quarter_hour, agreement.of_team(units), by_person, misses.of_workspace(db))
 
 
 def _tallies(db: Session, since: datetime) -> tuple[Tally, dict[str, Tally], Counter[tuple[datetime, Verdict]]]:
-    made = select().select_from(Decision).where(decisions.live(), Decision.created_at >= since)
+    made = select().select_from(Decision).where(decisions.standing(), Decision.created_at >= since)
     # Fine enough for the page to regroup into hours and days of any time zone.
     quarter = cast(extract("epoch", Decision.created_at), BigInteger) // _QUARTER_HOUR
     over_time = made.add_columns(quarter.label("quarter"), Decision.verdict, func.count()).group_by(

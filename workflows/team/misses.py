@@ -6,10 +6,13 @@ from dataclasses import dataclass
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from db import decisions
-from db.tables.memes import Meme
-from db.tables.review import Decision, Served
-from workflows.audit.rates import wilson_interval
+from memeaudit.db import decisions
+from memeaudit.db.tables.memes import Meme
+from memeaudit.db.tables.review import Decision, Served
+from memeaudit.model.metrics import wilson_interval
+
+# With fewer, one verdict moves the estimate by more than most teams' whole share of misses.
+FEWEST_CHECKED = 30
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,7 @@ def estimate(sample: Sequence[tuple[int, float]], unflagged: int) -> Misses:
 
 
 def of_workspace(db: Session) -> Misses | None:
-    """None until a drawn meme has a label. Memes that people met in any other way never count."""
+    """None until enough drawn memes have a label. Memes that people met in any other way never count."""
     drawn = (
         select(Meme.label, func.min(Decision.sample_probability))
         .join(Decision)
@@ -42,4 +45,4 @@ def of_workspace(db: Session) -> Misses | None:
     )
     sample = [(label or 0, probability or 1.0) for label, probability in db.execute(drawn)]
     unflagged = db.scalar(select(func.count()).where(Meme.sample_probability.is_not(None))) or 0
-    return estimate(sample, unflagged) if sample else None
+    return estimate(sample, unflagged) if len(sample) >= FEWEST_CHECKED else None

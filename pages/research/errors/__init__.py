@@ -2,26 +2,28 @@
 
 import streamlit as st
 
-from pages.parts import html, layout
-from pages.parts.filters import ABOUT_LABEL_SETS, LABEL_SETS
-from pages.parts.scoring import offer_scoring
-from pages.parts.session import shown_errors
-from pages.parts.text import counted, plain
-from pages.research.errors import data_faults, finding, overview, patterns, reporting, versus
-from pages.research.errors.address import FOCUS, here, in_url, look_at
-from workflows import memes, versions
-from workflows.audit.study import Question, Study, Training, open_study
-from workflows.permissions import Person
-from workflows.workspace import Workspace
+from memeaudit.model.api.contract import Ability
+from memeaudit.pages.parts import html, layout
+from memeaudit.pages.parts.filters import ABOUT_LABEL_SETS, LABEL_SETS
+from memeaudit.pages.parts.scoring import offer_scoring
+from memeaudit.pages.parts.session import shown_errors
+from memeaudit.pages.parts.text import counted, plain
+from memeaudit.pages.research.errors import audit_report, comparison, data_faults, overview, patterns, search
+from memeaudit.pages.research.errors.url_state import FOCUS_PARAMS, bind_to_url, current_url, open_gallery
+from memeaudit.workflows import memes
+from memeaudit.workflows.audit.study import Question, Study, Training, open_study
+from memeaudit.workflows.models import versions
+from memeaudit.workflows.permissions import Person
+from memeaudit.workflows.workspace import Workspace
 
 TABS = {
     "Overview": overview.render,
     "Slices": patterns.render_slices,
     "Words": patterns.render_words,
-    "Two versions": versus.render,
+    "Two versions": comparison.render,
     "Label errors": data_faults.render_labels,
     "Repeats": data_faults.render_repeats,
-    "Search": finding.render,
+    "Search": search.render,
     "Tags": patterns.render_tags,
 }
 _WITHOUT_LABELS = ("Repeats", "Search")
@@ -29,8 +31,8 @@ _TRAINING = {Training.OUT_OF_FOLD: "Out of fold", Training.LEFT_OUT: "Left out",
 
 
 def render(workspace: Workspace, user: Person) -> None:
-    st.html(f"<style>{html.asset('styles/research.css')}</style>")
-    title = st.container(horizontal=True, vertical_alignment="center")
+    st.html(html.stylesheet("research"))
+    title = layout.row()
     title.title("Errors", anchor=False, width="content")
     if not memes.any_exist(workspace):
         layout.no_memes(user)
@@ -38,20 +40,20 @@ def render(workspace: Workspace, user: Person) -> None:
     if user.blind:
         layout.empty(user, "Blind mode is on", "Errors show scores and labels. Turn it off first.", go_to="preferences")
         return
-    question = here().question
+    question = current_url().question
     _choose(workspace, question)
     study = open_study(workspace, user, question)
     with title:
         about = f"{counted(len(study.cases.keys), 'labelled meme')}, {study.cases.hateful.sum():,} hateful."
         st.caption(plain(" ".join([about, *study.caveats])), width="stretch")
-        reporting.offer_report(workspace, user, question)
+        audit_report.offer_report(workspace, user, question)
     unscored = study.cases.evaluated.unscored
     # The few that happen to be scored are no fair sample. Of imported scores, though, there will be no more.
-    enough = len(study.cases.keys) > (len(unscored) if study.version.folder else 0)
+    enough = len(study.cases.keys) > (len(unscored) if study.version.can(Ability.NEW_INPUTS) else 0)
     with st.container():
         offer_scoring(workspace, user, {study.version.name: unscored}, key="errors")
 
-    tabs = st.tabs(list(TABS), key="tab", bind="query-params", on_change=look_at, args=({},))
+    tabs = st.tabs(list(TABS), key="tab", bind="query-params", on_change=open_gallery, args=({},))
     for tab, (name, show) in zip(tabs, TABS.items(), strict=True):
         if tab.open:
             with tab, shown_errors():
@@ -65,14 +67,14 @@ def _choose(workspace: Workspace, question: Question) -> None:
     columns[0].selectbox(
         "Version",
         [each.name for each in versions.list_versions(workspace)],
-        **in_url("version", version.name, clearing=("threshold", *FOCUS)),
+        **bind_to_url("version", version.name, clearing=("threshold", *FOCUS_PARAMS)),
     )
     columns[1].selectbox(
         "Labels",
         list(LABEL_SETS),
         format_func=LABEL_SETS.__getitem__,
         help=ABOUT_LABEL_SETS,
-        **in_url("labels", question.labels),
+        **bind_to_url("labels", question.labels),
     )
     for column, name, known, chosen in (
         (columns[2], "source", memes.source_names(workspace), question.sources),
@@ -80,7 +82,7 @@ def _choose(workspace: Workspace, question: Question) -> None:
     ):
         # A name from a link that this workspace lacks stays in the box, where it can be removed.
         options = sorted({*known, *chosen})
-        column.multiselect(name.title(), options, placeholder="All", **in_url(name, list(dict.fromkeys(chosen))))
+        column.multiselect(name.title(), options, placeholder="All", **bind_to_url(name, list(dict.fromkeys(chosen))))
     columns[4].selectbox(
         "Training memes",
         list(Training),
@@ -88,7 +90,7 @@ def _choose(workspace: Workspace, question: Question) -> None:
         help="A version's scores of the memes that it was trained on flatter it. Out of fold uses only the members "
         "that did not see the meme, and leaves it out if there are none. "
         "Left out also drops the test memes that repeat them.",
-        **in_url("training", question.training),
+        **bind_to_url("training", question.training),
     )
     threshold = version.threshold if question.threshold is None else question.threshold
     columns[5].slider(
@@ -96,7 +98,7 @@ def _choose(workspace: Workspace, question: Question) -> None:
         0.0,
         1.0,
         step=0.01,
-        **in_url("threshold", threshold),
+        **bind_to_url("threshold", threshold),
     )
 
 

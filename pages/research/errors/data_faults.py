@@ -4,24 +4,20 @@ from dataclasses import replace
 
 import streamlit as st
 
-from pages.parts import layout
-from pages.parts.text import counted
-from pages.research.errors.address import here, look_at
-from pages.research.errors.showing import download_link, offer_review, show_memes, show_table
-from workflows.audit import focus, repeats
-from workflows.audit.study import Study, Training, open_study
-from workflows.permissions import Person
+from memeaudit.pages.parts import layout
+from memeaudit.pages.parts.text import counted
+from memeaudit.pages.research.errors.url_state import current_url, open_gallery
+from memeaudit.pages.research.errors.widgets import download_link, offer_review, show_memes, show_table
+from memeaudit.workflows.audit import focus, repeats
+from memeaudit.workflows.audit.study import Study, Training, open_study
+from memeaudit.workflows.permissions import Person
 
 _FIRST_TO_SEND = 24
 
 
-def fair(study: Study, user: Person) -> Study:
-    """A version agrees with the labels that it learnt, right or wrong, so those scores must not count."""
-    return open_study(study.cases.workspace, user, replace(study.question, training=Training.OUT_OF_FOLD))
-
-
 def render_labels(study: Study, user: Person) -> None:
-    study = fair(study, user)
+    # A version agrees with the labels that it learnt, right or wrong, so those scores must not count.
+    study = open_study(study.cases.workspace, user, replace(study.question, training=Training.OUT_OF_FOLD))
     if not (keys := focus.likely_mislabelled(study)):
         layout.empty(
             user, "No label looks wrong", "The version confidently contradicts none. Try another, or more memes."
@@ -44,14 +40,14 @@ def render_repeats(study: Study, user: Person) -> None:
         return
     summary = repeats.summary(found)
     names = (summary["Split"] + "/" + summary["Also in"] + "/" + summary["Same"]).tolist()
-    with st.container(horizontal=True, vertical_alignment="center"):
+    with layout.row():
         st.caption(
             f"{counted(found.key.nunique(), 'meme')} with the caption or the very picture of a meme in another split. "
             "They make a test easier than it looks. Click a row to see each beside its twin."
         )
         download_link(study, "repeat-counts.csv")
-    show_table(summary, "Repeats", on_pick=lambda row: look_at({"repeats": names[row.name]}))
-    split, other, same = summary.iloc[names.index(here().choice("repeats", names)), :3]
+    show_table(summary, "Repeats", on_pick=lambda row: open_gallery({"repeats": names[row.name]}))
+    split, other, same = summary.iloc[names.index(current_url().choice("repeats", names)), :3]
     shown = found[(found["Split"] == split) & (found["Also in"] == other) & (found["Same"] == same)]
     notes = {key: f"{other} · {name}" for key, name in zip(shown.twin_key, shown.Twin, strict=True)}
     notes |= {key: f"{split} · {name}" for key, name in zip(shown.key, shown.Meme, strict=True)}

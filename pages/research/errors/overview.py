@@ -5,21 +5,22 @@ from typing import Any
 
 import streamlit as st
 
-from pages.parts.text import HATEFUL_COLOUR
-from pages.research.errors.address import here, look_at
-from pages.research.errors.showing import download_link, show_focus
-from workflows.audit import curves
-from workflows.audit.focus import ALL, ERRORS, Focus
-from workflows.audit.study import Study
-from workflows.permissions import Person
-from workflows.retrain.wording import MEASURES
+from memeaudit.pages.parts import layout
+from memeaudit.pages.parts.text import HATEFUL_COLOUR
+from memeaudit.pages.research.errors.url_state import current_url, open_gallery
+from memeaudit.pages.research.errors.widgets import download_link, show_focus
+from memeaudit.workflows.audit import curves
+from memeaudit.workflows.audit.focus import ALL, ERRORS, Focus
+from memeaudit.workflows.audit.study import Study
+from memeaudit.workflows.evaluation.formatting import MEASURES
+from memeaudit.workflows.permissions import Person
 
 _CHART_HEIGHT = 185
 _LINE, _GREY = "#7565e8", "#8a8ba0"
 
 
 def render(study: Study, user: Person) -> None:
-    focus = here().focus
+    focus = current_url().focus
     if focus == Focus():
         focus = replace(focus, cell=ERRORS)
     headline = st.container(horizontal=True, key="errors-figures")
@@ -39,7 +40,7 @@ def render(study: Study, user: Person) -> None:
 
 
 def _show_matrix(study: Study, focus: Focus) -> None:
-    with st.container(horizontal=True, vertical_alignment="center"):
+    with layout.row():
         st.markdown("**Confusion matrix**", width="stretch")
         download_link(study, "confusion.csv")
     counts = curves.confusion(study)
@@ -56,14 +57,14 @@ def _show_matrix(study: Study, focus: Focus) -> None:
                     type="primary" if focus.cell == cell else "secondary",
                     width="stretch",
                     wrap=True,
-                    on_click=look_at,
+                    on_click=open_gallery,
                     args=({"cell": ERRORS if focus.cell == cell else cell},),
                 )
 
 
 def _show_curve(study: Study, name: str, focus: Focus) -> None:
     curve, points = curves.CURVES[name], curves.points(study, name)
-    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+    with layout.row(gap="xsmall"):
         st.markdown(f"**{curve.title}**", width="stretch")
         download_link(study, f"{name}.csv")
         download_link(study, f"{name}.svg", label="SVG")
@@ -77,7 +78,7 @@ def _show_curve(study: Study, name: str, focus: Focus) -> None:
     def open_band() -> None:
         if chosen := st.session_state[key].selection.get("point"):
             point = points.iloc[int(chosen[0]["place"])]
-            look_at({"cell": ALL, "from": float(point["From score"]), "to": float(point["To score"])})
+            open_gallery({"cell": ALL, "from": float(point["From score"]), "to": float(point["To score"])})
 
     spec = _chart(curve, with_intervals=f"{curve.y} low" in points)
     st.vega_lite_chart(points, spec, height=_CHART_HEIGHT, key=key, on_select=open_band, alt=curve.title)

@@ -1,0 +1,35 @@
+"""What has been read of a picture's file."""
+
+from typing import Any
+
+from sqlalchemy import ForeignKey, Index, literal_column, text
+from sqlalchemy.orm import Mapped, mapped_column
+
+from memeaudit.db.tables.base import Base
+from memeaudit.db.tables.memes import Meme
+
+
+class PictureReading(Base):
+    """It holds the print, so it goes when the picture goes."""
+
+    __tablename__ = "picture_readings"
+
+    sha256: Mapped[str] = mapped_column(ForeignKey("pictures.sha256", ondelete="CASCADE"), primary_key=True)
+    # A `MediaReading`.
+    content: Mapped[dict[str, Any]]
+    # A long file is read in parts, between other memes.
+    finished: Mapped[bool] = mapped_column(default=True)
+
+
+# A literal, because a database uses a partial index only where it can see that the query has the same condition.
+REPORTED = Meme.reports > literal_column("0")
+_reported_to_score = Meme.removed.is_(None) & ~Meme.quarantined & ~Meme.scored & REPORTED
+Index(
+    "ix_memes_reported_to_score",
+    Meme.scored,
+    Meme.status,
+    Meme.reports,
+    sqlite_where=_reported_to_score,
+    postgresql_where=text(str(_reported_to_score)),
+)
+Index("ix_picture_readings_finished", PictureReading.finished, PictureReading.sha256)

@@ -1,0 +1,1 @@
+"""What a model is, takes and gives. Free of torch."""

@@ -1,0 +1,1 @@
+"""Version folders as models."""

@@ -1,0 +1,1 @@
+"""Models that run outside this process: a user's Python function, and an OpenAI-compatible server."""

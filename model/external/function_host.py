@@ -1,0 +1,75 @@
+"""The child process of a `FunctionModel`. It may run in another environment, so it imports nothing of memeaudit's.
+
+Requests come as pickles on standard input. Each is answered with one line of JSON.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import pickle
+import queue
+import sys
+import threading
+import traceback
+from pathlib import Path
+from types import ModuleType
+from typing import Any, BinaryIO
+
+
+class FunctionInput:
+    """The meme that a user's function gets."""
+
+    def __init__(self, caption: str, post: str, pixels: tuple[tuple[int, int], bytes] | None) -> None:
+        self.caption, self.post, self._pixels = caption, post, pixels
+
+    @property
+    def picture(self) -> Any:
+        from PIL import Image  # A function that reads only text needs no Pillow.
+
+        return self._pixels and Image.frombytes("RGB", *self._pixels)
+
+
+def _load(source: bytes, file: str, name: str) -> Any:
+    sys.path[:] = [str(Path(file).parent), *(each for each in sys.path if each != str(Path(__file__).parent))]
+    module = sys.modules["user_model"] = ModuleType("user_model")
+    module.__file__ = sys.argv[0] = file
+    exec(compile(source, file, "exec", dont_inherit=True), vars(module))
+    if not callable(function := getattr(module, name, None)):
+        raise NameError(f"{Path(file).name} has no function {name!r}")
+    return function
+
+
+def _listen(pipe: BinaryIO, requests: queue.Queue[Any]) -> None:
+    """The pipe closes when the parent ends, and that must end a function that hangs too."""
+    try:
+        while True:
+            requests.put(pickle.load(pipe))
+    finally:
+        os._exit(0)
+
+
+def main() -> None:
+    # The function gets other streams, so that what it prints cannot pass for an answer.
+    pipe, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "w")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    requests: queue.Queue[Any] = queue.Queue()
+    threading.Thread(target=_listen, args=(pipe, requests), daemon=True).start()
+    function = None
+    while True:
+        request = requests.get()
+        answer: dict[str, Any] = {}
+        try:
+            if function is None:
+                function = _load(*request)
+            else:
+                answer["probas"] = [float(each) for each in function([FunctionInput(*meme) for meme in request])]
+        except Exception as error:
+            traceback.print_exc()
+            answer["error"] = f"{type(error).__name__}: {error}"
+        print(json.dumps(answer), file=answers, flush=True)
+
+
+if __name__ == "__main__":
+    main()

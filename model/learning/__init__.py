@@ -1,1 +1,0 @@
-"""The steps of a training run. `model.training` puts them together."""

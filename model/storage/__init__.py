@@ -1,0 +1,1 @@
+"""A version's folder and the feature cache. Free of torch."""

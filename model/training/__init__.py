@@ -1,0 +1,1 @@
+"""Making a version, by training members or by combining versions."""

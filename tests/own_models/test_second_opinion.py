@@ -1,0 +1,92 @@
+"""A slow model behind the fast one reads only what is in doubt, and only advises."""
+
+import json
+from dataclasses import replace
+
+import pytest
+
+from memeaudit.db.tables.review import Decision
+from memeaudit.db.tables.second_opinions import SecondOpinion
+from memeaudit.pages.parts import html
+from memeaudit.workflows import memes
+from memeaudit.workflows.background import jobs
+from memeaudit.workflows.maintenance import erasure
+from memeaudit.workflows.pipeline import backlog, on_demand
+from memeaudit.workflows.review import queue
+from memeaudit.workflows.rules import policy
+from memeaudit.workflows.second_opinion import asking, choice, viewing
+from memeaudit.workflows.worker import external_models
+from tests.support import add_meme, rows, stored
+
+FAST = """
+SCORES = {"high": 0.95, "raised": 0.7, "unsure": 0.45}
+predict = lambda memes: [SCORES.get(meme.caption.partition(" ")[0], 0.05) for meme in memes]
+"""
+CAPTIONS = ("low vermin", "raised kitten", "high vermin", "unsure vermin", "high kitten", "high refuse", "high garbled")
+
+
+@pytest.fixture
+def keys(workspace, run, add_server, tmp_path):
+    """The fast model goes by a caption's first word, and the slow one by its second."""
+    (tmp_path / "fast.py").write_text(FAST)
+    run("models", "add", "fast", "--python", f"{tmp_path / 'fast.py'}:predict", "--activate")
+    add_server()
+    run("models", "second-opinion", "vlm")
+    added = {caption: add_meme(workspace, caption) for caption in CAPTIONS}
+    add_meme(workspace, "high labelled", label=1)
+    backlog.score_all(workspace)
+    return added
+
+
+def shown(workspace, user, key):
+    with workspace.read() as db:
+        return viewing.beside(db, [memes.view(workspace, user, key)]).get(key)
+
+
+def test_it_reads_only_memes_in_doubt_and_labels_none(workspace, run, server, keys):
+    state = json.loads(run("models", "second-opinion", "--now", "--json").stdout)
+    assert state == {"version": "vlm", "answered": 4, "disagreeing": 3, "unanswered": 2}
+    assert not server.about("low") and not server.about("labelled")
+    assert not rows(workspace, Decision) and {stored(workspace, key).label for key in keys.values()} == {None}
+    assert json.loads(run("evaluate", "--json").stdout)["n"] == 1
+    with workspace.read() as db:
+        ordered = queue.first_keys(db, 7, queue.visible(), queue.QueueOrder.MODELS_DISAGREE)
+    assert ordered[:3] == [keys["high kitten"], keys["raised kitten"], keys["unsure vermin"]] and len(ordered) == 7
+
+
+def test_the_card_shows_it_as_text_and_not_in_blind_mode(workspace, owner, keys):
+    asking.ask_all(workspace, owner)
+    macro = html._templates.get_template("second_opinion.html").module.second_opinion
+    markup = macro(shown(workspace, owner, keys["unsure vermin"]))
+    assert all(part in markup for part in ("Likely hateful", "the models disagree", "&lt;b&gt;vermin"))
+    markup = macro(shown(workspace, owner, keys["high refuse"]))
+    assert "refused to judge" in markup and "Likely" not in markup
+    assert shown(workspace, replace(owner, blind=True), keys["unsure vermin"]) is None
+
+
+def test_no_opinion_outlives_its_caption_its_policy_or_its_meme(workspace, owner, keys):
+    asking.ask_all(workspace, owner)
+    memes.fix_caption(workspace, owner, key := keys["high kitten"], "high vermin too")
+    assert shown(workspace, owner, key) is None
+    backlog.score_all(workspace)
+    assert asking.ask_slice(workspace) == 1 and shown(workspace, owner, key).hateful
+    erasure.erase(workspace, owner, keys=[key])
+    assert not rows(workspace, SecondOpinion, SecondOpinion.meme_key == key)
+    policy.publish(workspace, owner, "Be kind to robots.", groups=[], attacks=[])
+    choice.follow_policy(workspace)
+    assert choice.find(workspace).name == "vlm-policy2" and not rows(workspace, SecondOpinion)
+
+
+@pytest.mark.databases("sqlite")
+def test_the_worker_says_why_it_gets_none_and_goes_on_later(workspace, owner, run, server, keys, monkeypatch):
+    monkeypatch.setattr(external_models, "RETRY_SECONDS", 0)
+    lanes, server.statuses = external_models.ExternalModels(workspace), [401] * 9
+    assert not lanes.ask_for_second_opinions()
+    assert "status 401" in run("models", "second-opinion").stderr
+    server.statuses = []
+    assert lanes.ask_for_second_opinions() and choice.problem(workspace) is None
+    requests = [
+        on_demand.request(workspace, owner, keys["high vermin"], version_name=name) for name in ("vlm", "starter")
+    ]
+    assert [lanes.takes(jobs.get(workspace, key)) for key in requests] == [True, False]
+    assert "is neither" in run("models", "second-opinion", "starter", exits=1).stderr

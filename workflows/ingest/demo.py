@@ -1,0 +1,28 @@
+"""Filling a workspace with the demo memes."""
+
+from pathlib import Path
+
+from memeaudit.db import settings
+from memeaudit.workflows import memes
+from memeaudit.workflows.errors import UserError
+from memeaudit.workflows.ingest.importing import import_path
+from memeaudit.workflows.workspace import Workspace
+
+DEMO_FOLDER = Path(__file__).resolve().parents[2] / "assets" / "demo"
+SOURCE = "demo"
+
+
+def is_demo(workspace: Workspace) -> bool:
+    with workspace.read() as db:
+        return bool(settings.get(db, "demo"))
+
+
+def fill_demo(workspace: Workspace) -> None:
+    """Only the first time, so that what a person does in the demo stays done."""
+    if is_demo(workspace):
+        return
+    if set(memes.source_names(workspace)) - {SOURCE}:
+        raise UserError(f"{workspace.root} holds other memes. The demo needs a workspace of its own.")
+    import_path(workspace, workspace.owner, DEMO_FOLDER, source=SOURCE)
+    with workspace.write() as db:
+        settings.put(db, "demo", {"filled": True})

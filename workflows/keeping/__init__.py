@@ -1,1 +1,0 @@
-"""Keeping a workspace: backing it up, restoring, checking and moving it."""

@@ -1,0 +1,1 @@
+"""Restoring, checking, moving and erasing."""

@@ -1,0 +1,157 @@
+"""What a restore must not undo: erasures, quarantines, deleted posts, and who has access."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import Connection, delete, insert, select, update
+from sqlalchemy.orm import Session
+
+from memeaudit.db import copying, engine, log
+from memeaudit.db.tables import all_tables
+from memeaudit.db.tables.activity import Delivery
+from memeaudit.db.tables.alerts import Destination
+from memeaudit.db.tables.base import now
+from memeaudit.db.tables.memes import Meme, QuarantinedContent, Removal, Source
+from memeaudit.db.tables.people import Login, User
+from memeaudit.db.tables.platforms import Token, Webhook
+from memeaudit.model.api.inputs import in_slices
+from memeaudit.workflows.alerts.sending import CHANNEL as ALERTS
+from memeaudit.workflows.maintenance import erasure
+from memeaudit.workflows.permissions import Person
+from memeaudit.workflows.platforms import events, restating
+from memeaudit.workflows.rules import content, visibility
+from memeaudit.workflows.storage import ledger
+from memeaudit.workflows.workspace import Workspace
+
+Name = tuple[str, str]
+Rows = list[dict[str, Any]]
+_ACCESS_TABLES = ("users", "tokens", "webhooks", "destinations")
+_CONTENT = ("source", "id", "caption", "caption_origin", "post", "picture_sha256", "regions_sha256", "link", "reports")
+
+
+@dataclass
+class NewerState:
+    """What the workspace has come to since its backup. It is read from a database of any release."""
+
+    erased: set[Name]
+    withdrawn: set[Name]
+    quarantined: dict[Name, dict[str, Any]]
+    quarantined_content: set[str]
+    pictures: dict[str, dict[str, Any]]
+    announced: restating.Announced
+    last_meme_key: int
+    rows: dict[str, Rows] = field(default_factory=dict)
+
+    @classmethod
+    def read(cls, db: Connection) -> "NewerState":
+        tables = {table.name: table for table in copying.data_tables(db)}
+        pictures, entries = tables["pictures"], tables["log"].c
+        # A withdrawn import is a mistake that a restore may well be meant to undo. A deleted post is not.
+        deleted = select(entries.meme_key).where(
+            entries.action == "meme.withdrawn", entries.user_key.in_(select(Token.user_key))
+        )
+        names, hidden = select(Meme.source, Meme.id), Meme.quarantined & Meme.removed.is_(None)
+        contents = db.execute(select(*Meme.__table__.c[_CONTENT]).where(hidden)).mappings()
+        shown = select(pictures).where(pictures.c.sha256.in_(select(Meme.picture_sha256).where(hidden)))
+        knows_content = QuarantinedContent.__tablename__ in tables  # Release 0.1.0 does not.
+        return cls(
+            erased={*db.execute(names.where(Meme.removed == Removal.ERASED)).tuples()},
+            withdrawn={*db.execute(names.where(Meme.removed == Removal.WITHDRAWN, Meme.key.in_(deleted))).tuples()},
+            quarantined={(row["source"], row["id"]): dict(row) for row in contents},
+            quarantined_content={*db.scalars(select(QuarantinedContent.digest))} if knows_content else set(),
+            pictures={row["sha256"]: dict(row) for row in db.execute(shown).mappings()},
+            announced=restating.Announced.read(db),
+            last_meme_key=engine.last_key_given(db, "memes"),
+            rows={name: [*map(dict, db.execute(select(tables[name])).mappings())] for name in _ACCESS_TABLES},
+        )
+
+
+def carry_over(workspace: Workspace, newer: NewerState | None, *, made_at: datetime, sending: bool) -> None:
+    """Bring a restored workspace in line with its ledger and with `newer`. Unless `sending`, it calls nobody."""
+    owner, final = workspace.owner, ledger.read(workspace.root)
+    erased = final.erased | (newer.erased if newer else set())
+    with workspace.write() as db:
+        db.execute(delete(Login))  # Any of them may have been ended since.
+        if newer:
+            _take_access(db, newer.rows)
+            workspace.secrets.encrypt_clear(db.connection())
+            # Links and browsers name memes by key, and must not come to mean other ones.
+            engine.continue_keys(db.connection(), all_tables().tables["memes"], above=newer.last_meme_key)
+            _hide(db, owner, newer)
+        db.execute(
+            update(Token)
+            .where(Token.token_hash.in_(final.revoked), Token.revoked_at.is_(None))
+            .values(revoked_at=now())
+        )
+        if not sending:
+            db.execute(update(Webhook).values(paused=True))
+            db.execute(update(Destination).values(paused=True))
+        keys = dict(_keys(db, erased))
+        # One that came and went after the backup must not be stored again either.
+        keys |= {name: _add(db, source=name[0], id=name[1]) for name in sorted(erased - set(keys))}
+        restating.after_restore(db, workspace.root, newer.announced if newer else None, made_at=made_at)
+    erasure.erase(workspace, owner, keys=list(keys.values()))
+
+
+def _keys(db: Session, names: set[Name]) -> Iterator[tuple[Name, int]]:
+    for some in in_slices(sorted(names), 500):
+        for source, id, key in db.execute(
+            select(Meme.source, Meme.id, Meme.key).where(Meme.id.in_([id for _, id in some]))
+        ):
+            if (source, id) in names:
+                yield (source, id), key
+
+
+def _add(db: Session, **columns: Any) -> int:
+    if not db.get(Source, columns["source"]):
+        db.add(Source(name=columns["source"]))
+        db.flush()
+    db.add(meme := Meme(**content.new_meme(**columns)))
+    db.flush()
+    return meme.key
+
+
+def _hide(db: Session, owner: Person, newer: NewerState) -> None:
+    """A quarantined meme that the backup lacks comes along, so that it and its reposts stay hidden if sent again."""
+    keys = dict(_keys(db, set(newer.quarantined)))
+    pictures = next(table for table in copying.data_tables(db.connection()) if table.name == "pictures")
+    for name, columns in newer.quarantined.items():
+        if name not in keys:
+            sha256 = columns["picture_sha256"]
+            if sha256 and not db.scalar(select(pictures.c.sha256).where(pictures.c.sha256 == sha256)):
+                db.execute(insert(pictures).values(_fitting(newer.pictures[sha256], pictures) | {"copy_of": None}))
+            keys[name] = _add(db, **columns)
+        if not db.get_one(Meme, keys[name]).quarantined:
+            visibility.set_quarantine(db, owner, keys[name], to=True)
+    for digest in newer.quarantined_content:  # It includes that of memes which were then edited or erased.
+        db.merge(QuarantinedContent(digest=digest))
+    visibility.extend_quarantine(db, Meme.removed.is_(None) & ~Meme.quarantined)
+    for _, key in list(_keys(db, newer.withdrawn)):
+        if visibility.withdraw(db, Meme.key == key):
+            platform = select(Token.user_key).join(Meme, Meme.source == Token.source).where(Meme.key == key)
+            log.record(db, db.scalar(platform.limit(1)), "meme.withdrawn", meme_key=key)
+
+
+def _fitting(row: dict[str, Any], table: Any) -> dict[str, Any]:
+    return {name: value for name, value in row.items() if name in table.c}
+
+
+def _take_access(db: Session, newer: dict[str, Rows]) -> None:
+    """Accounts, tokens, webhooks and destinations stay as they are now."""
+    tables = {table.name: table for table in copying.data_tables(db.connection())}
+    users, user_keys = tables["users"], {}
+    for row in newer["users"]:
+        columns = _fitting(row, users)
+        del columns["key"]
+        if key := db.scalar(select(User.key).where(User.name == row["name"])):
+            db.execute(update(users).where(users.c.key == key).values(columns))
+        user_keys[row["key"]] = key or db.scalars(insert(users).values(columns).returning(users.c.key)).one()
+    for name in _ACCESS_TABLES[1:]:
+        db.execute(delete(tables[name]))
+        for row in newer[name]:
+            holder = {"user_key": user_keys[row["user_key"]]} if "user_key" in row else {}
+            db.execute(insert(tables[name]).values(_fitting(row, tables[name]) | holder))
+    for channel, targets in ((events.CHANNEL, Webhook.key), (ALERTS, Destination.user_key)):
+        db.execute(delete(Delivery).where(Delivery.channel == channel, Delivery.target_key.not_in(select(targets))))

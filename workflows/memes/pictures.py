@@ -1,0 +1,38 @@
+"""A meme's picture, for whoever may see it."""
+
+import threading
+
+from cachetools import TTLCache, cached
+
+from memeaudit.formats.limits import MEGABYTE
+from memeaudit.formats.pictures import playable, preview
+from memeaudit.workflows.errors import NotFound
+from memeaudit.workflows.memes.lookup import get
+from memeaudit.workflows.permissions import Person
+from memeaudit.workflows.workspace import Workspace
+
+# In memory alone, so that an erasure leaves no copy on disk. Requests for the same one wait for the first.
+_KEPT_SECONDS = 600
+
+
+def _cache(megabytes: int) -> TTLCache[object, tuple[bytes, str]]:
+    return TTLCache(megabytes * MEGABYTE, _KEPT_SECONDS, getsizeof=lambda file: len(file[0]))
+
+
+def picture_hash(workspace: Workspace, user: Person, key: int) -> str:
+    with workspace.read() as db:
+        if sha256 := get(db, user, key).picture_sha256:
+            return sha256
+    raise NotFound("This meme has no picture.")
+
+
+@cached(_cache(64), condition=threading.Condition())
+def picture_preview(
+    workspace: Workspace, sha256: str, *, longest: int, seconds: float | None = None
+) -> tuple[bytes, str]:
+    return preview(workspace.pictures.get(sha256), longest=longest, seconds=seconds)
+
+
+@cached(_cache(128), condition=threading.Condition())
+def picture_as_video(workspace: Workspace, sha256: str) -> tuple[bytes, str]:
+    return playable(workspace.pictures.get(sha256))

@@ -1,0 +1,1 @@
+"""The workspace's versions, and the model behind each."""

@@ -1,0 +1,1 @@
+"""A meme's way: store, read, index, score, embed, explain. No step calls another; `runner` puts them in order."""

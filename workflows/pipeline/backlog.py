@@ -1,0 +1,136 @@
+"""What remains to do for each step, and which memes come first. It is read from the database, so a kill loses none.
+
+A `worker` claims the memes of its slice. A command, which passes none, does not.
+"""
+
+from sqlalchemy import Select, exists, func, select
+
+from memeaudit.db.memes import current, visible
+from memeaudit.db.tables.base import now
+from memeaudit.db.tables.claims import Work
+from memeaudit.db.tables.memes import Meme, Status
+from memeaudit.db.tables.readings import REPORTED, PictureReading
+from memeaudit.db.tables.review import Lease
+from memeaudit.db.tables.versions import Explanation
+from memeaudit.model.api.contract import Ability
+from memeaudit.workflows.models import versions
+from memeaudit.workflows.pipeline import claims, reading, runner
+from memeaudit.workflows.progress import OnProgress, silent
+from memeaudit.workflows.review import queue
+from memeaudit.workflows.rules import flags
+from memeaudit.workflows.second_opinion import choice
+from memeaudit.workflows.similar import vector_store
+from memeaudit.workflows.workspace import Workspace
+
+EXPLAINED_AHEAD = 200
+CRASH_CAUSE = "The model crashed on this meme each time that it tried."
+UNINDEXED = select(Meme).where(~Meme.indexed).order_by(Meme.key)
+
+
+def count_unindexed(workspace: Workspace) -> int:
+    with workspace.read() as db:
+        return db.scalar(select(func.count()).where(~Meme.indexed)) or 0
+
+
+def index_slice(workspace: Workspace, *, limit: int, worker: str | None = None) -> int:
+    """Like the other slices, it returns how many memes it dealt with."""
+    with claims.taken(workspace, worker, Work.INDEX, UNINDEXED.limit(limit)) as memes:
+        if memes:
+            runner.index_memes(workspace, memes)
+    return len(memes)
+
+
+def score_slice(workspace: Workspace, *, limit: int = runner.BATCH, worker: str | None = None) -> int:
+    """With the active version: people's cards first, then reported memes, then the other undecided ones.
+
+    A worker only begins a long file here, and leaves the rest of it to `read_slice`.
+    """
+    waiting = select(Meme).where(~Meme.scored, visible()).limit(limit)
+    if worker:
+        waiting = waiting.where(~exists(reading.HALF_READ_FILES.where(PictureReading.sha256 == Meme.picture_sha256)))
+    turn = select(func.min(Lease.position)).where(Lease.meme_key == Meme.key).scalar_subquery()
+    held = waiting.where(Meme.key.in_(select(Lease.meme_key))).order_by(turn)
+    undecided = waiting.where(Meme.status == Status.OPEN)
+    return _score(workspace, worker, held, undecided.where(REPORTED), undecided, waiting)
+
+
+def read_slice(workspace: Workspace, *, worker: str | None) -> int:
+    """Read one more part of one long file, and score its meme after the last. The files take turns by chance."""
+    begun = select(Meme).where(Meme.picture_sha256.in_(reading.HALF_READ_FILES), ~Meme.scored, visible())
+    return _score(workspace, worker, begun.order_by(REPORTED.desc(), func.random()).limit(1))
+
+
+def _score(workspace: Workspace, worker: str | None, *queries: Select[Meme]) -> int:
+    with claims.taken(workspace, worker, Work.SCORE, *queries) as memes:
+        if memes:
+            runner.score_memes(workspace, versions.find(workspace), memes, in_parts=bool(worker))
+    return len(memes)
+
+
+def embed_slice(workspace: Workspace, *, limit: int = runner.BATCH, worker: str | None = None) -> int:
+    """After scoring, which has read the memes and has mostly left their features in the cache."""
+    waiting = select(Meme).where(~Meme.embedded, Meme.scored, visible()).order_by(Meme.key)
+    with claims.taken(workspace, worker, Work.EMBED, waiting.limit(limit)) as memes:
+        if memes:
+            runner.embed_memes(workspace, memes)
+    return len(memes)
+
+
+def explain_next(workspace: Workspace, *, ahead: int, worker: str | None = None) -> bool:
+    """Explain one meme that a person holds, or else one of the first `ahead` in the queue. False if none needs it."""
+    waiting = (Meme.status == Status.OPEN) & visible()
+    sample = select(Meme.key).where(waiting, Meme.sampled).order_by(Meme.sample_draw).limit(ahead // 4)
+    held = select(Lease.meme_key).where(Lease.expires_at > now()).order_by(Lease.position)
+    with workspace.read() as db:
+        version = versions.active(db)
+        keys = [*db.scalars(held), *queue.first_keys(db, ahead, waiting), *db.scalars(sample)]
+        unexplained = select(Meme).where(
+            Meme.key.in_(keys),
+            Meme.scored,
+            Meme.score_error.is_(None),
+            visible(),
+            ~exists().where(current(Explanation, version.key)),
+            claims.free_for(worker, Work.EXPLAIN),
+        )
+        meme = min(db.scalars(unexplained), key=lambda each: keys.index(each.key), default=None)
+    if meme is None or not version.can(Ability.NEW_INPUTS):
+        return False
+    with claims.taken(workspace, worker, Work.EXPLAIN, unexplained.where(Meme.key == meme.key)) as still_free:
+        if still_free:
+            runner.explain_meme(workspace, version, meme)
+    return True
+
+
+def index_all(workspace: Workspace, *, on_progress: OnProgress = silent) -> None:
+    total, done = count_unindexed(workspace), 0
+    while count := index_slice(workspace, limit=100):
+        done += count
+        on_progress("Comparing pictures and captions", done, max(done, total))
+
+
+def score_all(workspace: Workspace, *, on_progress: OnProgress = silent) -> int:
+    """Score and embed all that the active version has not scored, trying again those that failed before."""
+    choice.follow_policy(workspace)
+    with workspace.write() as db:
+        flags.place_again(db, Meme.score_error.is_not(None))
+        total = db.scalar(select(func.count()).where(~Meme.scored, visible())) or 0
+    done = 0
+    while count := score_slice(workspace):
+        done += count
+        on_progress("Scoring", done, max(done, total))
+    while embed_slice(workspace):
+        on_progress("Preparing the search", 0, 0)
+    vector_store.catch_up(workspace, on_progress=on_progress)
+    return done
+
+
+def recover_from_crashes(workspace: Workspace) -> None:
+    """Free what dead workers held, and set aside each meme that has ended a worker time and again."""
+    claims.free_abandoned(workspace)
+    with workspace.read() as db:
+        if not db.execute(claims.HOPELESS).first():
+            return
+    with workspace.write() as db:
+        for claim, meme in db.execute(claims.HOPELESS).all():
+            runner.set_aside(db, claim.work, meme, CRASH_CAUSE)
+            db.delete(claim)

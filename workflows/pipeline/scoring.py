@@ -1,0 +1,53 @@
+"""The score step: a version's predictions for memes that have been read."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict
+from functools import partial
+
+from sqlalchemy import delete
+from sqlalchemy.orm import Session
+
+from memeaudit.db.tables.memes import Meme
+from memeaudit.db.tables.versions import Explanation, Prediction, Version
+from memeaudit.model.api.inputs import Score
+from memeaudit.model.language.detection import language_of
+from memeaudit.workflows.models import external, versions
+from memeaudit.workflows.models.loading import StoredPredictions, model_of, whole_input
+from memeaudit.workflows.rules import flags
+from memeaudit.workflows.workspace import Workspace
+
+
+def predict(workspace: Workspace, version: Version, memes: Sequence[Meme]) -> dict[int, Score]:
+    """By key. The model runs only on the memes that it has not scored before."""
+    inputs = {meme.key: whole_input(workspace, meme) for meme in memes}
+    stored = StoredPredictions(workspace, version).find(list(inputs.values()))
+    scores = {key: score for key, score in zip(inputs, stored, strict=True) if score}
+    if new := [key for key in inputs if key not in scores]:
+        model = model_of(workspace, version)
+        run = partial(external.predict, model, threshold=version.threshold) if version.is_external else model.predict
+        scores |= zip(new, run([inputs[key] for key in new]), strict=True)
+    return scores
+
+
+def store(
+    db: Session, version: Version, memes: Iterable[Meme], results: Mapping[int, Score | str]
+) -> list[tuple[Meme, Score]]:
+    """`results` holds each meme's score, or why it has none. Returns those that took their place in the queue."""
+    is_active, placed = versions.active(db).key == version.key, []
+    for read in memes:
+        meme, result = db.get_one(Meme, read.key), results[read.key]
+        if meme.revision != read.revision or meme.removed:
+            continue  # Changed while the model ran.
+        if isinstance(result, Score):
+            about = {"meme_key": meme.key, "revision": meme.revision, "version_key": version.key}
+            if (earlier := db.get(Prediction, about)) and earlier.proba != result.proba:
+                db.execute(delete(Explanation).filter_by(**about))
+            db.merge(Prediction(**about, **asdict(result)))
+            meme.language = language_of(f"{meme.caption} {meme.post} {result.printed or ''}")
+            placed.append((meme, result))
+        if is_active:
+            flags.place(db, meme, version, result)
+            if version.is_external and isinstance(result, str):
+                meme.unread = [external.FAILED]  # Or making the model hang would be a way past it.
+                flags.reflag(db, meme, version)
+    return placed if is_active else []

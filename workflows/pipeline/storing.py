@@ -1,0 +1,355 @@
+"""The store step: a new meme is added, a known one gains what it lacked, and the rest is a conflict."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from itertools import chain
+from typing import Any
+
+from sqlalchemy import delete, exists, insert, select
+from sqlalchemy.orm import Session
+
+from memeaudit.db import log
+from memeaudit.db.memes import splits_of
+from memeaudit.db.tables.imports import BatchItem
+from memeaudit.db.tables.memes import Batch, CaptionOrigin, Meme, MemeSplit, Picture, Removal, Revision, Source
+from memeaudit.formats.datasets import MemeRecord
+from memeaudit.formats.datasets.columns import HATE
+from memeaudit.formats.errors import InputError
+from memeaudit.formats.folders import stem_of
+from memeaudit.formats.pictures import COMMON_FORMATS, PictureInfo, inspect_picture
+from memeaudit.formats.tables.rows import as_text
+from memeaudit.workflows.datasets.meanings import has_imported_labels
+from memeaudit.workflows.models import versions
+from memeaudit.workflows.permissions import Person
+from memeaudit.workflows.rules import content, flags, visibility
+from memeaudit.workflows.rules.identity import source_name
+from memeaudit.workflows.workspace import Workspace
+
+_IN_WORDS = {"picture_sha256": "picture", "regions_sha256": "region features", "imported_label": "label"}
+
+
+class ImportOutcome(StrEnum):
+    NEW = "new"
+    UNCHANGED = "unchanged"
+    CHANGED = "changed"
+    CONFLICT = "conflict"
+    REJECTED = "rejected"
+
+
+@dataclass
+class IncomingMeme:
+    """A meme on its way in and, once stored, what became of it."""
+
+    source: str
+    record: MemeRecord
+    picture: PictureInfo | None = None
+    regions: bytes | None = None
+    only_describes: bool = False
+    label_meaning: str | None = None
+    """What a person has said that the source's labels mean."""
+
+    key: int | None = None
+    outcome: ImportOutcome = ImportOutcome.NEW
+    cause: str = ""
+    files_saved: bool = False
+    outranked: bool = False
+    """The row's label is stored, but people have decided otherwise."""
+
+    @classmethod
+    def of(cls, source: str, record: MemeRecord) -> "IncomingMeme":
+        """Decodes the picture, so call it outside a transaction. Raises InputError for a bad one."""
+        return cls(source, record, None if record.picture is None else inspect_picture(record.picture))
+
+    def reject(self, cause: str) -> None:
+        self.outcome, self.cause = ImportOutcome.REJECTED, cause
+
+
+def store_meme(
+    workspace: Workspace, user: Person, source: str, record: MemeRecord, *, update: bool = False
+) -> IncomingMeme:
+    """Store one meme, for a caller that has checked the person's right to. A missing caption is left to the worker.
+
+    Raises InputError where the meme is refused. A conflict is the result's outcome, with its cause.
+    """
+    record.check()
+    if not (record.picture is not None or (record.caption or "").strip() or record.post.strip()):
+        raise InputError("A meme needs a picture or some text.")
+    arrival = IncomingMeme.of(source_name(source), record)
+    save_new_files(workspace, [arrival])
+    with workspace.write() as db:
+        MemeWriter(workspace, db, user, update=update).store([arrival])
+        if arrival.outcome is ImportOutcome.REJECTED:
+            raise InputError(arrival.cause)
+        if arrival.outcome is ImportOutcome.NEW:
+            log.record(db, user.key, "meme.added", meme_key=arrival.key)
+    return arrival
+
+
+def _save_files(workspace: Workspace, arrivals: Sequence[IncomingMeme]) -> None:
+    unsaved = [arrival for arrival in arrivals if not arrival.files_saved]
+    workspace.pictures.put_all(each.record.picture for each in unsaved if each.record.picture)
+    workspace.regions.put_all(each.regions for each in unsaved if each.regions)
+    for arrival in unsaved:
+        arrival.files_saved = True
+
+
+def save_new_files(workspace: Workspace, arrivals: Sequence[IncomingMeme]) -> None:
+    """Write the files that are sure to be kept, ahead of the transaction, which then stays short."""
+    plain = [arrival for arrival in arrivals if not arrival.record.picture_sha256]
+    ids = [meme_id for arrival in plain for meme_id in arrival.record.id_spellings()]
+    stored = select(Meme.source, Meme.id, Meme.picture_sha256).where(Meme.id.in_(ids))
+    with workspace.read() as db:
+        taken = {(source, meme_id): sha256 for source, meme_id, sha256 in db.execute(stored)}
+
+    def is_sure(arrival: IncomingMeme) -> bool:
+        names = [(arrival.source, meme_id) for meme_id in arrival.record.id_spellings()]
+        same_picture = arrival.picture and not arrival.regions and taken.get(names[0]) == arrival.picture.sha256
+        return bool(same_picture) or taken.keys().isdisjoint(names)
+
+    _save_files(workspace, list(filter(is_sure, plain)))
+
+
+def add_source(db: Session, name: str, *, measure_only: bool = False) -> None:
+    """Once a source is for measuring only, it stays so."""
+    source = db.get(Source, name) or Source(name=name, measure_only=False)
+    source.measure_only |= measure_only
+    db.add(source)
+    db.flush()
+
+
+def _keep_label_meaning(db: Session, source: Source, arrivals: Sequence[IncomingMeme]) -> None:
+    """A source has one meaning. A person may change it, while a file cannot change that of labels already there."""
+    if chosen := next((each.label_meaning for each in arrivals if each.label_meaning), None):
+        source.label_meaning = chosen
+        return
+    for meaning in dict.fromkeys(each.record.label_meaning for each in arrivals if each.record.label is not None):
+        if meaning and meaning != source.label_meaning:
+            if source.label_meaning != HATE or has_imported_labels(db, source.name):
+                raise InputError(
+                    f"These labels mean {meaning}, and those of the source {source.name} mean {source.label_meaning}. "
+                    "Choose another source, or say what all its labels mean."
+                )
+            source.label_meaning = meaning
+
+
+@dataclass
+class MemeWriter:
+    """Stores memes within the caller's transaction."""
+
+    workspace: Workspace
+    db: Session
+    user: Person
+    batch_key: int | None = None
+    update: bool = False
+    keep_files: bool = True
+    _known: dict[str, Picture] = field(default_factory=dict, init=False)
+    _added: set[str] = field(default_factory=set, init=False)
+    _kept: list[IncomingMeme] = field(default_factory=list, init=False)
+
+    def store(self, arrivals: Sequence[IncomingMeme]) -> None:
+        hashes = {each.picture.sha256 for each in arrivals if each.picture}
+        hashes |= {each.record.picture_sha256 for each in arrivals if each.record.picture_sha256}
+        self._known = {each.sha256: each for each in self.db.scalars(select(Picture).where(Picture.sha256.in_(hashes)))}
+        for source in dict.fromkeys(arrival.source for arrival in arrivals):
+            self._store_from(source, [arrival for arrival in arrivals if arrival.source == source])
+        if self.keep_files:
+            _save_files(self.workspace, self._kept)
+
+    def _store_from(self, source: str, arrivals: list[IncomingMeme]) -> None:
+        add_source(self.db, source, measure_only=any(arrival.record.measure_only for arrival in arrivals))
+        _keep_label_meaning(self.db, self.db.get_one(Source, source), arrivals)
+        spellings = [arrival.record.id_spellings() for arrival in arrivals]
+        stored = select(Meme.id, Meme.picture_name).where(Meme.source == source, Meme.id.in_([*chain(*spellings)]))
+        names = {meme_id: stem_of(name or "") for meme_id, name in self.db.execute(stored)}
+        taken = set(names)
+        new, known = [], []
+        for arrival, (given, *others) in zip(arrivals, spellings, strict=True):
+            if others and given not in taken:
+                arrival.record.id = next((other for other in others if names.get(other) == given.zfill(5)), given)
+            if arrival.record.id in taken:
+                known.append(arrival)
+            elif arrival.only_describes:
+                arrival.reject(
+                    f"The row has no picture or text, so it can only label a stored meme, and the source {source} "
+                    f"has no meme {arrival.record.id}. Choose the source that has it, or say in the column mapping "
+                    "which column is the picture or the text."
+                )
+            else:
+                new.append(arrival)
+                taken.add(arrival.record.id)
+        if new:
+            self._add(source, new)
+        if known:
+            memes = {meme.id: meme for meme in self.db.scalars(select(Meme).where(*_among(source, known)))}
+            keys = [meme.key for meme in memes.values()]
+            splits = splits_of(self.db, keys)
+            listed = select(BatchItem).where(BatchItem.batch_key == self.batch_key, BatchItem.meme_key.in_(keys))
+            items = {item.meme_key: item for item in self.db.scalars(listed)}
+            for arrival in known:
+                meme = memes[arrival.record.id]
+                arrival.key = meme.key
+                if meme.removed:
+                    self._bring_back(arrival, meme)
+                else:
+                    self._note(arrival, meme, items, self._merge(arrival, meme, splits.setdefault(meme.key, [])))
+                    label = arrival.record.label
+                    arrival.outranked = label is not None and meme.imported_label == label != meme.label
+
+    def _add(self, source: str, arrivals: list[IncomingMeme]) -> None:
+        self._keep_files(arrivals)
+        rows = []
+        for arrival in arrivals:
+            columns = self._content(arrival) | _context(arrival.record)
+            known = self._known.get(columns["picture_sha256"])
+            first_copy = known.copy_of if known else None
+            rows.append(
+                content.new_meme(
+                    first_copy=first_copy, source=source, id=arrival.record.id, batch_key=self.batch_key, **columns
+                )
+            )
+        # On the connection, as the ORM would split the rows into many statements by which cells are empty.
+        self.db.connection().execute(insert(Meme), rows)
+        keys = {id: key for id, key in self.db.execute(select(Meme.id, Meme.key).where(*_among(source, arrivals)))}  # noqa: C416
+        for arrival in arrivals:
+            arrival.key = keys[arrival.record.id]
+        if splits := [{"meme_key": each.key, "name": name} for each in arrivals for name in each.record.splits]:
+            self.db.connection().execute(insert(MemeSplit), splits)
+        content.inherit(self.db, [row["repost_key"] for row in rows])
+
+    def _content(self, arrival: IncomingMeme) -> dict[str, Any]:
+        record, picture = arrival.record, self._picture_of(arrival)
+        return {
+            "picture_sha256": picture,
+            "regions_sha256": hashlib.sha256(arrival.regions).hexdigest() if arrival.regions else None,
+            "caption": record.caption or "",
+            "caption_origin": CaptionOrigin.PENDING if record.caption is None and picture else CaptionOrigin.GIVEN,
+            "post": record.post,
+            "imported_label": record.label,
+        }
+
+    def _picture_of(self, arrival: IncomingMeme) -> str | None:
+        """An export names its picture by hash, so the workspace's own copy serves where it is absent or converted."""
+        named = self._known.get(arrival.record.picture_sha256 or "")
+        if named and (arrival.picture is None or named.mime not in COMMON_FORMATS):
+            return named.sha256
+        return arrival.picture.sha256 if arrival.picture else None
+
+    def _keep_files(self, arrivals: Sequence[IncomingMeme]) -> None:
+        pictures = []
+        for arrival in arrivals:
+            if (info := arrival.picture) and self._picture_of(arrival) != info.sha256:
+                arrival.record.picture = None
+            elif info and info.sha256 not in self._known and info.sha256 not in self._added:
+                self._added.add(info.sha256)
+                pictures.append(vars(info))
+        self._kept += arrivals
+        if pictures:
+            self.db.connection().execute(insert(Picture), pictures)
+
+    def _merge(self, arrival: IncomingMeme, meme: Meme, splits: list[str]) -> dict[str, list[str]]:
+        """Apply what the row adds, and return the names of it."""
+        record = arrival.record
+        offered = self._content(arrival)
+        origin = offered.pop("caption_origin")
+        differing = {name: value for name, value in offered.items() if value not in (None, "", getattr(meme, name))}
+        if "caption" in differing and meme.caption_origin is CaptionOrigin.EDITED and self._was_caption(meme, record):
+            del differing["caption"]  # A person has since corrected this very caption.
+        if self.update and record.has_no_post and meme.post:
+            differing["post"] = ""
+        conflicts = [name for name in differing if not _lacks(meme, name)]
+        extras = {name: value for name, value in record.extras.items() if name not in meme.extras}
+        if conflicts and not self.update:
+            what = " and ".join(_IN_WORDS.get(name, name) for name in conflicts)
+            arrival.outcome, arrival.cause = ImportOutcome.CONFLICT, f"The stored meme {meme.id} has another {what}."
+            return {}
+
+        gave = {
+            "fields": list(differing),
+            "extras": list(extras),
+            "splits": [name for name in record.splits if name not in splits],
+        }
+        if differing.keys() & {"picture_sha256", "regions_sha256"} or offered["picture_sha256"] == meme.picture_sha256:
+            self._keep_files([arrival])  # The same picture again also mends a lost file.
+        if "caption" in differing:
+            differing["caption_origin"] = CaptionOrigin.GIVEN
+        elif "picture_sha256" in differing and origin is CaptionOrigin.PENDING and _lacks(meme, "caption"):
+            differing["caption_origin"] = origin
+        if "picture_sha256" in differing:
+            meme.picture_name = record.picture_name
+        if differing:
+            content.revise(self.db, meme, self.user.key, batch_key=self.batch_key, **differing)
+
+        if self.update:
+            extras |= {
+                name: value for name, value in record.extras.items() if as_text(value) != as_text(meme.extras.get(name))
+            }
+        if extras:
+            meme.extras = meme.extras | extras
+        if record.link not in (None, meme.link) and (self.update or meme.link is None):
+            gave["fields"].append("link" if meme.link is None else "other link")
+            meme.link = record.link
+        if record.reports > meme.reports:
+            gave["fields"].append("reports" if meme.reports == 0 else "more reports")
+            meme.reports = record.reports
+            flags.reflag(self.db, meme, versions.active(self.db))
+        self.db.add_all(MemeSplit(meme_key=meme.key, name=name) for name in gave["splits"])
+        splits += gave["splits"]
+        arrival.outcome = ImportOutcome.CHANGED if extras or any(gave.values()) else ImportOutcome.UNCHANGED
+        return {part: names for part, names in gave.items() if names}
+
+    def _was_caption(self, meme: Meme, record: MemeRecord) -> bool:
+        return bool(
+            self.db.scalar(select(exists().where(Revision.meme_key == meme.key, Revision.caption == record.caption)))
+        )
+
+    def _note(self, arrival: IncomingMeme, meme: Meme, items: dict[int, BatchItem], gave: dict[str, list[str]]) -> None:
+        if self.batch_key in (None, meme.batch_key):
+            return
+        if meme.key not in items:
+            items[meme.key] = BatchItem(batch_key=self.batch_key, meme_key=meme.key, whole=not arrival.only_describes)
+            self.db.add(items[meme.key])
+        earlier = items[meme.key].gave or {}
+        items[meme.key].gave = earlier | {part: earlier.get(part, []) + names for part, names in gave.items()} or None
+
+    def _bring_back(self, arrival: IncomingMeme, meme: Meme) -> None:
+        """A withdrawn batch's meme returns as the new row describes it, with its decisions."""
+        batch = self.db.get(Batch, meme.batch_key) if meme.batch_key else None
+        if meme.removed is Removal.ERASED or not (batch and batch.withdrawn_at) or arrival.only_describes:
+            arrival.reject(f"The meme {meme.id} was {meme.removed}, and is not stored again.")
+            return
+        self._keep_files([arrival])
+        meme.batch_key = self.batch_key
+        visibility.bring_back(self.db, self.user, meme)
+        for name, value in _context(arrival.record).items():
+            setattr(meme, name, value)
+        flags.reflag(self.db, meme, versions.active(self.db))
+        offered = self._content(arrival)
+        if meme.caption_origin is CaptionOrigin.EDITED and (
+            arrival.record.caption is None or self._was_caption(meme, arrival.record)
+        ):
+            del offered["caption"], offered["caption_origin"]
+        content.revise(self.db, meme, self.user.key, batch_key=self.batch_key, **offered)
+        self.db.execute(delete(MemeSplit).where(MemeSplit.meme_key == meme.key))
+        self.db.add_all(MemeSplit(meme_key=meme.key, name=name) for name in arrival.record.splits)
+        self.db.flush()
+
+
+def _among(source: str, arrivals: Sequence[IncomingMeme]) -> tuple[Any, ...]:
+    return Meme.source == source, Meme.id.in_([arrival.record.id for arrival in arrivals])
+
+
+def _context(record: MemeRecord) -> dict[str, Any]:
+    return {
+        "picture_name": record.picture_name,
+        "link": record.link,
+        "reports": record.reports,
+        "extras": record.extras,
+    }
+
+
+def _lacks(meme: Meme, name: str) -> bool:
+    if name == "caption" and meme.caption_origin is not CaptionOrigin.GIVEN:
+        return meme.caption_origin is not CaptionOrigin.EDITED  # One that was only read from the picture gives way.
+    return getattr(meme, name) in (None, "")

@@ -1,0 +1,1 @@
+"""The order that the queue learns from decisions. It changes no score, flag, event or random draw."""

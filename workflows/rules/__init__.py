@@ -1,0 +1,1 @@
+"""The rules of the data: identity, reposts, labels, flags and visibility. Only this package writes their columns."""

@@ -1,0 +1,1 @@
+"""Signals: symbols, objects, scenes and coded terms that a team describes in words, and the memes that match."""

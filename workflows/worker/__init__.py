@@ -1,0 +1,1 @@
+"""The resident process that runs jobs, the pipeline and the outbox."""
