@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 TORCH := $(shell grep -o 'torch==[0-9.]*' pyproject.toml)
 
@@ -20,12 +20,12 @@ check: .venv/installed-dev
 
 install: .venv/installed
 
-.venv/installed: pyproject.toml
-	@$(PYTHON) -c 'import sys; (3, 11) <= sys.version_info < (3, 15) or sys.exit("memeaudit needs Python 3.11 to 3.14: make PYTHON=...")'
+.venv/installed: pyproject.toml .python-version
+	@command -v $(PYTHON) >/dev/null || { echo "memeaudit needs $(PYTHON). If it has another name here: make PYTHON=..."; exit 1; }
 	@$(PYTHON) -c 'import platform as p, sys; mac, _, chip = p.mac_ver(); mac and (chip != "arm64" or int(mac.split(".")[0]) < 14) and sys.exit("On a Mac, torch needs Apple silicon, an arm64 Python and macOS 14 or later.")'
 	$(PYTHON) -m venv .venv
-# On Linux, PyPI's torch brings several GB of CUDA.
-	if [ "$$(uname)" = Linux ] && ! nvidia-smi >/dev/null 2>&1; then \
+# On Linux, PyPI's torch brings several GB of CUDA. It is still taken if the CPU build is out of reach.
+	-if [ "$$(uname)" = Linux ] && ! nvidia-smi >/dev/null 2>&1; then \
 		$(BIN)/pip install --no-deps --retries 1 --index-url https://download.pytorch.org/whl/cpu '$(TORCH)'; \
 	fi
 	$(BIN)/pip install -e .

@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from memeaudit.interfaces.python.client import WorkspaceClient
 
 
-def open(folder: str | os.PathLike[str]) -> "WorkspaceClient":
+def open(folder: str | os.PathLike[str]) -> WorkspaceClient:
     """Open an existing workspace for analysis in Python."""
     # Imported here, so that importing the package stays quick.
     from memeaudit.interfaces.python.client import WorkspaceClient

@@ -172,7 +172,7 @@ class Scores:
         named, flagged = [example.categories for example in examples], (self.proba >= threshold).tolist()
         _, self.true, self.predicted = classes_of(self.labels.tolist(), named, flagged, suggested)
 
-    def cells(self, reference: "Scores | None" = None) -> list[str]:
+    def cells(self, reference: Scores | None = None) -> list[str]:
         auroc = metrics.summarise(self.labels, self.proba, threshold=self.threshold, groups=self.groups)["auroc"]
         cells = [shown(auroc), "", "", "", "", ""]
         if reference:

@@ -41,7 +41,7 @@ class Pool:
     captions: np.ndarray
     labels: np.ndarray
 
-    def draw(self, seed: int) -> "Pool":
+    def draw(self, seed: int) -> Pool:
         """All the harmless memes, and a ninth as many harmful ones."""
         chance, harmless = np.random.default_rng(seed), np.flatnonzero(self.labels == 0)
         harmful = chance.choice(np.flatnonzero(self.labels), -(-len(harmless) // 9), replace=False)

@@ -81,7 +81,7 @@ def verify(file: Path) -> int:
             whole = name == _END and content.read(100) == digest.hexdigest().encode()
             digest.update(_line(name, hashlib.file_digest(content, "sha256").hexdigest()))  # type: ignore[call-overload]
             count += name != _END
-    except (tarfile.TarError, EOFError, UnicodeError):
+    except tarfile.TarError, EOFError, UnicodeError:
         whole = False
     if not whole:
         raise InputError(f"{file} is not a whole backup: it is damaged, cut short or another kind of file.")

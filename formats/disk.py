@@ -113,7 +113,7 @@ def changed_since_sealing(folder: Path) -> list[str]:
     try:
         lines = (folder / CHECKSUMS_FILE).read_text("utf-8").splitlines()
         sealed = {name: sha256 for sha256, name in (line.split("  ", 1) for line in lines)}
-    except (FileNotFoundError, ValueError):
+    except FileNotFoundError, ValueError:
         sealed = {}
     if not sealed:
         return [CHECKSUMS_FILE]

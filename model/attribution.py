@@ -68,7 +68,9 @@ def explain(model: Model, meme: MemeInput, *, method: str = DEFAULT_METHOD) -> A
             WordScore(match.group(), match.start(), match.end(), value)
             for match, value in zip(re.finditer(r"\S+", meme.caption), word_scores, strict=False)
         ],
-        regions=list(map(RegionScore, torch.tensor(perturbed.boxes).clamp(0, 1).tolist(), region_scores.tolist())),
+        regions=list(
+            map(RegionScore, torch.tensor(perturbed.boxes).clamp(0, 1).tolist(), region_scores.tolist(), strict=False)
+        ),
         printed_caption=picture_only - perturbed.without_printed_caption()
         if meme.text_boxes and perturbed.boxes
         else None,
@@ -77,7 +79,7 @@ def explain(model: Model, meme: MemeInput, *, method: str = DEFAULT_METHOD) -> A
     )
 
 
-def _attribute(perturbed: "_PerturbedMeme", method: str, baseline: float) -> Tensor:
+def _attribute(perturbed: _PerturbedMeme, method: str, baseline: float) -> Tensor:
     """A score for each player."""
     whole = torch.ones(1, perturbed.size)
     if method == "integrated-gradients":

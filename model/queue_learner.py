@@ -34,7 +34,7 @@ class EmbeddedMemes:
     halves: np.ndarray
     scores: np.ndarray
 
-    def __getitem__(self, places: np.ndarray) -> "EmbeddedMemes":
+    def __getitem__(self, places: np.ndarray) -> EmbeddedMemes:
         return EmbeddedMemes(self.halves[places], self.scores[places])
 
     @property

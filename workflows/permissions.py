@@ -54,7 +54,7 @@ class Person:
     blind: bool = False
 
     @classmethod
-    def of(cls, user: User) -> "Person":
+    def of(cls, user: User) -> Person:
         return cls(user.key, user.name, user.role, user.disabled, user.blur, user.greyscale, user.blind)
 
     def may(self, permission: Permission) -> bool:

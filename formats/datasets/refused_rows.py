@@ -151,7 +151,7 @@ def _restored_cell(name: str, value: Any, note: _RowNote) -> Any:
 def _as_cell(value: Any) -> str:
     try:
         text = printable(value if isinstance(value, str | None) else json.dumps(value, ensure_ascii=False))
-    except (TypeError, RecursionError):  # A picture's bytes, or values nested without end.
+    except TypeError, RecursionError:  # A picture's bytes, or values nested without end.
         return _WITHHELD
     return text if len(text) <= _LONGEST_CELL else _WITHHELD
 

@@ -86,6 +86,6 @@ def _run(*arguments: str, stdin: bytes = b"") -> str:
             timeout=_TIMEOUT_SECONDS,
             env=os.environ | {"OMP_THREAD_LIMIT": "1"},
         ).stdout.decode()
-    except (OSError, subprocess.SubprocessError):
+    except OSError, subprocess.SubprocessError:
         logger.exception("Tesseract failed")  # The lines then count as unread.
         return ""

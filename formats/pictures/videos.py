@@ -102,7 +102,7 @@ def has_sound(data: bytes) -> bool:
                 peaks = (np.abs(each.to_ndarray()).max(initial=0) for each in as_floats.resample(frame))
                 if heard > limits.VIDEO_SECONDS or max(peaks, default=0) > _SILENCE:
                     return True
-        except (av.FFmpegError, ValueError):
+        except av.FFmpegError, ValueError:
             return True
         return not heard
 

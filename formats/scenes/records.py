@@ -51,7 +51,7 @@ class MediaReading:
         ]
 
     @classmethod
-    def from_dict(cls, stored: dict[str, Any]) -> "MediaReading":
+    def from_dict(cls, stored: dict[str, Any]) -> MediaReading:
         return cls([SceneReading(**scene) for scene in stored["scenes"]], stored["unread"], stored.get("bookmark"))
 
 

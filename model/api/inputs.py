@@ -1,7 +1,5 @@
 """What goes into a model and what comes out, free of torch."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 from collections.abc import Callable, Sequence

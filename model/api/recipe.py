@@ -158,7 +158,7 @@ class Recipe(EnsembleSettings, LossSettings, OptimizerSettings, FoldSettings, In
     def as_dict(self) -> dict[str, Any]:
         return asdict(self)
 
-    def with_settings(self, settings: Mapping[str, Any]) -> "Recipe":
+    def with_settings(self, settings: Mapping[str, Any]) -> Recipe:
         """A copy with some settings changed. Values may be text, as typed on a command line."""
         types: dict[str, Any] = {setting.name: setting.type for setting in fields(self)}
         changes = {}

@@ -41,7 +41,7 @@ class Tokens(NamedTuple):
     mask: Tensor
 
     @staticmethod
-    def stack(rows: Sequence[Tensor]) -> "Tokens":
+    def stack(rows: Sequence[Tensor]) -> Tokens:
         """Pad (tokens, width) tensors to one length."""
         values = pad_sequence([row.to(device(), torch.float32) for row in rows], batch_first=True)
         lengths = torch.tensor([len(row) for row in rows], device=device())
@@ -62,7 +62,7 @@ class Mask:
     boxes: Tensor | None = None
 
     @staticmethod
-    def hiding(boxes: Sequence[Box]) -> "Mask":
+    def hiding(boxes: Sequence[Box]) -> Mask:
         return Mask(torch.zeros(1, len(boxes)), torch.tensor(boxes).float().view(-1, 4))
 
 
@@ -77,7 +77,7 @@ class Encoder(ABC):
     """Whether training may hold its output for every meme at once."""
     adapter_file: Path | None = None
 
-    def __init__(self, spec: EncoderSpec, *sources: "Encoder") -> None:
+    def __init__(self, spec: EncoderSpec, *sources: Encoder) -> None:
         self.spec, self.sources = spec, sources
 
     @staticmethod

@@ -32,7 +32,7 @@ class EnsembleModel(Model):
         self.abilities = frozenset({Ability.MEMBERS, Ability.RETRAINING, *filter(has.__getitem__, has)})
 
     @cached_property
-    def runtime(self) -> "EnsembleRuntime":
+    def runtime(self) -> EnsembleRuntime:
         from memeaudit.model.ensembles.runtime import EnsembleRuntime
 
         return EnsembleRuntime(self.folder, self._cache_folder)

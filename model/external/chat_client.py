@@ -119,7 +119,7 @@ def _read(body: Callable[[], Any]) -> Reply:
             (str(each["token"]), [(str(top["token"]), float(top["logprob"])) for top in each.get("top_logprobs") or ()])
             for each in (not thought and (choice.get("logprobs") or {}).get("content")) or ()
         ]
-    except (ValueError, LookupError, TypeError, AttributeError):
+    except ValueError, LookupError, TypeError, AttributeError:
         raise CallFailed("The server's answer is not a chat completion.") from None
     refused = bool(message.get("refusal")) or ending == "content_filter"
     return Reply(text, tokens, refused, cut_off_thinking=ending == "length" and not text)

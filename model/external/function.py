@@ -59,7 +59,7 @@ class FunctionModel(Model):
             raise CallFailed(f"The function must give probabilities between 0 and 1. It gave {wrong[0]}.")
         return probas
 
-    def _start(self) -> "_Child":
+    def _start(self) -> _Child:
         spec = self._spec
         try:
             child = _Child(spec.interpreter or sys.executable)
@@ -108,16 +108,16 @@ class _Child:
         return answer
 
 
-def _exchange(process: "subprocess.Popen[bytes]", request: object, line: Future[bytes]) -> None:
+def _exchange(process: subprocess.Popen[bytes], request: object, line: Future[bytes]) -> None:
     assert process.stdin and process.stdout
     try:
         pickle.dump(request, process.stdin, protocol=4)
         process.stdin.flush()
         line.set_result(process.stdout.readline())
-    except (OSError, ValueError):
+    except OSError, ValueError:
         line.set_result(b"")
 
 
-def _stop(process: "subprocess.Popen[bytes]") -> None:
+def _stop(process: subprocess.Popen[bytes]) -> None:
     process.kill()
     process.wait()

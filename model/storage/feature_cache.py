@@ -20,7 +20,7 @@ class FeatureCache:
         file = self._file(meme, modality, _digest(encoder)[:12])
         try:
             return np.load(file) if file else None
-        except (OSError, ValueError, EOFError):
+        except OSError, ValueError, EOFError:
             return None
 
     def write(self, meme: MemeInput, modality: str, encoder: str, features: np.ndarray) -> None:

@@ -53,7 +53,7 @@ def form(key: str, title: str, **options: Any) -> Iterator[None]:
         yield
 
 
-def switch(label: str, options: Sequence[T] | Mapping[T, str], **widget: Any) -> T:
+def switch[T](label: str, options: Sequence[T] | Mapping[T, str], **widget: Any) -> T:
     """A line of buttons of which one is always chosen. A mapping gives each option's title."""
     title = options.__getitem__ if isinstance(options, Mapping) else None
     return st.segmented_control(
@@ -74,7 +74,7 @@ def destructive_button(label: str, *, action: str, target: str, **options: Any) 
     return True
 
 
-def listing(
+def listing[T](
     workspace: Workspace,
     user: Person,
     title: str,
@@ -98,7 +98,7 @@ def delivery_badge(state: str) -> None:
     st.badge(state.capitalize(), color="green" if state == "active" else "red" if state == "failing" else "gray")
 
 
-def grid(items: Sequence[T], columns: int) -> Iterator[tuple[DeltaGenerator, T]]:
+def grid[T](items: Sequence[T], columns: int) -> Iterator[tuple[DeltaGenerator, T]]:
     """Each item with its cell, row by row."""
     for start in range(0, len(items), columns):
         yield from zip(st.columns(columns), items[start : start + columns], strict=False)

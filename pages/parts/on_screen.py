@@ -7,7 +7,7 @@ import streamlit as st
 T = TypeVar("T")
 
 
-def last_shown(name: str, drawn: T) -> T:
+def last_shown[T](name: str, drawn: T) -> T:
     """What the run before this one drew under `name`. Call it once a run, with what this run draws."""
     before = st.session_state.get(f"shown-{name}", drawn)
     st.session_state[f"shown-{name}"] = drawn

@@ -19,7 +19,13 @@ def settle(page):
 
 def choose(page, box, option):
     settle(page)
-    page.get_by_role("combobox", name=box).first.click()
+    control = page.get_by_role("combobox", name=box).first
+    # A scroll closes an open list, and its event comes a frame late.
+    control.evaluate("""async control => {
+        control.scrollIntoView({block: "center"});
+        for (const _ of [1, 2]) await new Promise(requestAnimationFrame);
+    }""")
+    control.click()
     page.get_by_role("option", name=option, exact=True).click()
 
 

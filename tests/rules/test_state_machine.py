@@ -158,7 +158,7 @@ class Moderation(RuleBasedStateMachine):
         person = self.lead if ruling else self.people[who % len(self.people)]
         try:
             decision = deciding.decide(self.workspace, person, key, verdict, ruling=ruling, revision=revision)
-        except (NotFound, UserError):
+        except NotFound, UserError:
             [meme] = rows(self.workspace, Meme, Meme.key == key)
             assert meme.revision != revision or meme.removed or meme.quarantined
         else:

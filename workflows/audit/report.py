@@ -196,5 +196,5 @@ def _worst_errors(study: Study, user: Person, pictures: bool) -> dict[str, list[
 def _picture(workspace: Workspace, sha256: str) -> str | None:
     try:
         return data_uri(*memes.picture_preview(workspace, sha256, longest=_PICTURE_SIDE))
-    except (InputError, NotFound):
+    except InputError, NotFound:
         return None

@@ -37,11 +37,11 @@ def _prepare_child() -> None:
         os.setpriority(os.PRIO_PROCESS, 0, max(os.nice(0), 5))  # People at the review desk come first.
 
 
-def _on_workspace(function: Callable[..., Result], root: Path, *arguments: object) -> Result:
+def _on_workspace[Result](function: Callable[..., Result], root: Path, *arguments: object) -> Result:
     return function(Workspace(root), *arguments)
 
 
-def call(function: Callable[..., Result], workspace: Workspace, *arguments: object) -> Result:
+def call[Result](function: Callable[..., Result], workspace: Workspace, *arguments: object) -> Result:
     """`function(workspace, *arguments)` in a new process, which takes its memory with it when it ends."""
     with ProcessPoolExecutor(1, _spawn, _prepare_child) as pool:
         return pool.submit(_on_workspace, function, workspace.root, *arguments).result()

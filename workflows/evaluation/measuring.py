@@ -67,7 +67,7 @@ class Evaluation:
     seen: frozenset[int]
     """The keys of the chosen training memes and repeats of such, scored or not."""
 
-    def only(self, keys: Collection[int]) -> "Evaluation":
+    def only(self, keys: Collection[int]) -> Evaluation:
         return replace(
             self,
             rows=[row for row in self.rows if row.key in keys],

@@ -158,7 +158,7 @@ def export(
     return Exported(rows, " and ".join(made_with), scope.notices)
 
 
-def read_frame(workspace: Workspace, user: Person, what: str, selection: ExportOptions) -> "pd.DataFrame":
+def read_frame(workspace: Workspace, user: Person, what: str, selection: ExportOptions) -> pd.DataFrame:
     """An export that is a table, in memory."""
     import pandas as pd  # Slow to import, and no file export needs it.
 

@@ -53,7 +53,7 @@ class ImportReport:
     """The first `PROBLEMS_KEPT` of them."""
 
     @classmethod
-    def from_stored(cls, stored: dict[str, Any]) -> "ImportReport":
+    def from_stored(cls, stored: dict[str, Any]) -> ImportReport:
         """From a batch's counts, or a job's result."""
         report = cls(**{each.name: stored[each.name] for each in fields(cls) if each.name in stored})
         report.problems = [Problem(**problem) for problem in stored.get("problems", ())]

@@ -45,7 +45,7 @@ class NewerState:
     rows: dict[str, Rows] = field(default_factory=dict)
 
     @classmethod
-    def read(cls, db: Connection) -> "NewerState":
+    def read(cls, db: Connection) -> NewerState:
         tables = {table.name: table for table in copying.data_tables(db)}
         pictures, entries = tables["pictures"], tables["log"].c
         # A withdrawn import is a mistake that a restore may well be meant to undo. A deleted post is not.
@@ -57,8 +57,8 @@ class NewerState:
         shown = select(pictures).where(pictures.c.sha256.in_(select(Meme.picture_sha256).where(hidden)))
         knows_content = QuarantinedContent.__tablename__ in tables  # Release 0.1.0 does not.
         return cls(
-            erased={*db.execute(names.where(Meme.removed == Removal.ERASED)).tuples()},
-            withdrawn={*db.execute(names.where(Meme.removed == Removal.WITHDRAWN, Meme.key.in_(deleted))).tuples()},
+            erased={*db.execute(names.where(Meme.removed == Removal.ERASED))},
+            withdrawn={*db.execute(names.where(Meme.removed == Removal.WITHDRAWN, Meme.key.in_(deleted)))},
             quarantined={(row["source"], row["id"]): dict(row) for row in contents},
             quarantined_content={*db.scalars(select(QuarantinedContent.digest))} if knows_content else set(),
             pictures={row["sha256"]: dict(row) for row in db.execute(shown).mappings()},

@@ -139,7 +139,7 @@ def _purge_versions(ensembles: Path, fingerprints: set[str]) -> tuple[bool, list
             if forget_landmarks(file.parent, fingerprints):
                 reseal(file, under=ensembles)
                 changed = True
-        except (ModelError, OSError):
+        except ModelError, OSError:
             damaged.append(file)
     return changed, damaged
 

@@ -30,7 +30,7 @@ def withdraw(workspace: Workspace, subject: object) -> None:
 def terms_of(workspace: Workspace, subject: object, *, lapsed_too: bool = False) -> Terms | None:
     try:
         granted = json.loads(_file(workspace, subject).read_text())
-    except (FileNotFoundError, ValueError):
+    except FileNotFoundError, ValueError:
         return None
     return granted["terms"] if lapsed_too or granted["since"] == _last_restore(workspace) else None
 

@@ -45,7 +45,7 @@ class ServerLimits:
             raise UserError(f"At most {MOST_AT_ONCE} requests can run at once.")
 
     @classmethod
-    def usual_for(cls, url: str) -> "ServerLimits":
+    def usual_for(cls, url: str) -> ServerLimits:
         return cls(per_minute=6_000, per_day=100_000) if is_on_this_machine(url) else cls()
 
 

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from memeaudit.model.encoders.embedder import Embedder
 
 
-def embedder(workspace: Workspace) -> "Embedder":
+def embedder(workspace: Workspace) -> Embedder:
     """A workspace has one for good, so that all of its vectors can be compared. This imports torch."""
     from memeaudit.model.encoders.embedder import Embedder
 

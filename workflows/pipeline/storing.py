@@ -58,7 +58,7 @@ class IncomingMeme:
     """The row's label is stored, but people have decided otherwise."""
 
     @classmethod
-    def of(cls, source: str, record: MemeRecord) -> "IncomingMeme":
+    def of(cls, source: str, record: MemeRecord) -> IncomingMeme:
         """Decodes the picture, so call it outside a transaction. Raises InputError for a bad one."""
         return cls(source, record, None if record.picture is None else inspect_picture(record.picture))
 

@@ -30,15 +30,15 @@ class Announced:
     highest: int
 
     @classmethod
-    def read(cls, db: Connection) -> "Announced":
+    def read(cls, db: Connection) -> Announced:
         last = select(Meme.source, Meme.id, Event.uuid).join(Event).order_by(Event.key)
         unsent = (
             select(Event.meme_key).join(Delivery, Delivery.subject_key == Event.key).where(Delivery.channel == CHANNEL)
         )
         untold = set()
         if inspect(db).has_table(Restatement.__tablename__):  # Release 0.1.0 has neither table.
-            untold = {*db.execute(select(Restatement.source, Restatement.id)).tuples()}
-            untold |= {*db.execute(select(Meme.source, Meme.id).where(Meme.key.in_(unsent))).tuples()}
+            untold = {*db.execute(select(Restatement.source, Restatement.id))}
+            untold |= {*db.execute(select(Meme.source, Meme.id).where(Meme.key.in_(unsent)))}
         floor = (db.scalar(select(Setting.value).where(Setting.name == NUMBERING)) or {}).get("above", 0)
         highest = max(floor, db.scalar(select(func.max(Event.key))) or 0)
         return cls({(source, id): uuid for source, id, uuid in db.execute(last)}, untold, highest)
@@ -64,7 +64,7 @@ def after_restore(db: Session, root: Path, newer: Announced | None, *, made_at: 
             Meme.source.in_(select(Token.source).union(select(Event.source))),
             exists().where(or_(Webhook.source.is_(None), Webhook.source == Meme.source)),
         )
-        names = {*db.execute(select(Meme.source, Meme.id).where(or_(*heard))).tuples()}
+        names = {*db.execute(select(Meme.source, Meme.id).where(or_(*heard)))}
     db.execute(delete(Restatement))
     if rows := [{"source": source, "id": id} for source, id in names | own.untold]:
         db.execute(insert(Restatement), rows)

@@ -67,7 +67,7 @@ def _post(box: SecretBox, webhook: Webhook, message_id: str, body: str) -> str |
         return f"The receiver did not answer within {outbox.DEADLINE_SECONDS} seconds."
     except requests.exceptions.SSLError:
         return "No secure connection could be made. Check the receiver's certificate."
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return "The receiver could not be reached."
     if status == HTTPStatus.GONE:
         return _GONE

@@ -80,7 +80,7 @@ class TrainingPlan:
             return f"{error} Tick categories while reviewing, or name a column that was imported."
         return None
 
-    def checked(self) -> "TrainingPlan":
+    def checked(self) -> TrainingPlan:
         if obstacle := self.obstacle:
             raise UserError(obstacle)
         return self

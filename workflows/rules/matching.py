@@ -28,7 +28,7 @@ def take_fingerprint(workspace: Workspace, sha256: str) -> Fingerprint | None:
     """None if the picture's file is missing or damaged, which scoring reports."""
     try:
         return Fingerprint.of(open_picture(workspace.pictures.get(sha256)))
-    except (InputError, NotFound):
+    except InputError, NotFound:
         return None
 
 
@@ -40,7 +40,7 @@ def is_copy(workspace: Workspace, sha256: str, other_sha256: str) -> bool:
         return False
     try:
         return adds_nothing(*(open_picture(workspace.pictures.get(each)) for each in (sha256, other_sha256)))
-    except (InputError, NotFound):
+    except InputError, NotFound:
         return False
 
 

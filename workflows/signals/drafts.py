@@ -34,7 +34,7 @@ class SignalDraft:
     least_strength: float = USUAL_STRENGTH
 
     @classmethod
-    def of(cls, signal: Signal) -> "SignalDraft":
+    def of(cls, signal: Signal) -> SignalDraft:
         return cls(**{field.name: getattr(signal, field.name) for field in fields(cls)})
 
     @property
@@ -42,7 +42,7 @@ class SignalDraft:
         """The starter has its own copy of these descriptions, so a change to the list leaves its score alone."""
         return self.kind == SignalKind.PICTURE and self.wording in clear_symbols().values()
 
-    def checked(self) -> "SignalDraft":
+    def checked(self) -> SignalDraft:
         """With tidy spaces, and with its wording for a name if it has none."""
         name, wording, meaning = (" ".join(text.split()) for text in (self.name, self.wording, self.meaning))
         name = name or wording[:LONGEST_NAME]

@@ -30,7 +30,7 @@ TEXT_FIELDS = ("caption", "post", "printed")
 _Read = Row[*tuple[Any, ...]]
 
 
-def matcher(workspace: Workspace) -> "DescriptionMatcher":
+def matcher(workspace: Workspace) -> DescriptionMatcher:
     """On the encoders of the workspace's embedder. This imports torch."""
     from memeaudit.model.encoders.descriptions import DescriptionMatcher
 
@@ -168,7 +168,7 @@ def _find_a_box(workspace: Workspace) -> bool:
     try:
         found = matcher(workspace).locate(model_input(workspace, meme), directions)
         boxes = {signal.key: box for signal, box in zip(signals, found, strict=True)}
-    except (InputError, NotFound):  # The picture is lost or damaged. The match is shown without a place.
+    except InputError, NotFound:  # The picture is lost or damaged. The match is shown without a place.
         boxes = {}
     with workspace.write() as db:
         if db.get_one(Meme, key).revision == meme.revision:

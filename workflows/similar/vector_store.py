@@ -94,7 +94,7 @@ def purge(workspace: Workspace, keys: Sequence[int]) -> None:
                 for start in range(0, len(keys), _MOST_AT_ONCE):
                     index.remove(keys[start : start + _MOST_AT_ONCE])
                 index.purge()
-        except (OSError, ValueError):  # A damaged index, or a full disk, must not hold up an erasure.
+        except OSError, ValueError:  # A damaged index, or a full disk, must not hold up an erasure.
             _start_again(workspace)
 
 

@@ -50,7 +50,7 @@ class SecretBox:
     def decrypt(self, stored: str) -> str:
         try:
             return MultiFernet(self._keys()).decrypt(stored.rpartition(_MARK)[2]).decode()
-        except (InvalidToken, ValueError):
+        except InvalidToken, ValueError:
             raise MissingKey(f"This secret was encrypted with a key that {self._file} does not hold.") from None
 
     def opens(self, stored: str) -> bool:

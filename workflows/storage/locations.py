@@ -21,7 +21,7 @@ VARIABLES = {"database": "MEMEAUDIT_DATABASE_URL", "pictures": "MEMEAUDIT_PICTUR
 def postgresql_url(text: str) -> URL:
     try:
         url = make_url(text)
-    except (ArgumentError, ValueError):
+    except ArgumentError, ValueError:
         url = None
     if url is None or url.get_backend_name() not in ("postgresql", "postgres"):
         # Without the text, which may hold a password.
@@ -58,7 +58,7 @@ class Locations:
     pictures: str | None
 
     @classmethod
-    def of(cls, root: Path) -> "Locations":
+    def of(cls, root: Path) -> Locations:
         given = {name: os.environ[variable] for name, variable in VARIABLES.items() if os.environ.get(variable)}
         settings = stored_settings(root) | given
         database = settings.get("database")

@@ -28,7 +28,7 @@ def edit_each(root: Path, edit: Edit) -> list[Path]:
             continue
         try:
             edit(entry) if entry.is_dir() else _edit_archive(entry, edit)
-        except (OSError, SQLAlchemyError, InputError):
+        except OSError, SQLAlchemyError, InputError:
             failed.append(entry)
     return failed
 
