@@ -69,7 +69,7 @@ def explain(model: Model, meme: MemeInput, *, method: str = DEFAULT_METHOD) -> A
             for match, value in zip(re.finditer(r"\S+", meme.caption), word_scores, strict=False)
         ],
         regions=list(
-            map(RegionScore, torch.tensor(perturbed.boxes).clamp(0, 1).tolist(), region_scores.tolist(), strict=False)
+            map(RegionScore, torch.tensor(perturbed.boxes).clamp(0, 1).tolist(), region_scores.tolist(), strict=True)
         ),
         printed_caption=picture_only - perturbed.without_printed_caption()
         if meme.text_boxes and perturbed.boxes

@@ -4,15 +4,13 @@ import threading
 import time
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 from cachetools import TLRUCache
 from sqlalchemy import func, select
 
 from memeaudit.db.tables.memes import Meme
 from memeaudit.workflows.workspace import Workspace
-
-Answer = TypeVar("Answer")
 
 # Up to this many memes, every answer is worked out when it is asked for.
 SMALL_WORKSPACE = 5_000
@@ -39,7 +37,7 @@ class RefreshingCache:
         )
         self._lock, self._one_at_a_time = threading.Lock(), threading.Lock()
 
-    def __call__(self, workspace: Workspace, question: Hashable, work_out: Callable[[], Answer]) -> Answer:
+    def __call__[Answer](self, workspace: Workspace, question: Hashable, work_out: Callable[[], Answer]) -> Answer:
         key = (workspace, question)
         with self._lock:
             kept = self._kept.get(key)
@@ -50,7 +48,7 @@ class RefreshingCache:
                 return kept.answer
         return work_out() if kept is None and last_key(workspace) <= SMALL_WORKSPACE else self._keep(key, work_out)
 
-    def _keep(self, key: Hashable, work_out: Callable[[], Answer]) -> Answer:
+    def _keep[Answer](self, key: Hashable, work_out: Callable[[], Answer]) -> Answer:
         start = time.monotonic()
         answer = work_out()
         with self._lock:

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property, partial
@@ -19,13 +18,13 @@ from memeaudit.db.outages import outage_behind
 from memeaudit.db.tables import all_tables
 from memeaudit.db.tables.people import Role, User
 from memeaudit.db.tables.review import Policy
-from memeaudit.db.tables.versions import Activation, Version, VersionKind
-from memeaudit.formats.disk import atomic_write, make_private, seal
-from memeaudit.model.ensembles.folder_model import EnsembleModel
+from memeaudit.db.tables.versions import Activation
+from memeaudit.formats.disk import atomic_write, make_private
 from memeaudit.model.storage.manifest import STARTER_FOLDER
 from memeaudit.workflows.errors import TransientError, UserError
 from memeaudit.workflows.permissions import Person
-from memeaudit.workflows.storage import backup, default_policy, safety_copies, upgrades
+from memeaudit.workflows.setup import default_policy, starters, upgrades
+from memeaudit.workflows.storage import backup, safety_copies
 from memeaudit.workflows.storage.bucket import BucketStore
 from memeaudit.workflows.storage.encryption import KEY_FILE, SecretBox
 from memeaudit.workflows.storage.locations import (
@@ -71,12 +70,15 @@ def _naming_outages() -> Iterator[None]:
         raise
 
 
+def _holds_workspace(root: Path) -> bool:
+    return (root / IDENTITY_FILE).exists() or (root / DATABASE_FILE).exists()
+
+
 def keep_private(root: Path) -> None:
-    opened_before = (root / IDENTITY_FILE).exists() or (root / DATABASE_FILE).exists()
     # Closing a folder with other files would lock their users out. Settings and the key may
     # be put in place ahead of the first start or a restore.
-    foreign = {entry.name for entry in root.glob("*")} - {SETTINGS_FILE, KEY_FILE, "lost+found"}
-    if make_private(root, may_close=opened_before or not foreign):
+    ours = _holds_workspace(root) or {entry.name for entry in root.glob("*")} <= {SETTINGS_FILE, KEY_FILE, "lost+found"}
+    if make_private(root, may_close=ours):
         return
     problem = f"Every user of this machine can enter {root}, and memeaudit cannot close it without affecting others."
     if not (root / IDENTITY_FILE).exists():
@@ -105,7 +107,7 @@ class Workspace:
         self.root = root.expanduser().resolve()
         self._home = in_place_of or self.root
         self.secrets = SecretBox(self._home)
-        if not (create or (self.root / IDENTITY_FILE).exists() or (self.root / DATABASE_FILE).exists()):
+        if not (create or _holds_workspace(self.root)):
             raise UserError(f"There is no workspace in {self.root}.")
         self.regions = FolderStore(self._home / "regions")
         self.features = self.root / "features"
@@ -204,14 +206,9 @@ class Workspace:
             )
         if not engine.knows_unicode(self.engine):
             raise UserError(NEEDS_UNICODE)
-        # A copy, so that the workspace's scores outlive a release that ships another starter.
-        shutil.copytree(starter, self.ensembles / "starter", dirs_exist_ok=True, copy_function=shutil.copyfile)
-        seal(self.ensembles / "starter")
-        model = EnsembleModel(starter, self.features)
+        version = starters.copy_in(starter, self.ensembles / "starter", self.features, name="starter")
         with self.write() as db:
             engine.migrate(db.connection())
-            version = Version(name="starter", kind=VersionKind.STARTER, folder="starter", threshold=model.threshold)
-            version.abilities = sorted(model.abilities)
             db.add_all([User(name="owner", role=Role.ADMIN), version])
             db.flush()
             db.add(Activation(version_key=version.key))

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple, TypeVar
+from typing import Any, ClassVar, NamedTuple
 
 import torch
 import transformers
@@ -22,11 +22,10 @@ from memeaudit.model.hardware import device
 from memeaudit.model.storage.feature_cache import FeatureCache, content_of
 from memeaudit.model.storage.manifest import EncoderSpec
 
-T = TypeVar("T")
 _loading = threading.RLock()
 
 
-class locked_cached_property(cached_property[T]):
+class locked_cached_property[T](cached_property[T]):
     """Computed once, and one at a time in the process, since transformers patches torch while it loads a network."""
 
     def __get__(self, instance: Any, owner: Any = None) -> T:  # type: ignore[override]
@@ -96,7 +95,7 @@ class Encoder(ABC):
         """Optional: one output for each row of `mask.keep`, differentiable with respect to it."""
         raise ModelError(f"The {self.spec.kind} encoder gives no gradients.")
 
-    def _load(self, files: Sequence[str], read: Callable[[Path], T]) -> T:
+    def _load[T](self, files: Sequence[str], read: Callable[[Path], T]) -> T:
         folder = fetch(self.spec, files)
         try:
             return read(folder)

@@ -39,7 +39,7 @@ class EnsembleRuntime:
             outputs, names = self._run(batch), self.manifest.categories
             proba, members = (logits.cpu().double().sigmoid().tolist() for logits in outputs[:2])
             categories = [names[shares.argmax()] if names else None for shares in outputs.categories]
-            scores.extend(map(Score, proba, members, categories, strict=False))
+            scores.extend(map(Score, proba, members, categories, strict=True))
         return scores
 
     def logits(self, memes: Sequence[MemeInput]) -> np.ndarray:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from memeaudit.model.api.contract import Ability, Model
 from memeaudit.model.api.inputs import MemeInput, Score
@@ -16,8 +16,6 @@ from memeaudit.model.external.errors import CallFailed
 
 VERDICT_TOKENS = 16
 REASON_TOKENS = 100
-
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -56,7 +54,7 @@ class ChatModel(Model):
         """Why each meme is hateful, or is not."""
         return self._side_by_side([partial(self._reason, *each) for each in judged])
 
-    def _side_by_side(self, calls: Sequence[Callable[[], Result]]) -> list[Result]:
+    def _side_by_side[Result](self, calls: Sequence[Callable[[], Result]]) -> list[Result]:
         with ThreadPoolExecutor(self._at_once) as pool:
             return list(pool.map(lambda call: call(), calls))  # The first failure cancels those that still wait.
 

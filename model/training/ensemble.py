@@ -108,7 +108,7 @@ def _calibrated(
 ) -> tuple[list[float], float, np.ndarray]:
     """The slopes and the bias, fitted on `rows`, and the logits that they give every example."""
     slopes, bias = calibrate([term[rows] for term in terms], labels[rows], shifts)
-    return slopes, bias, bias + sum(map(np.multiply, slopes, terms, strict=False), np.zeros(len(labels)))
+    return slopes, bias, bias + sum(map(np.multiply, slopes, terms, strict=True), np.zeros(len(labels)))
 
 
 def _member_weights(task: MemberTask, logits: np.ndarray, on_progress: OnStep) -> np.ndarray:

@@ -24,7 +24,7 @@ class AuxiliaryTask(nn.Module):
 
     def loss(self, member: Member, size: int, random: np.random.Generator) -> Tensor:
         rows = random.integers(len(self.targets), size=size)
-        return cross_entropy(self.head(member.summarise_text(self.table.batch(rows))), self.targets[rows])
+        return cross_entropy(self.head(member.summarise_text(self.table.batch(rows))), self.targets[rows.tolist()])
 
 
 class WarmUpTasks(nn.Module):

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
@@ -13,7 +13,6 @@ from memeaudit.pages.parts.session import shown_errors
 from memeaudit.workflows.permissions import Person
 from memeaudit.workflows.workspace import Workspace
 
-T = TypeVar("T")
 _DOUBLE_CLICK_SECONDS = 0.8
 
 

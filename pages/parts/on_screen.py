@@ -1,10 +1,6 @@
 """A click runs the page anew on fresh data, so the page must remember what the person had before them."""
 
-from typing import TypeVar
-
 import streamlit as st
-
-T = TypeVar("T")
 
 
 def last_shown[T](name: str, drawn: T) -> T:

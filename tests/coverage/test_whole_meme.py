@@ -42,7 +42,7 @@ class Diluted(Model):
         starts = [meme.words[:40] for meme in memes]
         loud = [sum("vermin" in word or "filth" in word for word in words) > len(words) / 20 for words in starts]
         red = [meme.picture is not None and meme.picture.getpixel((0, 0))[0] > 150 for meme in memes]
-        return [Score(0.97 if either else 0.05) for either in map(max, loud, red, strict=False)]
+        return [Score(0.97 if either else 0.05) for either in map(max, loud, red, strict=True)]
 
 
 MODEL = WholeMeme(Diluted())

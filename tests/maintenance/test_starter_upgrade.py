@@ -9,7 +9,7 @@ from memeaudit.model.storage.manifest import STARTER_FOLDER, read_manifest
 from memeaudit.workflows.maintenance.check import damage
 from memeaudit.workflows.models import versions
 from memeaudit.workflows.retrain.planning import default_base
-from memeaudit.workflows.storage import upgrades
+from memeaudit.workflows.setup import starters, upgrades
 from memeaudit.workflows.workspace import Workspace
 from tests.maintenance.test_old_workspaces import RELEASES
 from tests.support import rows
@@ -17,7 +17,7 @@ from tests.support import rows
 
 def make_it_the_starter_of_the_first_release(folder):
     manifest = json.loads((folder / "manifest.json").read_text("utf-8"))
-    manifest["data"]["signature"] = min(upgrades.EARLIER_STARTERS)
+    manifest["data"]["signature"] = min(starters.EARLIER_STARTERS)
     (folder / "manifest.json").write_text(json.dumps(manifest), "utf-8")
     seal(folder)
 

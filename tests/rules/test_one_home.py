@@ -34,8 +34,6 @@ def columns_written(file):
 
 def test_only_the_rules_write_derived_columns():
     writers = {file for file in (CHECKOUT / "workflows").rglob("*.py") if DERIVED.intersection(columns_written(file))}
-    # An upgrade is the rest of a migration, and runs before the rules can.
-    writers.discard(CHECKOUT / "workflows/storage/upgrades.py")
     assert {file.parent.name for file in writers} == {"rules"}
 
 

@@ -11,14 +11,12 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from multiprocessing.process import BaseProcess
 from pathlib import Path
-from typing import TypeVar
 
 from memeaudit.workflows.background import logs
 from memeaudit.workflows.workspace import Workspace
 
 NO_WORKER_VARIABLE = "MEMEAUDIT_NO_WORKER"
 
-Result = TypeVar("Result")
 _spawn = multiprocessing.get_context("spawn")
 os.environ.setdefault("PYTHONSAFEPATH", "1")  # Keeps the user's current folder off a child's import path.
 

@@ -104,7 +104,7 @@ def purge_copies(workspace: Workspace) -> None:
         _note(workspace, old_rows=False)
     if _purges_seen.get(workspace.root, 0) != state.get("purges", 0):
         _purges_seen[workspace.root] = state.get("purges", 0)
-        loading._resident.cache_clear()  # Loaded models hold the old landmarks.
+        loading.unload_all()  # Loaded models hold the old landmarks.
 
 
 def _purge_files(workspace: Workspace, names: Collection[tuple[str, str]]) -> list[Path]:

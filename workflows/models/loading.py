@@ -93,6 +93,10 @@ def _resident(workspace: Workspace, name: str) -> WholeMeme:
     return WholeMeme(open_model(workspace, versions.find(workspace, name)))
 
 
+def unload_all() -> None:
+    _resident.cache_clear()
+
+
 def training_record(workspace: Workspace, version: Version) -> Model:
     """A model that can be asked what the version was trained on, without loading anybody's code."""
     return (open_model if version.can(Ability.RETRAINING) else StoredPredictions)(workspace, version)

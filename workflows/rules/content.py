@@ -134,3 +134,11 @@ def regroup(db: Session, memes: Sequence[Meme]) -> None:
     inherit(db, [meme.repost_key for meme in memes if meme.repost_key != before[meme.key]])
     labels.relabel(db, {*before.values(), *after})
     _note_groups(db, set(before.values()) - after, "repost.parted")
+
+
+def refresh_caption_keys(db: Session) -> None:
+    """For an upgrade, after the rule that makes them has changed."""
+    captions, last = select(Meme.key, Meme.caption).order_by(Meme.key).limit(5_000), 0
+    while rows := db.execute(captions.where(Meme.key > last)).all():
+        db.execute(update(Meme), [{"key": key, "caption_key": caption_key(caption)} for key, caption in rows])
+        last = rows[-1].key

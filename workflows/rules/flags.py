@@ -14,7 +14,7 @@ from memeaudit.model.api.contract import is_flagged
 from memeaudit.model.api.inputs import Score
 from memeaudit.workflows.permissions import Permission, Person, require
 from memeaudit.workflows.rules import coverage, settings
-from memeaudit.workflows.workspace import Workspace
+from memeaudit.workflows.storage.records import Records
 
 
 def place(db: Session, meme: Meme, version: Version, result: Score | str) -> None:
@@ -50,12 +50,12 @@ def place_again(db: Session, *among: ColumnElement[bool]) -> None:
     db.execute(update(Meme).where(*among).values(scored=False, score_error=None))
 
 
-def ignored_unread(workspace: Workspace) -> list[str]:
+def ignored_unread(workspace: Records) -> list[str]:
     with workspace.read() as db:
         return coverage.ignored(db)
 
 
-def ignore_unread(workspace: Workspace, user: Person, kinds: Iterable[str]) -> None:
+def ignore_unread(workspace: Records, user: Person, kinds: Iterable[str]) -> None:
     """From now on, flag no meme merely because one of these kinds of content went unread."""
     require(user, Permission.LEAD)
     ignored = sorted(set(kinds))

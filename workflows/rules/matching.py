@@ -14,7 +14,7 @@ from memeaudit.formats.errors import InputError
 from memeaudit.formats.fingerprints import Fingerprint, PictureMatch, compare
 from memeaudit.formats.pictures import open_picture
 from memeaudit.workflows.errors import NotFound
-from memeaudit.workflows.workspace import Workspace
+from memeaudit.workflows.storage.records import Records
 
 
 class Relation(StrEnum):
@@ -24,7 +24,7 @@ class Relation(StrEnum):
     """The same caption and the same picture. With different labels it is a conflict, never a pair."""
 
 
-def take_fingerprint(workspace: Workspace, sha256: str) -> Fingerprint | None:
+def take_fingerprint(workspace: Records, sha256: str) -> Fingerprint | None:
     """None if the picture's file is missing or damaged, which scoring reports."""
     try:
         return Fingerprint.of(open_picture(workspace.pictures.get(sha256)))
@@ -32,7 +32,7 @@ def take_fingerprint(workspace: Workspace, sha256: str) -> Fingerprint | None:
         return None
 
 
-def is_copy(workspace: Workspace, sha256: str, other_sha256: str) -> bool:
+def is_copy(workspace: Records, sha256: str, other_sha256: str) -> bool:
     """Whether a verdict on one picture holds for the other. It opens both, so call it outside a transaction."""
     with workspace.read() as db:
         frames = db.scalars(select(Picture.frames).where(Picture.sha256.in_([sha256, other_sha256]))).all()
@@ -47,7 +47,7 @@ def is_copy(workspace: Workspace, sha256: str, other_sha256: str) -> bool:
 class Comparer:
     """Compares memes, remembering the fingerprints that it has lately read."""
 
-    def __init__(self, workspace: Workspace, db: Session) -> None:
+    def __init__(self, workspace: Records, db: Session) -> None:
         self._workspace, self._db = workspace, db
         self._fingerprint = lru_cache(maxsize=2048)(self._read_fingerprint)
 

@@ -11,7 +11,7 @@ from memeaudit.db.tables.review import Policy
 from memeaudit.formats import limits
 from memeaudit.workflows.errors import UserError
 from memeaudit.workflows.permissions import Permission, Person, require
-from memeaudit.workflows.workspace import Workspace
+from memeaudit.workflows.storage.records import Records
 
 __all__ = ["Policy"]
 
@@ -23,12 +23,12 @@ def latest(db: Session) -> Policy:
     return db.scalars(select(Policy).order_by(Policy.key.desc()).limit(1)).one()
 
 
-def read(workspace: Workspace) -> Policy:
+def read(workspace: Records) -> Policy:
     with workspace.read() as db:
         return latest(db)
 
 
-def history(workspace: Workspace) -> list[tuple[Policy, str]]:
+def history(workspace: Records) -> list[tuple[Policy, str]]:
     """Every version with its author's name, newest first."""
     with workspace.read() as db:
         return list(db.execute(select(Policy, User.name).join(User).order_by(Policy.key.desc())))
@@ -42,7 +42,7 @@ def _categories(names: Sequence[str]) -> list[str]:
 
 
 def publish(
-    workspace: Workspace, user: Person, definition: str, *, groups: Sequence[str], attacks: Sequence[str]
+    workspace: Records, user: Person, definition: str, *, groups: Sequence[str], attacks: Sequence[str]
 ) -> Policy:
     require(user, Permission.LEAD)
     if not 0 < len(definition.strip()) <= limits.CAPTION_CHARACTERS:

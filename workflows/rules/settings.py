@@ -8,7 +8,7 @@ from memeaudit.db import log, settings
 from memeaudit.db.tables.memes import Meme
 from memeaudit.workflows.errors import UserError
 from memeaudit.workflows.permissions import Permission, Person, require
-from memeaudit.workflows.workspace import Workspace
+from memeaudit.workflows.storage.records import Records
 
 
 @dataclass(frozen=True)
@@ -40,12 +40,12 @@ def stored(db: Session) -> ReviewSettings:
     return ReviewSettings(**settings.get(db, "review"))
 
 
-def read(workspace: Workspace) -> ReviewSettings:
+def read(workspace: Records) -> ReviewSettings:
     with workspace.read() as db:
         return stored(db)
 
 
-def save(workspace: Workspace, user: Person, chosen: ReviewSettings) -> None:
+def save(workspace: Records, user: Person, chosen: ReviewSettings) -> None:
     require(user, Permission.LEAD)
     with workspace.write() as db:
         settings.put(db, "review", asdict(chosen))

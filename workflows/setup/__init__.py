@@ -1,0 +1,1 @@
+"""What a new workspace begins with, and what an upgrade adds to an old one."""
