@@ -74,6 +74,8 @@ class Prediction(AboutInput, Base):
     # The likeliest category if the meme is hateful. None unless the version has learnt categories.
     category: Mapped[str | None]
     reason: Mapped[str | None]
+    # The other columns of an imported prediction.
+    extras: Mapped[dict[str, Any] | None]
     # As in `Score`. `unread` is None in a prediction of release 0.1.0, which may have missed part of the meme.
     unread: Mapped[list[Any] | None]
     counted: Mapped[dict[str, Any] | None]

@@ -36,6 +36,7 @@ def _add_abilities() -> None:
     """Versions say what they can do, and the search has an embedder of its own."""
     op.add_column("versions", sa.Column("abilities", sa.JSON(), nullable=False, server_default="[]"))
     op.add_column("predictions", sa.Column("reason", sa.Text()))
+    op.add_column("predictions", sa.Column("extras", sa.JSON()))
     op.add_column("memes", sa.Column("embedded", sa.Boolean(), nullable=False, server_default=sa.false()))
     op.execute("UPDATE memes SET embedded = true WHERE key IN (SELECT meme_key FROM embeddings)")
     op.create_index(
