@@ -11,7 +11,7 @@ Tables = Mapping[str, Table]
 # The tables whose rows outlive their meme, each with the columns that are emptied. All other rows are deleted.
 KEPT: dict[str, dict[str, Any]] = {
     "memes": {},
-    "decisions": {"note": "", "words": []},
+    "decisions": {"note": "", "words": [], "free_texts": {}},
     "appeals": {"reason": ""},
     "log": {},
     "events": {},

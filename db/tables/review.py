@@ -43,6 +43,8 @@ class Policy(Base):
     definition: Mapped[str]
     groups: Mapped[list[Any]]
     attacks: Mapped[list[Any]]
+    # See workflows.rules.questions.
+    questions: Mapped[list[Any]] = mapped_column(default=list)
     user_key: Mapped[int] = mapped_column(ForeignKey("users.key"))
     created_at: Mapped[datetime] = mapped_column(default=now)
 
@@ -90,13 +92,16 @@ class Decision(AboutContent):
     served: Mapped[Served] = mapped_column(default=Served.CHOSEN)
     sample_probability: Mapped[float | None]
 
-    # What the person added. Erasing a meme empties `note` and `words`.
+    # What the person added. Erasing a meme empties `note`, `words` and `free_texts`.
     note: Mapped[str] = mapped_column(default="")
     groups: Mapped[list[Any]] = mapped_column(default=list)
     attacks: Mapped[list[Any]] = mapped_column(default=list)
     words: Mapped[list[Any]] = mapped_column(default=list)
     region: Mapped[list[Any] | None]
     explanation_wrong: Mapped[bool] = mapped_column(default=False)
+    # By the title of the policy's question.
+    answers: Mapped[dict[str, Any]] = mapped_column(default=dict)
+    free_texts: Mapped[dict[str, Any]] = mapped_column(default=dict)
 
 
 class Lease(Base):

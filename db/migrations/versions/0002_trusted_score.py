@@ -30,6 +30,7 @@ def upgrade() -> None:
     _tie_verdicts_to_content()
     _add_second_opinions()
     _add_priorities()
+    _add_questions()
 
 
 def _add_abilities() -> None:
@@ -254,3 +255,10 @@ def _add_priorities() -> None:
         sqlite_where=sa.text("removed IS NULL AND quarantined = 0 AND flagged = 1"),
         postgresql_where=sa.text("removed IS NULL AND NOT quarantined AND flagged"),
     )
+
+
+def _add_questions() -> None:
+    """A policy can ask questions beside the verdict."""
+    op.add_column("policies", sa.Column("questions", sa.JSON(), nullable=False, server_default="[]"))
+    for column in ("answers", "free_texts"):
+        op.add_column("decisions", sa.Column(column, sa.JSON(), nullable=False, server_default="{}"))
