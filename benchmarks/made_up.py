@@ -171,7 +171,6 @@ class _Filler:
             scored=True,
             embedded=True,
             score=score,
-            margin=abs(score - 0.5),
             spread=draw(count) / 5,
             flagged=flagged,
             sample_draw=sample_draw,

@@ -3,12 +3,17 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, and_, exists, or_, select, true
+from sqlalchemy import ColumnElement, Select, and_, exists, func, or_, select, true, union_all
 from sqlalchemy.orm import Session
 
 from memeaudit.db import text_index
 from memeaudit.db.tables.memes import Meme, MemeSplit, Status
-from memeaudit.db.tables.versions import AboutInput
+from memeaudit.db.tables.versions import AboutInput, Activation, Version
+
+ACTIVE_VERSION = select(Version).join(Activation).order_by(Activation.key.desc()).limit(1)
+THRESHOLD = ACTIVE_VERSION.with_only_columns(Version.threshold).correlate(None).scalar_subquery()
+MARGIN = func.abs(Meme.score - THRESHOLD)
+"""How far a meme's score lies from the threshold. No index holds it: see `nearest_to_threshold`."""
 
 
 def visible(meme: type[Meme] = Meme) -> ColumnElement[bool]:
@@ -19,6 +24,19 @@ def visible(meme: type[Meme] = Meme) -> ColumnElement[bool]:
 def current(table: type[AboutInput], version_key: int) -> ColumnElement[bool]:
     """Joins memes to one version's predictions or explanations of their present revision."""
     return and_(table.meme_key == Meme.key, table.revision == Meme.revision, table.version_key == version_key)
+
+
+def first_of_each(count: int, *queries: Select[Meme]) -> ColumnElement[bool]:
+    """The first memes of several index scans. Sorting these few merges the scans."""
+    heads = (query.with_only_columns(Meme.key).limit(count).correlate(None).subquery() for query in queries)
+    return Meme.key.in_(union_all(*(select(head) for head in heads)))
+
+
+def nearest_to_threshold(count: int, *among: ColumnElement[bool]) -> Select[Meme]:
+    """The `count` scored memes with the least margin, in that order."""
+    above = select(Meme).where(*among, Meme.score >= THRESHOLD).order_by(Meme.score)
+    below = select(Meme).where(*among, Meme.score < THRESHOLD).order_by(Meme.score.desc())
+    return select(Meme).where(first_of_each(count, above, below)).order_by(MARGIN).limit(count)
 
 
 def splits_of(db: Session, meme_keys: Iterable[int]) -> dict[int, list[str]]:

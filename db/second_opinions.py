@@ -3,9 +3,10 @@
 from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import aliased
 
+from memeaudit.db.memes import THRESHOLD
 from memeaudit.db.tables.memes import Meme
 from memeaudit.db.tables.second_opinions import SecondOpinion
-from memeaudit.db.tables.versions import Activation, Version
+from memeaudit.db.tables.versions import Version
 
 
 def current(table: type[SecondOpinion] = SecondOpinion) -> ColumnElement[bool]:
@@ -15,8 +16,7 @@ def current(table: type[SecondOpinion] = SecondOpinion) -> ColumnElement[bool]:
 
 def _disagreement() -> ColumnElement[float]:
     opinion, second = aliased(SecondOpinion), aliased(Version)
-    first_threshold = select(Version.threshold).join(Activation).order_by(Activation.key.desc()).limit(1)
-    opposed = (opinion.proba >= second.threshold) != (Meme.score >= first_threshold.correlate(None).scalar_subquery())
+    opposed = (opinion.proba >= second.threshold) != (Meme.score >= THRESHOLD)
     gap = select(func.abs(opinion.proba - Meme.score)).select_from(opinion).join(second)
     return gap.where(current(opinion), opposed).correlate(Meme).scalar_subquery()
 

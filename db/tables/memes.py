@@ -140,7 +140,6 @@ class Meme(Base):
     scored: Mapped[bool] = mapped_column(default=False)
     score_error: Mapped[str | None]
     score: Mapped[float | None]
-    margin: Mapped[float | None]
     spread: Mapped[float | None]
     unread: Mapped[list[Any] | None]
     flagged: Mapped[bool] = mapped_column(default=False)
@@ -161,7 +160,7 @@ _visible = Meme.removed.is_(None) & ~Meme.quarantined
 # One for each order of the queue. PostgreSQL is told to sort as SQLite does, with no score before any.
 _index_where("by_score", _visible, Meme.status, Meme.flagged, Meme.score, postgresql_ops={"score": "NULLS FIRST"})
 _index_where("by_reports", _visible, Meme.status, Meme.reports)
-_index_where("by_margin", _visible, Meme.status, Meme.margin)
+_index_where("by_score_alone", _visible, Meme.status, Meme.score)
 _index_where("by_spread", _visible, Meme.status, Meme.spread, postgresql_ops={"spread": "NULLS FIRST"})
 _index_where("by_draw", _visible & Meme.sampled, Meme.status, Meme.sample_draw)
 _index_where("in_quarantine", and_(Meme.quarantined), Meme.key)

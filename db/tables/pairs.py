@@ -74,6 +74,8 @@ class PicturePrint(Base):
     data: Mapped[bytes]
     # Shared by all pictures that a chain of matches joins. It says where to look, not that any two match.
     family: Mapped[str] = mapped_column(index=True)
+    # Rises with each transaction that indexes pictures, so that a worker can tell which came while it compared.
+    round: Mapped[int] = mapped_column(default=0, server_default="0", index=True)
 
 
 class PictureKey(Base):

@@ -9,6 +9,7 @@ from memeaudit.db.tables.base import now
 from memeaudit.db.tables.review import Decision, Lease, Served, Verdict
 from memeaudit.workflows import memes
 from memeaudit.workflows.errors import Forbidden, UserError
+from memeaudit.workflows.evaluation.thresholds import set_threshold
 from memeaudit.workflows.pipeline import backlog
 from memeaudit.workflows.review import cards, deciding, referrals
 from memeaudit.workflows.review.queue import QueueChoice, QueueKind, QueueOrder, lease
@@ -43,11 +44,12 @@ def clear(workspace, user, choice):
     ],
 )
 def test_orders(workspace, owner, order, expected):
+    set_threshold(workspace, owner, None, 0.5)
     keys = {
         "d": add_meme(workspace),
-        "c": add_meme(workspace, score=0.02, margin=0.48, spread=0.3, reports=5),
-        "b": add_meme(workspace, score=0.9, margin=0.4, spread=0.2, reports=1),
-        "a": add_meme(workspace, score=0.45, margin=0.05, spread=0.1, reports=2),
+        "c": add_meme(workspace, score=0.02, spread=0.3, reports=5),
+        "b": add_meme(workspace, score=0.9, spread=0.2, reports=1),
+        "a": add_meme(workspace, score=0.45, spread=0.1, reports=2),
     }
     if order == QueueOrder.LIKELY_HATEFUL:
         with workspace.write() as db:

@@ -20,7 +20,7 @@ from tests.test_scoring import add_version
 
 CHECKOUT = Path(__file__).parents[2]
 DERIVED = {"caption_key", "repost_key", "label", "label_origin", "label_decision_key", "status", "round", "verdicts"}
-DERIVED |= {"wanted", "scored", "score", "score_error", "margin", "spread", "flagged", "sampled", "sample_probability"}
+DERIVED |= {"wanted", "scored", "score", "score_error", "spread", "flagged", "sampled", "sample_probability"}
 DERIVED |= {"quarantined", "removed"}
 
 

@@ -70,13 +70,12 @@ def evidence(workspace: Workspace, user: Person, version_name: str | None) -> Ev
 
 
 def set_threshold(workspace: Workspace, user: Person, version_name: str | None, threshold: float) -> Version:
-    """If the version is active, the worker flags the memes anew from their stored scores."""
+    """If the version is active, the memes are flagged anew before this returns, and none is scored again."""
     require(user, Permission.TRAIN)
     versions.check_threshold(threshold)
     with workspace.write() as db:
         version = versions.named(db, version_name)
         log.record(db, user.key, "version.threshold", version=version.name, old=version.threshold, new=threshold)
-        version.threshold = threshold
-        if version.key == versions.active(db).key:
-            flags.place_again(db)
-        return version
+        flags.move_threshold(db, version, threshold)
+    flags.follow_threshold(workspace)
+    return version

@@ -8,6 +8,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from memeaudit.db import log
+from memeaudit.db.memes import ACTIVE_VERSION
 from memeaudit.db.tables.versions import Activation, Version, VersionKind
 from memeaudit.model.api.contract import Ability
 from memeaudit.model.storage.manifest import EncoderSpec, read_manifest
@@ -34,7 +35,7 @@ def require_ability(version: Version, *needs: Ability) -> Version:
 
 
 def active(db: Session) -> Version:
-    return db.scalars(select(Version).join(Activation).order_by(Activation.key.desc()).limit(1)).one()
+    return db.scalars(ACTIVE_VERSION).one()
 
 
 def named(db: Session, name: str | None) -> Version:

@@ -122,8 +122,10 @@ def score_memes(
             causes |= _isolating_failures(read, [meme])
     if ready := [meme for key, meme in as_read.items() if key not in causes]:
         causes |= _isolating_failures(score, ready, partial(smoke_test, workspace, version))
+    languages = scoring.languages(as_read.values(), scores)
     with workspace.write() as db:
-        alert_subscribers(workspace, db, version, scoring.store(db, version, as_read.values(), {**scores, **causes}))
+        placed = scoring.store(db, version, as_read.values(), {**scores, **causes}, languages)
+        alert_subscribers(workspace, db, version, placed)
     return causes
 
 

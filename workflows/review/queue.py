@@ -7,11 +7,11 @@ from enum import StrEnum
 from functools import lru_cache
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, and_, case, delete, exists, func, literal, or_, select
+from sqlalchemy import ColumnElement, Select, and_, bindparam, case, delete, exists, func, literal, or_, select
 from sqlalchemy.orm import Session, aliased
 
 from memeaudit.db import decisions, finding, second_opinions
-from memeaudit.db.memes import MemeFilter, visible
+from memeaudit.db.memes import MARGIN, MemeFilter, nearest_to_threshold, visible
 from memeaudit.db.tables.base import now
 from memeaudit.db.tables.memes import LabelOrigin, Meme, Status
 from memeaudit.db.tables.priorities import Priority
@@ -66,11 +66,12 @@ ORDER_BY: dict[QueueOrder, tuple[ColumnElement[Any], ...]] = {
     QueueOrder.LEARNED: ((Meme.flagged | _risen).desc(), _priority.scalar_subquery().desc().nulls_last(), *_BY_SCORE),
     QueueOrder.LIKELY_HATEFUL: _BY_SCORE,
     QueueOrder.REPORTED: (Meme.reports.desc(),),
-    QueueOrder.UNCERTAIN: (Meme.margin.asc().nulls_last(),),
+    QueueOrder.UNCERTAIN: (MARGIN.asc().nulls_last(),),
     QueueOrder.DISAGREEMENT: (Meme.spread.desc().nulls_last(),),
     QueueOrder.MODELS_DISAGREE: (second_opinions.DISAGREEMENT.desc().nulls_last(), *_BY_SCORE),
     QueueOrder.OLDEST: (Meme.key.asc(),),
 }
+_NOT_IN_HAND = Meme.repost_key.not_in(bindparam("hand", expanding=True))
 _STATUSES = {
     QueueKind.QUEUE: [Status.OPEN],
     QueueKind.LABELLED: [Status.SETTLED],
@@ -164,20 +165,23 @@ def first_keys(
     db: Session, count: int, among: ColumnElement[bool], order: QueueOrder = QueueOrder.LEARNED
 ) -> list[int]:
     keys: dict[int, None] = {}
-    for query in in_order(order, among):
+    for query in in_order(order, count, among):
         if len(keys) < count:
             keys |= dict.fromkeys(db.scalars(query.with_only_columns(Meme.key).limit(count)))
     return list(keys)[:count]
 
 
-def in_order(order: QueueOrder, *among: ColumnElement[bool]) -> list[Select[Meme]]:
-    """Index scans that give the memes in this order, one after another. A later one repeats those of the earlier.
+def in_order(order: QueueOrder, count: int, *among: ColumnElement[bool]) -> list[Select[Meme]]:
+    """Index scans that give the first `count` memes in this order, one after another. A later one may repeat some.
 
     The learner ranks only the head of the queue. Behind it, and before it has learnt anything, the score decides.
     """
     if order == QueueOrder.MODELS_DISAGREE:
         opposed = second_opinions.HAS_ONE, finding.tested(second_opinions.DISAGREEMENT.is_not(None), *among)
-        return [select(Meme).where(*opposed).order_by(*ORDER_BY[order]), *in_order(QueueOrder.LIKELY_HATEFUL, *among)]
+        rest = in_order(QueueOrder.LIKELY_HATEFUL, count, *among)
+        return [select(Meme).where(*opposed).order_by(*ORDER_BY[order]), *rest]
+    if order == QueueOrder.UNCERTAIN:
+        return [nearest_to_threshold(count, *among), select(Meme).where(*among, Meme.score.is_(None))]
     if order != QueueOrder.LEARNED:
         return [select(Meme).where(*among).order_by(*ORDER_BY[order])]
     head = select(Meme).join_from(Priority, Meme, Meme.key == Priority.meme_key).order_by(Priority.logit.desc())
@@ -272,14 +276,14 @@ def _fill(
 
     def not_in_hand(*queries: Select[Meme]) -> Iterator[Meme]:
         for query in queries:
-            while found := db.scalars(query.where(Meme.repost_key.not_in(hand)).limit(size)).all():
+            while found := db.scalars(query.where(_NOT_IN_HAND).limit(size), {"hand": list(hand)}).all():
                 yield from (meme for meme in found if meme.repost_key not in hand)
 
     fresh = and_(free, ~exists().where(_is_skip(user)))
     sample = overdue = not_in_hand()
     if shortlist is None:
         # The sample is served in random order and only as such, so the part of it that is decided is random too.
-        ranked = not_in_hand(*in_order(choice.order, fresh, ~Meme.sampled))
+        ranked = not_in_hand(*in_order(choice.order, size, fresh, _NOT_IN_HAND, ~Meme.sampled))
         sample = not_in_hand(select(Meme).where(fresh, Meme.sampled).order_by(Meme.sample_draw))
         if choice.learned:
             waited = select(Meme).where(fresh, Meme.flagged, Meme.created_at < now() - OVERDUE_AFTER)
@@ -288,7 +292,7 @@ def _fill(
         listed = select(Meme).where(Meme.key.in_(shortlist), finding.tested(fresh))
         if choice.learned:  # The head is read anew, since each decision changes it.
             listed = select(Meme).where(Meme.key.in_([*shortlist, *_head_keys(db, fresh, size)]), finding.tested(fresh))
-        rest = in_order(choice.order, fresh) if len(shortlist) == SHORTLIST else []
+        rest = in_order(choice.order, size, fresh, _NOT_IN_HAND) if len(shortlist) == SHORTLIST else []
         ranked = not_in_hand(listed.order_by(*ORDER_BY[choice.order]), *rest)
     skipped = not_in_hand(select(Meme).join(Skip, _is_skip(user)).where(finding.tested(free)).order_by(Skip.until))
     while len(hand) < size:
@@ -303,7 +307,7 @@ def _fill(
 
 
 def _head_keys(db: Session, among: ColumnElement[bool], count: int) -> list[int]:
-    in_front, _, head, _ = in_order(QueueOrder.LEARNED, among)
+    in_front, _, head, _ = in_order(QueueOrder.LEARNED, count, among)
     return [key for query in (in_front, head) for key in db.scalars(query.with_only_columns(Meme.key).limit(count))]
 
 

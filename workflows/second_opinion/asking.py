@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import ColumnElement, delete, exists, select
+from sqlalchemy import and_, delete, exists, select
 from sqlalchemy.orm import Session
 
 from memeaudit.db import second_opinions
-from memeaudit.db.memes import visible
+from memeaudit.db.memes import THRESHOLD, nearest_to_threshold, visible
 from memeaudit.db.tables.memes import Meme, Status
 from memeaudit.db.tables.review import Lease
 from memeaudit.db.tables.second_opinions import SecondOpinion
@@ -55,15 +55,14 @@ def ask_all(workspace: Workspace, user: Person, *, on_progress: OnProgress = sil
 
 def _next_memes(db: Session, limit: int) -> Sequence[Meme]:
     """People's cards first. Then the flagged (the unread are among them), the uncertain, and the unscored."""
-    waiting = select(Meme).where(
-        Meme.status == Status.OPEN, visible(), Meme.scored, ~exists().where(second_opinions.current())
-    )
-    uncertain: ColumnElement[bool] = Meme.margin <= UNCERTAIN_WITHIN
+    unasked = and_(Meme.status == Status.OPEN, visible(), Meme.scored, ~exists().where(second_opinions.current()))
+    waiting = select(Meme).where(unasked)
+    uncertain = Meme.score.between(THRESHOLD - UNCERTAIN_WITHIN, THRESHOLD + UNCERTAIN_WITHIN)
     in_doubt = Meme.flagged | uncertain | Meme.score.is_(None)
     queries = (
         waiting.where(Meme.key.in_(select(Lease.meme_key)), in_doubt),
         waiting.where(Meme.flagged).order_by(Meme.score.desc().nulls_last()),
-        waiting.where(uncertain).order_by(Meme.margin),
+        nearest_to_threshold(limit, unasked, uncertain),
         waiting.where(~Meme.flagged, Meme.score.is_(None)),
     )
     return next(filter(None, (db.scalars(query.limit(limit)).all() for query in queries)), [])

@@ -20,6 +20,7 @@ from memeaudit.workflows.models import loading, versions
 from memeaudit.workflows.pipeline import backlog, claims
 from memeaudit.workflows.platforms.sending import WebhookChannel
 from memeaudit.workflows.priority import learning
+from memeaudit.workflows.rules import flags
 from memeaudit.workflows.signals import matching
 from memeaudit.workflows.similar import vector_store
 from memeaudit.workflows.worker.external_models import JOBS_AT_ONCE, ExternalModels
@@ -141,6 +142,7 @@ class Worker:
 
     def _tidy(self, engine: JobEngine) -> None:
         engine.tidy()
+        flags.follow_threshold(self._workspace)
         jobs.forget_finished(self._workspace)
         forget_uploads(self._workspace, older_than_seconds=jobs.KEPT_FOR.total_seconds())
 

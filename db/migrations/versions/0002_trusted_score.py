@@ -31,6 +31,8 @@ def upgrade() -> None:
     _add_second_opinions()
     _add_priorities()
     _add_questions()
+    _drop_margins()
+    _number_picture_prints()
 
 
 def _add_abilities() -> None:
@@ -262,3 +264,22 @@ def _add_questions() -> None:
     op.add_column("policies", sa.Column("questions", sa.JSON(), nullable=False, server_default="[]"))
     for column in ("answers", "free_texts"):
         op.add_column("decisions", sa.Column(column, sa.JSON(), nullable=False, server_default="{}"))
+
+
+def _drop_margins() -> None:
+    """The distance from the threshold is no longer stored, so that a new threshold does not rewrite every meme."""
+    op.drop_index("ix_memes_by_margin", "memes")
+    op.execute("ALTER TABLE memes DROP COLUMN margin")
+    op.create_index(
+        "ix_memes_by_score_alone",
+        "memes",
+        ["status", "score"],
+        sqlite_where=sa.text("removed IS NULL AND quarantined = 0"),
+        postgresql_where=sa.text("removed IS NULL AND NOT quarantined"),
+    )
+
+
+def _number_picture_prints() -> None:
+    """A worker can tell which pictures were indexed while it compared its own."""
+    op.add_column("picture_prints", sa.Column("round", _INTEGER, nullable=False, server_default="0"))
+    op.create_index("ix_picture_prints_round", "picture_prints", ["round"])
