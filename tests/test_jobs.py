@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 
 from memeaudit.workflows.background import jobs
@@ -6,20 +8,25 @@ from memeaudit.workflows.maintenance import erasure
 from tests.support import add_meme, add_person
 
 
-def write_file(context, name):
+@pytest.fixture(autouse=True)
+def _allow_these_handlers(monkeypatch):
+    monkeypatch.setattr(jobs, "HANDLER_PACKAGES", (*jobs.HANDLER_PACKAGES, __name__))
+
+
+def write_file(context: jobs.JobContext, name):
     (context.folder / name).write_text("done")
     return {"file": name}
 
 
-def refuse(context):
+def refuse(context: jobs.JobContext):
     raise UserError("Too few labels.")
 
 
-def crash(context):
+def crash(context: jobs.JobContext):
     raise KeyError("a secret caption")
 
 
-def cancel_itself(context):
+def cancel_itself(context: jobs.JobContext):
     jobs.cancel(context.workspace, context.user, context.key)
     context.progress("Working", 1, 2)
     raise AssertionError("It went on.")
@@ -44,6 +51,25 @@ def test_a_failure_shows_a_refusal_but_no_internals(workspace, owner):
     assert (job.state, "secret" in job.error) == ("failed", False)
 
 
+@pytest.mark.parametrize(
+    "name",
+    [
+        "builtins:repr",
+        "this:s",
+        "memeaudit.workflows.background.jobs:_name",
+        "memeaudit.workflows.background.jobs:time.time",
+    ],
+)
+@pytest.mark.databases("sqlite")
+def test_a_row_cannot_name_other_code_than_a_handler(workspace, owner, name):
+    key = jobs.submit(workspace, owner, write_file, title="A job")
+    with workspace.write() as db:
+        db.get_one(jobs.Job, key).handler = name
+    jobs.run(workspace, key)
+    assert "no such kind of job" in jobs.get(workspace, key).error
+    assert "this" not in sys.modules
+
+
 def test_a_running_job_can_be_cancelled(workspace, owner):
     job = finished(workspace, owner, cancel_itself)
     assert (job.state, job.error) == ("cancelled", None)
@@ -51,7 +77,7 @@ def test_a_running_job_can_be_cancelled(workspace, owner):
         jobs.cancel(workspace, add_person(workspace, "ana"), job.key)
 
 
-def erase_meanwhile(context, meme):
+def erase_meanwhile(context: jobs.JobContext, meme):
     erasure.erase(context.workspace, context.user, keys=[meme])
     return write_file(context, "out.txt")
 

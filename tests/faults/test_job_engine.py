@@ -10,26 +10,27 @@ from memeaudit.workflows.background import jobs
 from memeaudit.workflows.storage.locations import store_settings
 from memeaudit.workflows.worker import job_engine, resident
 from memeaudit.workflows.workspace import Workspace
-from tests.faults.failing_job import fail_at_first
+from tests.faults.failing_job import fail_at_first, run_any
 from tests.faults.processes import forks
 from tests.retrain.labelled import wait_until
 
 MOST_ATTEMPTS = 2
 
 
-def hold_the_model(context):
+def hold_the_model(context: jobs.JobContext):
     while True:
         context.progress("Holding", 0, 1)
         time.sleep(0.05)
 
 
-def what_if(context):
+def what_if(context: jobs.JobContext):
     return {"answer": 42}
 
 
 def serve(root):
     os.environ.pop("OMP_WAIT_POLICY", None)
     job_engine.MOST_ATTEMPTS, resident.URGENT = MOST_ATTEMPTS, (f"{__name__}:what_if",)
+    jobs.run = run_any
     worker = resident.Worker(Workspace(root))
     worker._proven = True
     worker.serve()

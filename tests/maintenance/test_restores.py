@@ -1,26 +1,35 @@
 """What a restore must not undo, and what a restored copy must not touch."""
 
+import base64
 import shutil
 
 import pytest
 
-from memeaudit.interfaces.api.bodies import LARGEST_NUMBER
+from memeaudit.db import copying
+from memeaudit.db.tables.activity import Job
+from memeaudit.db.tables.readings import PictureReading
+from memeaudit.formats import archives
+from memeaudit.interfaces.api.bodies import LARGEST_NUMBER, Submission
 from memeaudit.workflows.alerts import destinations, subscriptions
 from memeaudit.workflows.alerts.sending import AlertChannel
 from memeaudit.workflows.background import outbox
 from memeaudit.workflows.errors import UserError
+from memeaudit.workflows.ingest import store_meme
 from memeaudit.workflows.maintenance import erasure
 from memeaudit.workflows.maintenance.check import damage
 from memeaudit.workflows.maintenance.restore import restore
+from memeaudit.workflows.pipeline import backlog
 from memeaudit.workflows.platforms import calls, tokens, webhooks
 from memeaudit.workflows.platforms.sending import WebhookChannel
+from memeaudit.workflows.progress import silent
 from memeaudit.workflows.review import referrals
 from memeaudit.workflows.review.deciding import Verdict, decide
 from memeaudit.workflows.storage.backup import back_up
 from memeaudit.workflows.team import accounts, logins
 from memeaudit.workflows.workspace import Workspace
 from tests.api.receiver import Receiver, later, pass_undo_time
-from tests.support import PASSWORD, RED, add_accounts, add_meme, png, stored
+from tests.formats.media import page, video
+from tests.support import PASSWORD, RED, add_accounts, add_meme, png, rows, stored
 from tests.team.test_erasure import files_holding
 
 on_sqlite = pytest.mark.databases("sqlite")
@@ -56,9 +65,9 @@ class Platform:
 
     def labels(self, workspace):
         pass_undo_time(workspace)
-        page = calls.decisions(workspace, tokens.identify(workspace, self.secret), cursor=self.cursor, limit=100)
-        self.cursor = page.cursor
-        for data in (event.data for event in page.events):
+        answer = calls.decisions(workspace, tokens.identify(workspace, self.secret), cursor=self.cursor, limit=100)
+        self.cursor = answer.cursor
+        for data in (event.data for event in answer.events):
             if data.id not in self.known or data.number > self.known[data.id].number:
                 self.known[data.id] = data
         return {id: data.label for id, data in self.known.items()}
@@ -117,6 +126,51 @@ def test_what_was_hidden_since_the_backup_stays_hidden(workspace, owner, file, r
         assert stored(again, repost := add_meme(again, "late", picture=(1, 2, 3))).quarantined
         assert repost > last
     assert stored(again, add_meme(again, "under other words", picture=RED)).quarantined
+
+
+def test_a_quarantine_does_not_spread_to_the_picture_that_its_meme_had_before(workspace, owner, file, restored):
+    edited, bystander = (add_meme(workspace, source="forum", id=id) for id in "eb")
+    back_up(workspace, file)
+    store_meme(workspace, owner, "forum", calls.MemeRecord("e", "new words", png(RED)), update=True)
+    referrals.quarantine(workspace, owner, edited)
+    for _ in range(2):
+        again = restored()
+        keys = (edited, add_meme(again, picture=RED), bystander, add_meme(again))
+        assert [stored(again, key).quarantined for key in keys] == [True, True, False, False]
+
+
+@on_sqlite
+def test_no_job_comes_out_of_a_backup(workspace, owner, file, restored, tmp_path):
+    back_up(workspace, plain := tmp_path / "plain.tar")
+    erasure.start(workspace, owner, older_than_days=0)
+    copying.copy_to_file(workspace.engine, with_job := tmp_path / "with-job.db", silent)
+    with archives.writing(file) as archive:
+        for name, content in archives.entries(plain):
+            archive.add(name, with_job.read_bytes() if name == "memeaudit.db" else content.read())
+    assert rows(restored(), Job) == []
+
+
+@on_sqlite
+def test_a_video_goes_through_the_api_a_restore_and_an_erasure(workspace, owner, file, restored, tmp_path):
+    clip = video([page((20, 20, text), size=(320, 120)) for text in ["ZEBRA FIRST"] * 3 + ["OKAPI LATER"] * 3], rate=2)
+    caller = tokens.identify(workspace, tokens.add(workspace, owner, "forum"))
+    calls.submit(workspace, caller, Submission(id="clip", picture=base64.b64encode(clip).decode()).record())
+    backlog.score_all(workspace)
+    before, [reading] = calls.report(workspace, caller, "clip"), rows(workspace, PictureReading)
+    assert (before.caption, before.score is None) == ("ZEBRA FIRST OKAPI LATER", False)
+    snapshots = [scene["snapshot"] for scene in reading.content["scenes"]]
+    # A part of each, as the database cuts a long value into pages.
+    traces = [clip, b"ZEBRA", b"OKAPI", *(snapshot[-60:].encode() for snapshot in snapshots)]
+    assert len(snapshots) == 2 and all(files_holding(workspace, trace) for trace in traces)
+    back_up(workspace, file)
+
+    copy = restored(tmp_path / "copy")
+    assert (calls.report(copy, caller, "clip"), copy.pictures.get(reading.sha256)) == (before, clip)
+    assert [each.content for each in rows(copy, PictureReading)] == [reading.content]
+    erasure.erase(again := restored(), owner, older_than_days=0)
+    assert [files_holding(again, trace) for trace in traces] == [[]] * len(traces)
+    again = restored()
+    assert [files_holding(again, trace) for trace in traces] == [[]] * len(traces)
 
 
 def test_access_stays_as_it_is_now(workspace, owner, file, restored):

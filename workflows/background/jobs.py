@@ -3,10 +3,12 @@
 The worker's job engine decides when and where a job runs, and runs one that was cut short again.
 """
 
+import inspect
 import logging
 import pkgutil
 import shutil
 import time
+from annotationlib import Format
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -20,13 +22,14 @@ from memeaudit.db.tables.activity import Job, JobState, LogEntry
 from memeaudit.db.tables.base import now
 from memeaudit.db.tables.memes import Meme
 from memeaudit.db.tables.people import User
-from memeaudit.workflows.errors import NotFound, TransientError, message_for
+from memeaudit.workflows.errors import NotFound, TransientError, UserError, message_for
 from memeaudit.workflows.permissions import Permission, Person, require
 from memeaudit.workflows.workspace import Workspace
 
 __all__ = ["Job", "JobState"]
 
 UNFINISHED = (JobState.QUEUED, JobState.RUNNING)
+HANDLER_PACKAGES: tuple[str, ...] = ("memeaudit.workflows.",)
 KEPT_FOR = timedelta(days=1)
 _REPORT_EVERY_SECONDS = 0.3
 # A meme that turns out to be a repost takes on its group's quarantine.
@@ -42,7 +45,7 @@ class Cancelled(Exception):
 
 @dataclass
 class JobContext:
-    """A handler's first argument. `folder` is the job's own, and is still there when the job runs again."""
+    """A handler's first argument, annotated as such. `folder` is the job's own, and outlasts an attempt."""
 
     workspace: Workspace
     user: Person
@@ -65,6 +68,17 @@ class JobContext:
 
 def _name(handler: Handler) -> str:
     return f"{handler.__module__}:{handler.__name__}"
+
+
+def _handler(name: str) -> Handler:
+    """A row is only data, and may have come out of a backup. It can name nothing but a handler of ours."""
+    if name.startswith(HANDLER_PACKAGES):
+        function = pkgutil.resolve_name(name)
+        if inspect.isfunction(function) and _name(function) == name:
+            parameters = inspect.signature(function, annotation_format=Format.FORWARDREF).parameters.values()
+            if [each.annotation for each in parameters][:1] == [JobContext]:
+                return function
+    raise UserError("This release has no such kind of job.")
 
 
 def folder_of(workspace: Workspace, key: int) -> Path:
@@ -137,7 +151,7 @@ def run(workspace: Workspace, key: int) -> None:
         context = JobContext(workspace, Person.of(db.get_one(User, job.user_key)), key, folder_of(workspace, key))
     try:
         context.folder.mkdir(parents=True, exist_ok=True)
-        finish(workspace, key, result=pkgutil.resolve_name(job.handler)(context, **job.arguments))
+        finish(workspace, key, result=_handler(job.handler)(context, **job.arguments))
     except Cancelled:
         pass
     except TransientError:

@@ -5,15 +5,15 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Connection, delete, insert, select, update
+from sqlalchemy import Connection, delete, func, insert, select, update
 from sqlalchemy.orm import Session
 
 from memeaudit.db import copying, engine, log
 from memeaudit.db.tables import all_tables
-from memeaudit.db.tables.activity import Delivery
+from memeaudit.db.tables.activity import Delivery, Job
 from memeaudit.db.tables.alerts import Destination
 from memeaudit.db.tables.base import now
-from memeaudit.db.tables.memes import Meme, QuarantinedContent, Removal, Source
+from memeaudit.db.tables.memes import Meme, Picture, QuarantinedContent, Removal, Source
 from memeaudit.db.tables.people import Login, User
 from memeaudit.db.tables.platforms import Token, Webhook
 from memeaudit.model.api.inputs import in_slices
@@ -55,12 +55,21 @@ class NewerState:
         names, hidden = select(Meme.source, Meme.id), Meme.quarantined & Meme.removed.is_(None)
         contents = db.execute(select(*Meme.__table__.c[_CONTENT]).where(hidden)).mappings()
         shown = select(pictures).where(pictures.c.sha256.in_(select(Meme.picture_sha256).where(hidden)))
-        knows_content = QuarantinedContent.__tablename__ in tables  # Release 0.1.0 does not.
+        if QuarantinedContent.__tablename__ in tables:
+            digests = {*db.scalars(select(QuarantinedContent.digest))}
+        else:  # Release 0.1.0 marks only the memes.
+            both = select(func.coalesce(Meme.picture_sha256, Meme.repost_key), Picture.copy_of)
+            digests = {
+                each
+                for row in db.execute(both.outerjoin_from(Meme, Picture).where(Meme.quarantined))
+                for each in row
+                if each
+            }
         return cls(
             erased={*db.execute(names.where(Meme.removed == Removal.ERASED))},
             withdrawn={*db.execute(names.where(Meme.removed == Removal.WITHDRAWN, Meme.key.in_(deleted)))},
             quarantined={(row["source"], row["id"]): dict(row) for row in contents},
-            quarantined_content={*db.scalars(select(QuarantinedContent.digest))} if knows_content else set(),
+            quarantined_content=digests,
             pictures={row["sha256"]: dict(row) for row in db.execute(shown).mappings()},
             announced=restating.Announced.read(db),
             last_meme_key=engine.last_key_given(db, "memes"),
@@ -74,6 +83,7 @@ def carry_over(workspace: Workspace, newer: NewerState | None, *, made_at: datet
     erased = final.erased | (newer.erased if newer else set())
     with workspace.write() as db:
         db.execute(delete(Login))  # Any of them may have been ended since.
+        db.execute(delete(Job))  # We put none into a backup, but anybody can write such a file.
         if newer:
             _take_access(db, newer.rows)
             workspace.secrets.encrypt_clear(db.connection())
@@ -123,8 +133,8 @@ def _hide(db: Session, owner: Person, newer: NewerState) -> None:
             if sha256 and not db.scalar(select(pictures.c.sha256).where(pictures.c.sha256 == sha256)):
                 db.execute(insert(pictures).values(_fitting(newer.pictures[sha256], pictures) | {"copy_of": None}))
             keys[name] = _add(db, **columns)
-        if not db.get_one(Meme, keys[name]).quarantined:
-            visibility.set_quarantine(db, owner, keys[name], to=True)
+        # The backup may show it with an earlier picture, which nobody has put in quarantine.
+        visibility.quarantine_alone(db, owner, keys[name])
     for digest in newer.quarantined_content:  # It includes that of memes which were then edited or erased.
         db.merge(QuarantinedContent(digest=digest))
     visibility.extend_quarantine(db, Meme.removed.is_(None) & ~Meme.quarantined)

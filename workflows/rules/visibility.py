@@ -29,6 +29,11 @@ def set_quarantine(db: Session, user: Person, meme_key: int, *, to: bool) -> Non
         _move(db, user.key, released, to=False)
 
 
+def quarantine_alone(db: Session, user: Person, meme_key: int) -> None:
+    """Hide a meme whose content is not the one that its quarantine was about."""
+    _move(db, user.key, Meme.key == meme_key, to=True)
+
+
 def extend_quarantine(db: Session, arrivals: ColumnElement[bool]) -> None:
     """Put those of these memes in quarantine whose content is, together with their like."""
     digests = (Meme.repost_key, Meme.picture_sha256, Picture.near_copy_of)
