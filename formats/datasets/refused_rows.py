@@ -34,12 +34,15 @@ class RowOrigin:
     split: str | None = None
     label_meaning: str | None = None
     measure_only: bool = False
+    update: bool = False
     columns: dict[str, str] = field(default_factory=dict)
     labels: dict[str, int | None] = field(default_factory=dict)
     pictures_named_by_id: bool = False
     ids_are_paths: bool = False
     files: tuple[str, ...] = ()
     """Tokens by which the workspace finds the files that the row came with, the newest first."""
+    features: str | None = None
+    """Such a token for the folder of region features."""
 
 
 @dataclass(frozen=True)

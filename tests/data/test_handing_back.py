@@ -5,6 +5,7 @@ import io
 import json
 import os
 
+import numpy as np
 import pytest
 
 from memeaudit.db.tables.memes import Meme, MemeSplit, Source
@@ -89,6 +90,22 @@ def test_refused_rows_keep_their_layout_split_and_types(workspace, owner, tmp_pa
     assert (first.caption, first.label) == ("@you", 1)
     assert first.extras == {"harm": "very harmful", "target": "society", "problem": "mine"}
     assert [(each.measure_only, each.label_meaning) for each in rows(workspace, Source)] == [(True, "harm")]
+
+
+def test_refused_rows_keep_their_region_features_and_their_leave_to_update(workspace, owner, tmp_path):
+    add_meme(workspace, "old words", id="1", source="set", picture=None)
+    folder = write(tmp_path / "set", {"m.csv": "id,img,text,label\n1,gone.png,new words,unclear\n"})
+    (features := tmp_path / "features").mkdir()
+    np.savez(features / "00001.npz", x=np.ones((3, 2048)), bbox=np.ones((3, 4)), image_w=2, image_h=4)
+    import_path(workspace, owner, folder, features=features, update=True, rejected_file=(first := tmp_path / "1.csv"))
+    assert str(features) not in first.read_text("utf-8")
+    import_path(workspace, owner, first, rejected_file=(second := tmp_path / "2.csv"))
+    edit(second, lambda row: {"label": "1"})
+    [problem] = import_path(workspace, add_person(workspace, "Rae", "researcher"), second).problems
+    assert "--features" in problem.cause
+    assert import_path(workspace, owner, second).changed == 1
+    [meme] = rows(workspace, Meme)
+    assert (meme.caption, meme.label, bool(meme.regions_sha256)) == ("new words", 1, True)
 
 
 def test_a_row_that_could_not_be_parsed_comes_back_whole_or_not_at_all(workspace, owner, tmp_path):

@@ -47,6 +47,15 @@ def test_a_layout_or_a_person_says_what_the_labels_of_a_source_mean(workspace, r
     assert meanings(workspace)["harm-c"] == "hate"
 
 
+@pytest.mark.parametrize(("first", "then", "between"), [(3, 2, "offence"), (2, 3, "sarcasm")])
+def test_withdrawing_an_import_takes_back_what_it_said_the_labels_mean(workspace, run, harmeme, first, then, between):
+    for options in ([], ["--label-meaning", "offence"], ["--label-meaning", "sarcasm"]):
+        run("import", harmeme, *options)
+    for number, meaning in ((first, between), (then, "harm")):
+        run("imports", "withdraw", number)
+        assert meanings(workspace) == {"harm-c": meaning}
+
+
 def test_one_data_set_with_corrections_needs_no_choice(workspace, owner, harmeme):
     import_path(workspace, owner, harmeme)
     correct_one(workspace)

@@ -22,6 +22,7 @@ from memeaudit.workflows.rules.visibility import log_if_announced
 from memeaudit.workflows.workspace import Workspace
 
 _REVISED = (*content.MODEL_INPUTS, "imported_label")
+_REPLACED = "replaced_meanings"
 
 
 @dataclass(frozen=True)
@@ -93,11 +94,22 @@ def withdraw_batch(workspace: Workspace, user: Person, key: int) -> Withdrawal:
         )
         log_if_announced(db, user, "meme.withdrawn", *its_memes)
         removed = visibility.withdraw(db, *its_memes)
-        for source in batch.report.get("sources") or [batch.source]:
-            if not has_imported_labels(db, source):
-                db.get_one(Source, source).label_meaning = HATE
+        _take_back_meanings(db, batch)
         log.record(db, user.key, "batch.withdrawn", batch=key, memes=removed)
     return Withdrawal(removed, kept, restored)
+
+
+def _take_back_meanings(db: Session, batch: Batch) -> None:
+    """What a later import has said of the labels stands, until that one is withdrawn too."""
+    later = select(Batch).where(Batch.key > batch.key, Batch.withdrawn_at.is_(None)).order_by(Batch.key)
+    for source, meaning in batch.report.get(_REPLACED, {}).items():
+        if heir := next((each for each in db.scalars(later).all() if source in each.report.get(_REPLACED, {})), None):
+            heir.report = heir.report | {_REPLACED: heir.report[_REPLACED] | {source: meaning}}
+        else:
+            db.get_one(Source, source).label_meaning = meaning
+    for source in batch.report.get("sources") or [batch.source]:
+        if not has_imported_labels(db, source):
+            db.get_one(Source, source).label_meaning = HATE
 
 
 def _other_listings(meme_key: Any, batch_key: int) -> Select[BatchItem]:
@@ -122,6 +134,10 @@ def _take_back(db: Session, user: Person, item: BatchItem, meme: Meme) -> bool:
         }
         if not any(changes.get(name) for name in content.MODEL_INPUTS):  # The batch had only completed the meme.
             changes.setdefault("imported_label", meme.imported_label)
+        if changes.get("picture_sha256") and meme.caption_origin is not CaptionOrigin.GIVEN:
+            # What was read of the batch's picture goes with it.
+            origin = CaptionOrigin.GIVEN if "caption" in fields else CaptionOrigin.PENDING
+            changes |= {"caption": before.caption, "caption_origin": origin}
         if changes.get("caption") == "" and changes.get("picture_sha256", meme.picture_sha256):
             changes["caption_origin"] = CaptionOrigin.PENDING
         content.revise(db, meme, user.key, **changes)

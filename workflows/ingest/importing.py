@@ -22,6 +22,7 @@ from memeaudit.formats.limits import MEGABYTE
 from memeaudit.formats.regions import RegionFolder
 from memeaudit.formats.tables.rows import printable
 from memeaudit.formats.tables.writing import check_table_name
+from memeaudit.workflows.datasets.meanings import has_imported_labels
 from memeaudit.workflows.ingest.kept_files import find_files, keep_files
 from memeaudit.workflows.ingest.known_sources import source_holding
 from memeaudit.workflows.ingest.pairs import store_pair
@@ -105,6 +106,8 @@ def import_path(
             refused_rows.save(rejected_file)
             if report.problems:
                 keep_files(workspace, user, run.token, path)
+                if features:
+                    keep_files(workspace, user, run.features_token, features)
     return report
 
 
@@ -128,6 +131,8 @@ class _Run:
     renamed: int = 0
     outranked: int = 0
     token: str = field(default_factory=lambda: uuid.uuid4().hex)
+    features_token: str = field(default_factory=lambda: uuid.uuid4().hex)
+    _earlier_regions: dict[str, RegionFolder] = field(default_factory=dict)
 
     def store_memes(self, dataset: Dataset, on_progress: OnProgress) -> set[str]:
         """Returns the sources that the memes went to."""
@@ -192,7 +197,8 @@ class _Run:
             record.label_meaning = parse_meaning(origin.label_meaning) if origin.label_meaning else record.label_meaning
             arrival = IncomingMeme.of(source_name(own_source) if own_source else self.report.source, record)
             arrival.only_describes, arrival.label_meaning = entry.only_describes, self.label_meaning
-            if self.regions and (regions := self.regions.find(record.id, record.picture_name)):
+            folder = self._regions_for(origin)
+            if folder and (regions := folder.find(record.id, record.picture_name)):
                 arrival.regions = regions.to_safetensors()
             # The authors' checkpoints need only the regions.
             if entry.missing_picture and entry.needs_its_picture and not arrival.regions:
@@ -202,7 +208,7 @@ class _Run:
             names_picture = entry.file and record.picture_name and record.picture is not None
             entry.problem = f"{error} ({record.picture_name})" if names_picture else str(error)
             return None
-        self.without_regions += self.regions is not None and arrival.regions is None
+        self.without_regions += folder is not None and arrival.regions is None
         return arrival
 
     def _store(self, chunk: Chunk) -> set[str]:
@@ -223,9 +229,7 @@ class _Run:
                 db.flush()
                 report.batch = batch.key
                 log.record(db, self.user.key, "batch.imported", batch=batch.key)
-            MemeWriter(self.workspace, db, self.user, report.batch, self.update, keep_files=not report.dry_run).store(
-                [arrival for arrival in arrivals if arrival.outcome is not ImportOutcome.REJECTED]
-            )
+            self._write(db, chunk)
             if unfound := [arrival.key for entry, arrival in chunk if arrival and entry.missing_picture]:
                 bare = select(func.count()).where(Meme.key.in_(unfound), Meme.picture_sha256.is_(None))
                 self.without_picture += db.scalars(bare).one()
@@ -239,6 +243,30 @@ class _Run:
         for entry, cause, rejected in refused:
             self._tell(entry, cause, rejected=rejected)
         return {arrival.source for arrival in arrivals}
+
+    def _write(self, db: Session, chunk: Chunk) -> None:
+        report = self.report
+        by_update: dict[bool, list[IncomingMeme]] = {}
+        for entry, arrival in chunk:
+            if arrival and arrival.outcome is not ImportOutcome.REJECTED:
+                by_update.setdefault(self.update or entry.origin.update, []).append(arrival)
+        if self.label_meaning:
+            for name in {each.source for some in by_update.values() for each in some} - report.label_meanings.keys():
+                if has_imported_labels(db, name):
+                    report.replaced_meanings.setdefault(name, db.get_one(Source, name).label_meaning)
+        for update, arrivals in by_update.items():
+            MemeWriter(self.workspace, db, self.user, report.batch, update, not report.dry_run).store(arrivals)
+
+    def _regions_for(self, origin: RowOrigin) -> RegionFolder | None:
+        if self.regions or not origin.features:
+            return self.regions
+        if origin.features not in self._earlier_regions:
+            if not (folder := find_files(self.workspace, self.user, origin.features)):
+                raise InputError(
+                    "The region features that the row first came with are no longer at hand. Name them with --features."
+                )
+            self._earlier_regions[origin.features] = RegionFolder(folder)
+        return self._earlier_regions[origin.features]
 
     def _id_kind(self, entry: DatasetRow) -> IdKind:
         return IdKind.ARBITRARY if self.loose and not entry.file else entry.id_kind
@@ -298,7 +326,9 @@ class _Run:
             split=self.split or first.split,
             label_meaning=self.label_meaning or first.label_meaning,
             measure_only=self.measure_only or first.measure_only,
+            update=self.update or first.update,
             files=(self.token, *first.files),
+            features=self.features_token if self.regions else first.features,
         )
         if table is None:
             return origin

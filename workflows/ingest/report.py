@@ -43,6 +43,8 @@ class ImportReport:
     """How many memes went to each. An export of ours may name several."""
     label_meanings: dict[str, str] = field(default_factory=dict)
     """By source."""
+    replaced_meanings: dict[str, str] = field(default_factory=dict)
+    """What the labels that a source already had meant, before the person gave a meaning."""
     splits: dict[str, int] = field(default_factory=dict)
     captions_read: int = 0
     pairs: int = 0
