@@ -36,7 +36,7 @@ class _Sent(Documented):
 
 
 class Submission(_Sent):
-    """A meme needs a picture or some text."""
+    """A new meme needs a picture or some text. For a known one, the id and what has changed are enough."""
 
     model_config = ConfigDict(
         json_schema_extra={"examples": [{"id": "post-1", "caption": "when the build is green", "reports": 2}]}
@@ -47,7 +47,7 @@ class Submission(_Sent):
     picture: Annotated[str, Field(json_schema_extra={"contentEncoding": "base64"})] | None = None
     """The picture's file in base64. The server never fetches an address."""
     caption: Text | None = None
-    """The text in the picture. Leave it out to have it read from the picture."""
+    """The text in the picture. Leave it out to have it read from the picture, also from a new one with `update`."""
     post: Text | None = None
     """The text of the post around the meme. With `update`, empty text removes it, and null leaves it as it is."""
     link: Text | None = None

@@ -6,14 +6,17 @@ from hypothesis import strategies as st
 
 from memeaudit.db.tables.activity import LogEntry
 from memeaudit.db.tables.base import now
+from memeaudit.db.tables.memes import Meme
+from memeaudit.model.api.inputs import Score
 from memeaudit.workflows import memes
 from memeaudit.workflows.ingest import import_path
 from memeaudit.workflows.ingest.batches import withdraw_batch
+from memeaudit.workflows.models import versions
 from memeaudit.workflows.pipeline import backlog
 from memeaudit.workflows.platforms import events
 from memeaudit.workflows.review import referrals
 from memeaudit.workflows.review.deciding import Details, Verdict, decide, undo
-from memeaudit.workflows.rules import content
+from memeaudit.workflows.rules import content, flags
 from tests.api.receiver import pass_undo_time
 from tests.support import BLUE, RED, add_meme, rows, stored
 
@@ -86,6 +89,22 @@ def test_every_later_change_is_the_next_number(forum, workspace, owner, key, tol
     assert told("number") == [("meme.released", 8)]
     forum.delete("memes/p1")
     assert told("number", "availability") == [("meme.removed", 9, "withdrawn")]
+
+
+def test_an_edit_that_ends_an_appeal_is_no_appeal(forum, key, told):
+    forum.post("appeals", json={"id": "p1", "reason": "why"})
+    assert told("appealed") == [("meme.appealed", True)]
+    forum.post("memes", json={"id": "p1", "caption": "other words", "update": True})
+    assert told("appealed") == [("meme.unlabelled", False)]
+
+
+def test_an_event_says_what_went_unread_and_has_no_score_of_other_content(forum, workspace, owner, key, told):
+    with workspace.write() as db:
+        flags.place(db, db.get_one(Meme, key), versions.active(db), Score(0.01, unread=["sound"]))
+    decide(workspace, owner, key, Verdict.NOT_HATEFUL)
+    assert told("score", "unread") == [("meme.labelled", 0.01, "the video's sound")]
+    forum.post("memes", json={"id": "p1", "caption": "other words", "update": True})
+    assert told("score", "unread") == [("meme.unlabelled", None, None)]
 
 
 def test_only_a_score_past_the_threshold_is_announced(workspace, told):

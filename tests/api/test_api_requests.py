@@ -59,6 +59,14 @@ def test_reports_only_grow_and_other_content_needs_update(forum):
     assert forum.get("memes/p1").json().items() >= {"post": "edited", "reports": 5}.items()
 
 
+def test_a_known_meme_needs_only_its_id_but_is_never_left_empty(forum):
+    forum.post("memes", json={"id": "p1", "post": "a post"})
+    assert forum.post("memes", json={"id": "p1", "reports": 5}).json() == {"id": "p1", "outcome": "changed"}
+    for empty in ({"id": "p1", "post": "", "update": True}, {"id": "p2", "reports": 5}):
+        assert forum.post("memes", json=empty).json() == {"detail": "A meme needs a picture or some text."}
+    assert forum.get("memes/p1").json().items() >= {"post": "a post", "reports": 5, "flagged": True}.items()
+
+
 def test_removing_the_post_text_is_an_edit(forum, workspace):
     add_meme(workspace, "a caption", picture=RED, source="forum", id="p1", post="a post", label=1)
 

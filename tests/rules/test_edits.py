@@ -170,6 +170,28 @@ def test_a_picture_that_returns_is_read_again_and_gets_its_verdict_back(workspac
     assert state(workspace, key) == CLEARED
 
 
+@pytest.mark.parametrize("fixed", [False, True])
+def test_a_caption_goes_with_its_picture(workspace, owner, send, fixed):
+    key = send("post")
+    if fixed:
+        memes.fix_caption(workspace, owner, key, "good morning!")
+    meme = stored(workspace, send("post", caption=None, picture=png(RED)))
+    assert (meme.caption, meme.caption_origin) == ("", CaptionOrigin.PENDING)
+    memes.fix_caption(workspace, owner, key, "what the red one says")
+    meme = stored(workspace, send("post"))
+    assert (meme.caption, meme.caption_origin) == ("good morning", CaptionOrigin.GIVEN)
+
+
+def test_withdrawing_a_new_picture_brings_the_old_ones_caption_back(workspace, owner, send, tmp_path):
+    decide(workspace, owner, key := send("post"), N)
+    files = {"memes.jsonl": lines({"id": "post", "img": "new.png"}), "new.png": 1}
+    report = import_path(workspace, owner, write(tmp_path / "new", files), source="forum", update=True)
+    assert (report.captions_read, stored(workspace, key).caption_origin) == (1, CaptionOrigin.OCR)
+    read_caption(workspace, key, "they are vermin")
+    batches.withdraw_batch(workspace, owner, report.batch)
+    assert (state(workspace, key), stored(workspace, key).caption) == (CLEARED, "good morning")
+
+
 def test_an_imported_label_stays_with_the_content_that_it_came_with(workspace, send):
     key = send("post", label=0)
     assert state(workspace, send("post", caption="they are vermin")) == OPEN

@@ -74,12 +74,13 @@ def store_meme(
     Raises InputError where the meme is refused. A conflict is the result's outcome, with its cause.
     """
     record.check()
-    if not (record.picture is not None or (record.caption or "").strip() or record.post.strip()):
-        raise InputError("A meme needs a picture or some text.")
     arrival = IncomingMeme.of(source_name(source), record)
+    arrival.only_describes = record.picture is None and not f"{record.caption or ''}{record.post}".strip()
     save_new_files(workspace, [arrival])
     with workspace.write() as db:
         MemeWriter(workspace, db, user, update=update).store([arrival])
+        if arrival.only_describes and not (arrival.key and _has_content(db.get_one(Meme, arrival.key))):
+            raise InputError("A meme needs a picture or some text.")
         if arrival.outcome is ImportOutcome.REJECTED:
             raise InputError(arrival.cause)
         if arrival.outcome is ImportOutcome.NEW:
@@ -264,6 +265,14 @@ class MemeWriter:
             what = " and ".join(_IN_WORDS.get(name, name) for name in conflicts)
             arrival.outcome, arrival.cause = ImportOutcome.CONFLICT, f"The stored meme {meme.id} has another {what}."
             return {}
+        # A caption is the print of its picture, and goes with it. One that was only read is read anew.
+        replaced = "picture_sha256" in conflicts
+        if (
+            replaced
+            and offered["caption"] != meme.caption
+            and (origin is CaptionOrigin.GIVEN or not _lacks(meme, "caption"))
+        ):
+            differing["caption"] = offered["caption"]
 
         gave = {
             "fields": list(differing),
@@ -272,9 +281,8 @@ class MemeWriter:
         }
         if differing.keys() & {"picture_sha256", "regions_sha256"} or offered["picture_sha256"] == meme.picture_sha256:
             self._keep_files([arrival])  # The same picture again also mends a lost file.
-        if "caption" in differing:
-            differing["caption_origin"] = CaptionOrigin.GIVEN
-        elif "picture_sha256" in differing and origin is CaptionOrigin.PENDING and _lacks(meme, "caption"):
+        to_be_read = "picture_sha256" in differing and origin is CaptionOrigin.PENDING and _lacks(meme, "caption")
+        if "caption" in differing or replaced or to_be_read:
             differing["caption_origin"] = origin
         if "picture_sha256" in differing:
             meme.picture_name = record.picture_name
@@ -347,6 +355,10 @@ def _context(record: MemeRecord) -> dict[str, Any]:
         "reports": record.reports,
         "extras": record.extras,
     }
+
+
+def _has_content(meme: Meme) -> bool:
+    return bool(meme.picture_sha256 or meme.regions_sha256 or f"{meme.caption}{meme.post}".strip())
 
 
 def _lacks(meme: Meme, name: str) -> bool:

@@ -23,6 +23,7 @@ from memeaudit.workflows.background import outbox
 from memeaudit.workflows.errors import UserError
 from memeaudit.workflows.permissions import Permission, Person, require
 from memeaudit.workflows.platforms.state import ModerationState, change_between, last_announced, state_of
+from memeaudit.workflows.rules import coverage
 from memeaudit.workflows.storage import ledger
 from memeaudit.workflows.workspace import Workspace
 
@@ -150,14 +151,16 @@ def _next_event(
         kind = kind or change_between(ModerationState(), standing) or EventType.UNLABELLED
     elif kind is None or (meme.removed and last is None):
         return None
+    # Until it is scored again, an edited meme still has the score of its old content.
+    has_score = meme.scored and standing.availability == "available"
     return Event(
         uuid=uuid4().hex,
         source=meme.source,
         meme_key=meme.key,
         number=last.number + 1 if last else 1,
         type=kind,
-        standing=standing.model_dump(mode="json"),
-        score=meme.score if standing.availability == "available" else None,
+        standing=standing.model_dump(mode="json") | {"unread": coverage.in_words(meme.unread) if has_score else None},
+        score=meme.score if has_score else None,
         created_at=at,
     )
 

@@ -24,7 +24,7 @@ class ModerationState(Documented):
 
     availability: Availability = "available"
     flagged: bool = False
-    """Whether the platform reported it, or its score passes the threshold."""
+    """Whether the platform reported it, its score passes the threshold, or part of it went unread."""
     label: Literal[0, 1] | None = None
     """1 is hateful and 0 is not. Null until the team agrees, and for the verdicts that give no label."""
     verdict: Literal["hateful", "not_hateful", "other_violation", "cannot_judge"] | None = None
@@ -44,6 +44,9 @@ class EventData(ModerationState):
     number: int
     """Rises with each of this meme's events, and leaps after a restore. The highest supersedes all others."""
     score: float | None
+    """As it was when the event was made. Null while the meme waited to be scored."""
+    unread: str | None = None
+    """What of the meme that score does not cover, in words."""
 
 
 class EventMessage(Documented):
@@ -83,7 +86,8 @@ def change_between(old: ModerationState, new: ModerationState) -> EventType | No
     if new.availability != old.availability:
         kinds = {"available": EventType.RELEASED, "quarantined": EventType.QUARANTINED}
         return kinds.get(new.availability, EventType.REMOVED)
-    if new.model_copy(update={"flagged": old.flagged, "appealed": old.appealed}) != old:
+    appeal_ended = old.appealed and not new.appealed
+    if appeal_ended or new.model_copy(update={"flagged": old.flagged, "appealed": old.appealed}) != old:
         return EventType.LABELLED if new.label_origin else EventType.UNLABELLED
     if new.appealed != old.appealed:
         return EventType.APPEALED
