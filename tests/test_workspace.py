@@ -11,6 +11,7 @@ from memeaudit.db import engine, text_index
 from memeaudit.db.tables import all_tables
 from memeaudit.workflows.errors import UserError
 from memeaudit.workflows.ingest.demo import fill_demo
+from memeaudit.workflows.rules import policy
 from memeaudit.workflows.serving.status import counts
 from memeaudit.workflows.workspace import Workspace
 from tests.support import add_meme
@@ -37,6 +38,13 @@ def test_a_damaged_database_is_named_and_left_alone(tmp_path):
     with pytest.raises(UserError, match="not a database"):
         Workspace(tmp_path)
     assert (tmp_path / "memeaudit.db").read_text().startswith("not a database")
+
+
+@pytest.mark.databases("sqlite")
+def test_the_first_policy_offers_the_groups_that_its_definition_names(workspace):
+    first = policy.read(workspace)
+    assert {"sexual orientation", "gender identity", "caste"} <= set(first.groups)
+    assert all(group in first.definition for group in first.groups)
 
 
 def test_the_demo_is_half_labelled_and_filled_once(workspace):

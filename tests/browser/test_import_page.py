@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 from memeaudit.db.tables.memes import Meme, Source
 from tests.data.files import write, zipped
 from tests.retrain.labelled import add_labelled
-from tests.support import rows
+from tests.support import add_meme, rows
 
 MARKUP = "![x](/planted.png) <img src=/planted.png> **bold** :red[x]"
 TABLE = f"Nr;Bild;Spruch;Urteil\n01;img\\1.png;{MARKUP};böse\n02;img\\2.png;=1+1;0\n03;img\\gone.png;three;0\n"
@@ -108,6 +108,15 @@ def test_a_table_is_mapped_imported_exported_and_withdrawn(workspace, server, vi
     page.get_by_role("button", name="Withdraw the import").click()
     expect(page.get_by_text("Withdrew 2 memes")).to_be_visible()
     assert not [url for url in requested if "planted" in url]
+
+    add_meme(workspace, source="not imported")
+    page.goto(f"{server.url}/import")
+    of_two_sources = "source,id,text,label,picture_sha256\nforum,1,one,0,\nchat,1,two,0,\nchat,2,three,1,\n"
+    upload(page, write(tmp_path, {"export.csv": of_two_sources}) / "export.csv")
+    page.get_by_role("button", name="Import 3 rows").click()
+    expect(page.get_by_text("Sources: forum (1), chat (2)")).to_be_visible()
+    page.get_by_role("link", name="See the memes").click()
+    expect(page.get_by_text("3 memes", exact=True)).to_be_visible()
 
 
 @pytest.mark.no_worker
