@@ -8,12 +8,12 @@ if TYPE_CHECKING:
     from memeaudit.interfaces.python.client import WorkspaceClient
 
 
-def open(folder: str | os.PathLike[str]) -> WorkspaceClient:
-    """Open an existing workspace for analysis in Python."""
+def open(folder: str | os.PathLike[str], *, create: bool = False) -> WorkspaceClient:
+    """Open a workspace from Python. Without `create` it must exist, so that a mistyped path makes no empty one."""
     # Imported here, so that importing the package stays quick.
     from memeaudit.interfaces.python.client import WorkspaceClient
 
-    return WorkspaceClient(folder)
+    return WorkspaceClient(folder, create=create)
 
 
 def _switch_telemetry_off() -> None:

@@ -1,4 +1,4 @@
-"""Which labels and pairs count: the current ones, the imported ones, or those of a snapshot."""
+"""Which labels and pairs count: the current ones, the imported ones, an imported column's, or a snapshot's."""
 
 from typing import Any
 
@@ -12,8 +12,9 @@ from memeaudit.db.tables.snapshots import Snapshot, SnapshotLabel, SnapshotPair
 class LabelView:
     """Columns and conditions to use in a query on `Meme`, in place of `Meme.label`."""
 
-    def __init__(self, *, imported: bool = False, snapshot_key: int | None = None) -> None:
-        self.imported, self.snapshot_key = imported, snapshot_key
+    def __init__(self, *, imported: ColumnElement[int | None] | None = None, snapshot_key: int | None = None) -> None:
+        """`imported` gives labels that came with the data, and that no decision changes."""
+        self.imported, self.snapshot_key = imported is not None, snapshot_key
         self.label: ColumnElement[int | None] = Meme.label.expression
         self.origin: ColumnElement[Any] = Meme.label_origin.expression
         self.includes: ColumnElement[bool] = true()
@@ -26,9 +27,9 @@ class LabelView:
             self.label = select(SnapshotLabel.label).where(*frozen).scalar_subquery()
             self.origin = select(SnapshotLabel.label_origin).where(*frozen).scalar_subquery()
             self.includes = exists().where(*frozen)
-        elif imported:
-            self.label = Meme.imported_label.expression
-            self.origin = case((Meme.imported_label.is_not(None), literal(LabelOrigin.IMPORTED.value)))
+        elif imported is not None:
+            self.label = imported
+            self.origin = case((imported.is_not(None), literal(LabelOrigin.IMPORTED.value)))
 
     def confirmed_pairs(self) -> Select[int, int, PairKind]:
         """`first_key`, `second_key` and `kind` of each confirmed pair."""

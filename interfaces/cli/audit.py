@@ -6,9 +6,9 @@ from typing import Any
 import click
 
 from memeaudit.interfaces.cli.common import progress_bar, say, sources_option, splits_option, with_workspace
+from memeaudit.interfaces.cli.training import labels_option, meaning_option
 from memeaudit.workflows.audit import downloads, probes, report
 from memeaudit.workflows.audit.study import Question, Training
-from memeaudit.workflows.datasets.snapshots import CURRENT, IMPORTED
 from memeaudit.workflows.workspace import Workspace
 
 
@@ -24,9 +24,8 @@ from memeaudit.workflows.workspace import Workspace
 @click.option("--version", help="Audit this version instead of the active one.")
 @sources_option
 @splits_option
-@click.option(
-    "--labels", type=click.Choice([CURRENT, IMPORTED]), default=CURRENT, show_default=True, help="Which labels count."
-)
+@labels_option
+@meaning_option
 @click.option(
     "--training-memes",
     type=click.Choice([choice.value for choice in Training]),

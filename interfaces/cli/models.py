@@ -12,6 +12,7 @@ from memeaudit.interfaces.cli.training import (
     given,
     label_options,
     make_version,
+    meaning_option,
     meme_options,
     new_version_options,
     print_version,
@@ -117,6 +118,7 @@ def rollback(workspace: Workspace) -> None:
 @click.argument("reference", required=False)
 @meme_options
 @label_options
+@meaning_option
 @json_option
 @with_workspace
 def compare(workspace: Workspace, version: str, reference: str | None, as_json: bool, **options: Any) -> None:
@@ -149,6 +151,7 @@ def compare(workspace: Workspace, version: str, reference: str | None, as_json: 
 @click.argument("names", nargs=-1, metavar="[VERSION]...")
 @meme_options
 @label_options
+@meaning_option
 @json_option
 @with_workspace
 def rank(workspace: Workspace, names: tuple[str, ...], as_json: bool, **options: Any) -> None:

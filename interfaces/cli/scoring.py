@@ -52,4 +52,5 @@ def explain(workspace: Workspace, reference: str, version_name: str | None, meth
     parts.append(("check", "convergence error", explanation["convergence_error"]))
     click.echo(f"Score {explanation['proba']:.3f}. Each part is in logits; positive points towards hateful.")
     print_table([(kind, name, f"{value:+.3f}") for kind, name, value in parts])
-    click.echo("The members' own scores: " + " ".join(f"{member:.3f}" for member in explanation["members"]))
+    if explanation["members"]:
+        click.echo("The members' own scores: " + " ".join(f"{member:.3f}" for member in explanation["members"]))

@@ -38,14 +38,15 @@ def recipe_options(only: Collection[str] | None = None) -> Callable[[Command], C
     return _options(*options)
 
 
+labels_option = click.option(
+    "--labels",
+    metavar="current|imported|COLUMN",
+    default="current",
+    show_default=True,
+    help="The labels after review, the data sets' own, or those of an imported column or annotator.",
+)
 label_options = _options(
-    click.option(
-        "--labels",
-        type=click.Choice(["current", "imported"]),
-        default="current",
-        show_default=True,
-        help="The labels after review, or the data sets' own.",
-    ),
+    labels_option,
     click.option("--snapshot", metavar="NAME", help="Use the labels and pairs of this snapshot."),
 )
 meme_options = _options(
@@ -155,6 +156,7 @@ def _print_data(summary: dict[str, Any]) -> None:
 @click.option("--version", "version_name", metavar="VERSION", help="Measure this version instead of the active one.")
 @meme_options
 @label_options
+@meaning_option
 @json_option
 @with_workspace
 def evaluate(

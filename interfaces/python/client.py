@@ -4,7 +4,7 @@ import tempfile
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import pandas as pd
 
@@ -12,6 +12,7 @@ from memeaudit.formats.pictures import data_uri
 from memeaudit.formats.tables.frames import write_frame
 from memeaudit.interfaces.python.explanation import MemeExplanation
 from memeaudit.model.api.explanation import DEFAULT_METHOD
+from memeaudit.model.external.prompts import is_answered
 from memeaudit.workflows import memes
 from memeaudit.workflows.errors import UserError
 from memeaudit.workflows.evaluation import comparison, measuring, reporting
@@ -19,13 +20,13 @@ from memeaudit.workflows.export.kinds import read_frame
 from memeaudit.workflows.export.scope import ExportOptions
 from memeaudit.workflows.ingest import ImportReport, import_path
 from memeaudit.workflows.ingest.predictions import PredictionsReport, import_predictions
+from memeaudit.workflows.models import functions
 from memeaudit.workflows.pipeline import on_demand
 from memeaudit.workflows.review import deciding, queue
 from memeaudit.workflows.worker.catching_up import catch_up
 from memeaudit.workflows.workspace import Workspace
 
 Names = str | Sequence[str]
-Labels = Literal["current", "imported"]
 
 
 def _names(names: Names) -> tuple[str, ...]:
@@ -33,10 +34,14 @@ def _names(names: Names) -> tuple[str, ...]:
 
 
 class WorkspaceClient:
-    """A meme is named by its id, or by `source:id` where several sources have that id."""
+    """A meme is named by its id, or by `source:id` where several sources have that id.
 
-    def __init__(self, folder: str | PathLike[str]) -> None:
-        self._workspace = Workspace(Path(folder), create=False)
+    `labels` is "current", "imported" or the name of an imported column. `meaning` says which labels count, where they
+    mean different things.
+    """
+
+    def __init__(self, folder: str | PathLike[str], *, create: bool = False) -> None:
+        self._workspace = Workspace(Path(folder), create=create)
         self._user = self._workspace.owner
 
     def __repr__(self) -> str:
@@ -46,7 +51,7 @@ class WorkspaceClient:
         """Any export that is a table, with its columns. `options` are `labels`, `snapshot` and `version`."""
         return read_frame(self._workspace, self._user, what, ExportOptions(_names(source), _names(split), **options))
 
-    def memes(self, *, source: Names = (), split: Names = (), labels: Labels = "current") -> pd.DataFrame:
+    def memes(self, *, source: Names = (), split: Names = (), labels: str = "current") -> pd.DataFrame:
         return self.table("memes", source=source, split=split, labels=labels)
 
     def predictions(self, version: str | None = None, *, source: Names = (), split: Names = ()) -> pd.DataFrame:
@@ -63,7 +68,17 @@ class WorkspaceClient:
         if count < 0:
             raise UserError("The count cannot be negative.")
         found = queue.peek(self._workspace, self._user, count)
-        rows = [(meme.source, meme.id, meme.caption, meme.post, meme.score, meme.flagged) for meme in found]
+        rows = [
+            (
+                meme.source,
+                meme.id,
+                meme.caption,
+                meme.post,
+                meme.score if is_answered(meme.unread) else None,
+                meme.flagged,
+            )
+            for meme in found
+        ]
         return pd.DataFrame(rows, columns=["source", "id", "text", "post", "proba", "flagged"])
 
     def add_memes(self, memes: pd.DataFrame | str | PathLike[str], **options: Any) -> ImportReport:
@@ -83,6 +98,10 @@ class WorkspaceClient:
         with tempfile.TemporaryDirectory() as scratch:
             file = write_frame(scores, Path(scratch, "predictions"))
             return import_predictions(self._workspace, self._user, file, name=name, source=source, threshold=threshold)
+
+    def add_function(self, target: str, name: str, **options: Any) -> None:
+        """Make a version of FILE:FUNCTION. `options` are `interpreter`, `timeout` and `whole_text`."""
+        functions.add_function(self._workspace, self._user, target, name=name, **options)
 
     def decide(self, meme: str | int, verdict: str, *, note: str = "") -> None:
         """`verdict` is "hateful", "not_hateful", "other_violation" or "cannot_judge"."""
@@ -104,11 +123,20 @@ class WorkspaceClient:
         return MemeExplanation(view.name, content, data_uri(*picture) if picture else None)
 
     def evaluate(
-        self, version: str | None = None, *, source: Names = (), split: Names = (), labels: Labels = "current"
+        self,
+        version: str | None = None,
+        *,
+        source: Names = (),
+        split: Names = (),
+        labels: str = "current",
+        meaning: Names = (),
     ) -> dict[str, Any]:
         """What `memeaudit evaluate --json` prints. It scores first where needed."""
         chosen = memes.MemeFilter(_names(source), _names(split))
-        return reporting.report(measuring.evaluate(self._workspace, self._user, version, chosen, labels=labels))
+        found = measuring.evaluate(
+            self._workspace, self._user, version, chosen, labels=labels, meanings=_names(meaning)
+        )
+        return reporting.report(found)
 
     def compare(
         self,
@@ -117,9 +145,12 @@ class WorkspaceClient:
         *,
         source: Names = (),
         split: Names = (),
-        labels: Labels = "current",
+        labels: str = "current",
+        meaning: Names = (),
     ) -> dict[str, Any]:
         """What `memeaudit models compare --json` prints. `reference` defaults to the active version."""
         chosen = memes.MemeFilter(_names(source), _names(split))
-        found = comparison.compare(self._workspace, self._user, candidate, reference, chosen, labels=labels)
+        found = comparison.compare(
+            self._workspace, self._user, candidate, reference, chosen, labels=labels, meanings=_names(meaning)
+        )
         return comparison.report(found)

@@ -52,7 +52,12 @@ class FunctionModel(Model):
         with self._turn:
             if self._child is None or not self._child.is_alive:
                 self._child = self._start()
-            probas = self._child.ask(request, self._spec.timeout)["probas"]
+            answer = self._child.ask(request, self._spec.timeout)
+        if (probas := answer.get("probas")) is None:
+            raise CallFailed(
+                "The function must give a list with one number for each meme, the probability of hateful, such as "
+                f"[0.1, 0.9]. It gave {answer['wrong_shape'][:_LONGEST_ERROR]}."
+            )
         if len(probas) != len(memes):
             raise CallFailed(f"The function must give one score for each meme. It gave {len(probas)} for {len(memes)}.")
         if wrong := [proba for proba in probas if not 0 <= proba <= 1]:

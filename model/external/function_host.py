@@ -9,9 +9,12 @@ import json
 import os
 import pickle
 import queue
+import reprlib
 import sys
 import threading
 import traceback
+from collections.abc import Iterator, Mapping, Set
+from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
 from typing import Any, BinaryIO
@@ -40,6 +43,16 @@ def _load(source: bytes, file: str, name: str) -> Any:
     return function
 
 
+def _as_answer(given: Any) -> dict[str, Any]:
+    given = list(given) if isinstance(given, Iterator) else given
+    # Going through a dictionary or a data frame gives its keys, which might pass for scores.
+    if not (isinstance(given, (Mapping, Set, str, bytes)) or hasattr(given, "columns")):
+        with suppress(TypeError, ValueError, RuntimeError):
+            return {"probas": [float(each) for each in given]}
+    shape = getattr(given, "shape", None)
+    return {"wrong_shape": reprlib.repr(given) if shape is None else f"{type(given).__name__} of shape {tuple(shape)}"}
+
+
 def _listen(pipe: BinaryIO, requests: queue.Queue[Any]) -> None:
     """The pipe closes when the parent ends, and that must end a function that hangs too."""
     try:
@@ -64,7 +77,7 @@ def main() -> None:
             if function is None:
                 function = _load(*request)
             else:
-                answer["probas"] = [float(each) for each in function([FunctionInput(*meme) for meme in request])]
+                answer = _as_answer(function([FunctionInput(*meme) for meme in request]))
         except Exception as error:
             traceback.print_exc()
             answer["error"] = f"{type(error).__name__}: {error}"

@@ -8,10 +8,12 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from memeaudit.model.api.recipe import Recipe
+from memeaudit.pages.parts.filters import meaning_pills
 from memeaudit.pages.parts.progress import job_for, was_asked
 from memeaudit.pages.parts.session import rerun_with
 from memeaudit.pages.parts.text import plain
 from memeaudit.workflows import memes
+from memeaudit.workflows.datasets.meanings import MeaningChoice
 from memeaudit.workflows.evaluation import measuring
 from memeaudit.workflows.memes import MemeFilter
 from memeaudit.workflows.models import versions
@@ -27,6 +29,16 @@ def choose_memes(workspace: Workspace, source: DeltaGenerator, split: DeltaGener
     if (chosen := measuring.for_a_page(workspace, chosen, **labels)).from_key:
         st.caption(measuring.NEWEST_ONLY)
     return chosen
+
+
+def ask_meanings(choice: MeaningChoice, *, key: str) -> list[str] | None:
+    """Which labels are to count. None while a person has yet to say."""
+    if not choice.question:
+        return []
+    chosen = meaning_pills("Count the labels that mean", choice.available, key=key, persist_state="page")
+    if not chosen:
+        st.info(plain(choice.question), icon=":material/info:")
+    return chosen or None
 
 
 def on_request(workspace: Workspace, need: Hashable, request: Callable[[], int]) -> dict[str, Any] | None:

@@ -5,7 +5,7 @@ from typing import Any
 import streamlit as st
 
 from memeaudit.model.api.contract import Ability
-from memeaudit.pages.models.choices import activate_button, choose_memes, sentence, show_table
+from memeaudit.pages.models.choices import activate_button, ask_meanings, choose_memes, sentence, show_table
 from memeaudit.pages.parts import layout
 from memeaudit.pages.parts.filters import choose_labels
 from memeaudit.pages.parts.memes import show_gallery
@@ -43,6 +43,10 @@ def render(workspace: Workspace, user: Person) -> None:
     with st.container():
         if offer_scoring(workspace, user, unscored, key="comparison"):
             return
+    if (meanings := ask_meanings(result.candidate.meanings, key="comparison-meanings")) is None:
+        return
+    if meanings:
+        result = comparison.compared(workspace, user, candidate, reference, chosen, meanings=meanings, **label_choice)
     choosable = comparison.without_test_memes(workspace, result)
     test_memes = len(result.candidate.rows) - len(choosable.candidate.rows)
     if not (chosen.sources or chosen.splits) and comparison.can_tell([row.label for row in choosable.candidate.rows]):

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from memeaudit.model.api.contract import Ability
-from memeaudit.pages.models.choices import choose_memes, sentence, show_table
+from memeaudit.pages.models.choices import ask_meanings, choose_memes, sentence, show_table
 from memeaudit.pages.parts.filters import choose_labels
 from memeaudit.pages.parts.layout import empty
 from memeaudit.pages.parts.scoring import offer_scoring
@@ -29,11 +29,16 @@ def render(workspace: Workspace, user: Person) -> None:
     )
     with labels:
         label_choice = choose_labels(workspace, user, key="ranking-labels")
-    ranked = ranking.ranked(workspace, user, names, choose_memes(workspace, *filters, **label_choice), **label_choice)
+    chosen = choose_memes(workspace, *filters, **label_choice)
+    ranked = ranking.ranked(workspace, user, names, chosen, **label_choice)
     unscored = {result.version.name: ranked.unscored.get(result.version.name, []) for result in ranked.results}
     with st.container():
         if offer_scoring(workspace, user, unscored, key="ranking"):
             return
+    if (meanings := ask_meanings(ranked.results[0].meanings, key="ranking-meanings")) is None:
+        return
+    if meanings:
+        ranked = ranking.ranked(workspace, user, names, chosen, meanings=meanings, **label_choice)
     report = ranking.report(workspace, user, ranked)
     if not report["n"]:
         st.caption(

@@ -11,7 +11,7 @@ from memeaudit.model.api.contract import Ability
 from memeaudit.model.api.recipe import NO_CATEGORIES, PRESETS, SETTING_GROUPS
 from memeaudit.pages.models import run_progress
 from memeaudit.pages.models.choices import choose_settings, on_request, show_table
-from memeaudit.pages.parts.filters import choose_labels
+from memeaudit.pages.parts.filters import choose_labels, meaning_pills
 from memeaudit.pages.parts.layout import empty
 from memeaudit.pages.parts.session import shown_errors
 from memeaudit.pages.parts.text import counted, plain
@@ -72,11 +72,9 @@ def _with_meanings(
     """Ask which labels to learn from, where they mean different things. Gives the order and its outline."""
     outline = _outline(workspace, user, order)
     if counts := outline.get("meanings"):
-        chosen = st.pills(
+        chosen = meaning_pills(
             "Learn from the labels that mean",
-            list(counts),
-            selection_mode="multi",
-            format_func=lambda meaning: plain(meaning.capitalize()),
+            counts,
             help="Your team's decisions mean hate. With several meanings, the model learns to flag any of them.",
             **_kept("meanings"),
         )

@@ -1,14 +1,15 @@
 """The controls that choose memes, which are kept in the URL, and labels."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import Any
 
 import streamlit as st
 
 from memeaudit.model.language.detection import language_name
+from memeaudit.pages.parts.text import plain
 from memeaudit.workflows import memes
-from memeaudit.workflows.datasets.snapshots import CURRENT, IMPORTED, list_snapshots
+from memeaudit.workflows.datasets.snapshots import CURRENT, IMPORTED, list_label_columns, list_snapshots
 from memeaudit.workflows.memes import MemeFilter
 from memeaudit.workflows.permissions import Person
 from memeaudit.workflows.workspace import Workspace
@@ -45,8 +46,16 @@ def choose_memes(
     return replace(chosen, text=text)
 
 
+def meaning_pills(title: str, available: Collection[str], **options: Any) -> list[str]:
+    """Asks which labels count, where they mean different things."""
+    return st.pills(
+        title, list(available), selection_mode="multi", format_func=lambda name: plain(name.capitalize()), **options
+    )
+
+
 def choose_labels(workspace: Workspace, user: Person, *, key: str) -> dict[str, Any]:
     """`labels` and `snapshot`, as the workflows take them."""
     options: dict[str, dict[str, Any]] = {title: {"labels": labels} for labels, title in LABEL_SETS.items()}
     options |= {f"Snapshot {each.name}": {"snapshot": each.name} for each in list_snapshots(workspace, user)}
+    options |= {f"Column {name}": {"labels": name} for name in list_label_columns(workspace, user)}
     return options[st.selectbox("Labels", list(options), key=key, help=ABOUT_LABEL_SETS)]

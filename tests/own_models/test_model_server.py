@@ -279,3 +279,17 @@ def test_a_bad_address_or_prompt_is_refused(workspace, server):
     ]:
         with pytest.raises(UserError, match=message):
             servers.checked_spec(workspace, url, "tiny", prompt)
+
+
+@on_sqlite
+def test_a_refusal_is_no_score_in_an_evaluation_or_an_export(workspace, run, add_server, tmp_path):
+    for caption, label in (("vermin", 1), ("kitten", 0), ("refuse", 0)):
+        add_meme(workspace, caption, label=label, id=caption)
+    add_server("--activate")
+    result = run("evaluate", "--json")
+    report = json.loads(result.stdout)
+    assert (report["n"], report["accuracy"], report["no_verdict"]) == (2, 1, 1) and "no verdict" in result.stderr
+    run("export", "predictions", "-o", file := tmp_path / "scores.json")
+    refused = json.loads(file.read_text())[-1]
+    assert (refused["proba"], refused["label"], refused["unread"]) == (None, None, prompts.REFUSED)
+    assert "gave no verdict on 1" in run("export", "submission", "-o", tmp_path / "s.csv", exits=1).stderr

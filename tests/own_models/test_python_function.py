@@ -87,6 +87,9 @@ def test_a_function_that_fails_on_everything_blames_no_meme(workspace, run, tmp_
     [
         ("def other(memes): pass", "has no function 'predict'"),
         ("import no_such_package", "No module named 'no_such_package'"),
+        ("predict = lambda memes: 0.5", "one number for each meme, the probability of hateful"),
+        ("predict = lambda memes: [[0.2, 0.8]]", "It gave [[0.2, 0.8]]."),
+        ("predict = lambda memes: {0: 0.7}", "It gave {0: 0.7}."),
         ("predict = lambda memes: []", "It gave 0 for 1"),
         ("predict = lambda memes: [float('nan')]", "between 0 and 1. It gave nan"),
     ],

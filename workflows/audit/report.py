@@ -55,7 +55,7 @@ def write_report(
         raise UserError("The report's name must end in .html.")
     with atomic_write(path) as draft:
         measuring.evaluate(
-            workspace, user, question.version, question.chosen, labels=question.labels, on_progress=on_progress
+            workspace, user, question.version, question.chosen, on_progress=on_progress, **question.truth
         )
         study = open_study(workspace, user, question, whole=True)
         if not len(study.cases.keys):
@@ -103,6 +103,7 @@ def report_job(
 ) -> dict[str, Any]:
     asked = Question(**question)
     asked = replace(asked, sources=tuple(asked.sources), splits=tuple(asked.splits), training=Training(asked.training))
+    asked = replace(asked, meanings=tuple(asked.meanings))
     path, cases = context.folder / "audit.html", [FunctionalCase(*case) for case in hatecheck]
     study = write_report(
         context.workspace, context.user, asked, path, hatecheck=cases, on_progress=context.progress, **options

@@ -29,6 +29,6 @@ class SideBySide:
 def compare(study: Study, user: Person, other: str) -> SideBySide:
     """On the study's memes that are new to both. Its own version is judged at the study's threshold."""
     question, chosen = study.question, study.cases.evaluated.chosen
-    found = comparison.compared(study.cases.workspace, user, study.version.name, other, chosen, labels=question.labels)
+    found = comparison.compared(study.cases.workspace, user, study.version.name, other, chosen, **question.truth)
     found.candidate.version.threshold = study.threshold  # A detached copy: nothing is stored.
     return SideBySide(found, comparison.report(found))

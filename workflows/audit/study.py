@@ -19,7 +19,7 @@ from memeaudit.workflows.cache import RefreshingCache, last_key
 from memeaudit.workflows.datasets.snapshots import CURRENT
 from memeaudit.workflows.datasets.splits import for_measuring
 from memeaudit.workflows.errors import UserError
-from memeaudit.workflows.evaluation import measuring, reporting
+from memeaudit.workflows.evaluation import formatting, measuring, reporting
 from memeaudit.workflows.evaluation.measuring import Evaluation
 from memeaudit.workflows.models import versions
 from memeaudit.workflows.models.loading import training_record
@@ -49,9 +49,15 @@ class Question:
     splits: tuple[str, ...] = ()
     training: Training = Training.OUT_OF_FOLD
     threshold: float | None = None
+    meanings: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         versions.check_threshold(self.threshold)
+
+    @property
+    def truth(self) -> dict[str, Any]:
+        """Which labels count, as evaluations take it."""
+        return {"labels": self.labels, "meanings": self.meanings}
 
     @property
     def chosen(self) -> MemeFilter:
@@ -77,7 +83,7 @@ class Cases:
             if training == Training.AS_SCORED or row.unseen or (row.repeat and row.key in official)
         }
         self.left_out = len(rows) - len(kept)
-        self.evaluated = replace(stored, rows=rows).only(kept.union(stored.unscored))
+        self.evaluated = replace(stored, rows=rows).only(kept.union(stored.unscored, stored.unanswered))
         self.keys = np.array([row.key for row in self.evaluated.rows], dtype=np.int64)
         self.hateful = np.array([row.label == 1 for row in self.evaluated.rows], dtype=bool)
         self.scores = np.array([row.proba for row in self.evaluated.rows], dtype=float)
@@ -140,6 +146,7 @@ class Study:
         """What every download and report says of itself."""
         question = self.question
         chosen = [f"source {name}" for name in question.sources] + [f"split {name}" for name in question.splits]
+        chosen += [f"labels that mean {' or '.join(question.meanings)}"] * bool(question.meanings)
         if self.cases.evaluated.chosen.from_key:
             chosen.append(f"the newest {measuring.MOST_ON_A_PAGE:,} labelled memes")
         return {
@@ -158,6 +165,8 @@ class Study:
             found.append(f"{len(cases.out_of_fold):,} training memes are scored out of fold.")
         if cases.evaluated.unscored:
             found.append(f"Not counted, for lack of a score: {len(cases.evaluated.unscored):,}.")
+        if cases.evaluated.unanswered:
+            found.append(formatting.no_verdict(name, len(cases.evaluated.unanswered)))
         if cases.left_out:
             found.append(f"Left out, as {name} was trained on them or their like: {cases.left_out:,}.")
         if flattering := sum(row.trained_on for row in cases.evaluated.rows):
@@ -169,10 +178,13 @@ class Study:
         return found
 
 
-def open_study(workspace: Workspace, user: Person, question: Question, *, whole: bool = False) -> Study:
+def open_study(
+    workspace: Workspace, user: Person, question: Question, *, whole: bool = False, checked: bool = True
+) -> Study:
     """From stored predictions. It is remembered until the workspace changes, so that a page answers at once.
 
     Unless `whole`, it is cut to what a page can hold, and in a very large workspace it may be some minutes old.
+    A caller that turns `checked` off must itself ask which labels count, where they mean different things.
     """
     require(user, Permission.AUDIT)
     if user.blind:
@@ -187,6 +199,8 @@ def open_study(workspace: Workspace, user: Person, question: Question, *, whole:
         cases = _lately(workspace, asked, lambda: _read_cases(workspace, user, asked))
     else:
         cases = _cases(workspace, user, asked, (last_key(workspace), *_changes(workspace, version)))
+    if checked:
+        cases.evaluated.checked()
     return _study(question, cases, version.threshold if question.threshold is None else question.threshold)
 
 
@@ -202,7 +216,7 @@ def _changes(workspace: Workspace, version: Version) -> list[int | None]:
 
 def _read_cases(workspace: Workspace, user: Person, question: Question, *, whole: bool = False) -> Cases:
     chosen = question.chosen if whole else measuring.for_a_page(workspace, question.chosen, labels=question.labels)
-    stored = measuring.evaluated(workspace, user, question.version, chosen, labels=question.labels)
+    stored = measuring.evaluated(workspace, user, question.version, chosen, **question.truth)
     return Cases(workspace, stored, question.training)
 
 

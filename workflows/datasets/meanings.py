@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
+from functools import cache
 
 from sqlalchemy import exists, select
 from sqlalchemy.orm import Session
@@ -10,11 +11,12 @@ from sqlalchemy.orm import Session
 from memeaudit.db.tables.memes import Meme, Source
 from memeaudit.formats.datasets.columns import HATE
 from memeaudit.workflows.errors import UserError
+from memeaudit.workflows.workspace import Workspace
 
 
 @dataclass(frozen=True)
 class MeaningChoice:
-    """`available` counts the labels that could serve each meaning, and `used` names those of one run or export."""
+    """`available` counts the labels that could serve each meaning, and `used` names those that count."""
 
     available: Mapping[str, int]
     used: tuple[str, ...]
@@ -29,10 +31,11 @@ class MeaningChoice:
         counts = ", ".join(f"{meaning} ({count:,})" for meaning, count in self.available.items())
         return (
             f"These labels mean different things: {counts}. Choose one meaning, or several to mix them "
-            "(in a terminal, with --meaning)."
+            "(with --meaning in a terminal, or meaning= in Python)."
         )
 
 
+@cache  # Many memes then share one tuple.
 def meanings_of(source_meaning: str, *, decided: bool, has_imported_label: bool) -> tuple[str, ...]:
     """A decision means hate. On a data set's labelled meme it also corrects that data set, and so serves both."""
     if not decided:
@@ -51,6 +54,11 @@ def choose_meanings(labels: Iterable[tuple[str, ...]], asked: Collection[str]) -
 
 def known_meanings(db: Session) -> list[str]:
     return sorted({HATE, *db.scalars(select(Source.label_meaning))})
+
+
+def list_meanings(workspace: Workspace) -> list[str]:
+    with workspace.read() as db:
+        return known_meanings(db)
 
 
 def checked_meanings(db: Session, asked: Collection[str]) -> list[str]:

@@ -101,7 +101,7 @@ def select_for_training(
     for entry in entries:
         # Reposts share their decisions, so any decision on this one is also a decision on a test meme.
         if entry.repost_key in measured_reposts and entry.key not in left_out:
-            entry.label, entry.decided = entry.imported_label, False
+            entry.label, entry.decided = entry.label if view.imported else entry.imported_label, False
             if entry.label is None:
                 left_out[entry.key] = LeftOut.TOUCHING
 

@@ -12,6 +12,7 @@ from memeaudit.db.snapshots import LabelView
 from memeaudit.db.tables.memes import Meme
 from memeaudit.db.tables.snapshots import Snapshot, SnapshotLabel, SnapshotPair
 from memeaudit.formats.tables.rows import is_text
+from memeaudit.workflows.datasets.label_columns import label_columns, labels_in
 from memeaudit.workflows.errors import NotFound, UserError
 from memeaudit.workflows.permissions import Permission, Person, require
 from memeaudit.workflows.workspace import Workspace
@@ -30,20 +31,26 @@ class SnapshotSummary:
 
 
 def label_view(db: Session, labels: str = CURRENT, snapshot: str | None = None) -> LabelView:
-    """The labels that a person asked for: `current`, `imported`, or a snapshot's."""
-    if labels not in (CURRENT, IMPORTED):
-        raise UserError(f"The labels are either {CURRENT} or {IMPORTED}.")
+    """The labels that a person asked for: `current`, `imported`, the name of an imported column, or a snapshot's."""
     if snapshot is None:
-        return LabelView(imported=labels == IMPORTED)
-    if labels == IMPORTED:
+        if labels == CURRENT:
+            return LabelView()
+        return LabelView(imported=Meme.imported_label.expression if labels == IMPORTED else labels_in(db, labels))
+    if labels != CURRENT:
         raise UserError(
-            "A snapshot holds the labels that were current. Choose either a snapshot or the imported labels."
+            f"A snapshot holds the labels that were current. Choose either a snapshot or the {labels} labels."
         )
     key = db.scalar(select(Snapshot.key).where(Snapshot.name == snapshot))
     if key is None:
         names = ", ".join(db.scalars(select(Snapshot.name))) or "none yet"
         raise NotFound(f"There is no snapshot {snapshot!r}. The snapshots are: {names}.")
     return LabelView(snapshot_key=key)
+
+
+def list_label_columns(workspace: Workspace, user: Person) -> list[str]:
+    require(user, Permission.VIEW)
+    with workspace.read() as db:
+        return [name for name in label_columns(db) if name not in (CURRENT, IMPORTED)]
 
 
 def create_snapshot(workspace: Workspace, user: Person, name: str) -> SnapshotSummary:

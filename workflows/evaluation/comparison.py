@@ -16,8 +16,6 @@ from memeaudit.workflows.errors import UserError
 from memeaudit.workflows.evaluation import measuring, reporting
 from memeaudit.workflows.evaluation.measuring import ALL_MEMES, Evaluation, ScoredMeme
 from memeaudit.workflows.permissions import Person
-from memeaudit.workflows.pipeline import runner
-from memeaudit.workflows.pipeline.backlog import index_all
 from memeaudit.workflows.progress import OnProgress, silent
 from memeaudit.workflows.workspace import Workspace
 
@@ -102,9 +100,9 @@ def align(results: Sequence[Evaluation]) -> AlignedEvaluations:
     shared = {key for key, _ in set.intersection(*map(_labelled, results))} - seen
     unscored = {result.version.name: [key for key in result.unscored if key not in seen] for result in results}
     return AlignedEvaluations(
-        [result.only(shared) for result in results],
+        [replace(result.only(shared), unanswered=sorted(set(result.unanswered) - seen)) for result in results],
         {name: keys for name, keys in unscored.items() if keys},
-        len(seen.intersection([*(row.key for row in results[0].rows), *results[0].unscored])),
+        len(seen.intersection(results[0].keys)),
     )
 
 
@@ -125,16 +123,8 @@ def compare(
     """Like `compared`, but it scores first, which may import torch."""
     memes.check_names(workspace, chosen)
     before = compared(workspace, user, candidate, reference, chosen, **labels)
-    score_unscored(workspace, [before.candidate, before.reference], before.unscored, on_progress)
+    measuring.score_unscored(workspace, before.unscored, on_progress)
     return compared(workspace, user, candidate, reference, chosen, **labels)
-
-
-def score_unscored(
-    workspace: Workspace, results: Sequence[Evaluation], unscored: dict[str, list[int]], on_progress: OnProgress
-) -> None:
-    index_all(workspace, on_progress=on_progress)
-    for result in results:
-        runner.score_missing(workspace, result.version, unscored.get(result.version.name, []), on_progress)
 
 
 def auroc_gain(new: Evaluation, old: Evaluation) -> metrics.Estimate:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from memeaudit.formats.datasets.columns import HATE
 from memeaudit.model.api.recipe import ATTENTION_DROPOUTS, SWITCHES
 
 MEASURES = {"auroc": "AUROC", "accuracy": "accuracy", "f1": "F1", "precision": "precision", "recall": "recall"}
@@ -32,6 +33,8 @@ def labels(record: dict[str, Any]) -> str:
 def measures(report: dict[str, Any]) -> list[tuple[str, str]]:
     """The lines of an evaluation."""
     lines = [("memes", f"{report['n']:,} ({report['hateful']:,} hateful)"), ("threshold", f"{report['threshold']:.3f}")]
+    if report["meanings"] not in ([], [HATE]):
+        lines.insert(1, ("the labels mean", " or ".join(report["meanings"])))
     lines += [(title, figure(report, name)) for name, title in MEASURES.items()]
     if (unseen := report["without_repeats"])["n"] < report["n"]:
         lines.append(("trained on", f"{report['trained_on']:,}, and {report['repeats']:,} repeats of training memes"))
@@ -58,9 +61,15 @@ def caveats(report: dict[str, Any]) -> list[str]:
         found.append(f"{name} was trained elsewhere, at least in part, so it may have seen any of these memes.")
     if report["not_scored"]:
         found.append(f"Labelled memes that have no score from {name}, and are not counted: {report['not_scored']:,}.")
+    if report["no_verdict"]:
+        found.append(no_verdict(name, report["no_verdict"]))
     if report["n"] and report["auroc"] is None:
         found.append("AUROC needs both hateful and not hateful memes.")
     return found
+
+
+def no_verdict(version: str, count: int) -> str:
+    return f"Memes on which {version} gave no verdict, and which are not counted: {count:,}. That may flatter it."
 
 
 def own_auroc(version: dict[str, Any]) -> str:

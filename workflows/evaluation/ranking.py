@@ -44,7 +44,7 @@ def rank(
     """Like `ranked`, but it scores first, which may import torch."""
     memes.check_names(workspace, chosen)
     before = ranked(workspace, user, names, chosen, **labels)
-    comparison.score_unscored(workspace, before.results, before.unscored, on_progress)
+    measuring.score_unscored(workspace, before.unscored, on_progress)
     return ranked(workspace, user, names, chosen, **labels)
 
 

@@ -22,6 +22,7 @@ def report(result: Evaluation, *, threshold: float | None = None) -> dict[str, A
         "version": result.version.name,
         "labels": "snapshot" if result.snapshot else result.labels,
         "snapshot": result.snapshot,
+        "meanings": list(result.checked().meanings.used),
         "sources": list(result.chosen.sources),
         "splits": list(result.chosen.splits),
         "threshold": threshold,
@@ -33,6 +34,7 @@ def report(result: Evaluation, *, threshold: float | None = None) -> dict[str, A
         "training_data_known": knows_training_data(result.version),
         "without_repeats": overall if len(unseen) == len(result.rows) else figures(unseen, threshold),
         "not_scored": len(result.unscored),
+        "no_verdict": len(result.unanswered),
     }
 
 

@@ -57,10 +57,11 @@ def evidence(workspace: Workspace, user: Person, version_name: str | None) -> Ev
         allowed = select_for_training(db, LabelView(), meanings=meanings).memes
     out_of_fold = training_record(workspace, result.version).out_of_fold()
     scored, rows, unscored = {row.key: row for row in result.rows}, [], []
+    unfit = result.seen.union(result.unanswered)
     for meme in allowed:
         if (proba := out_of_fold.get(str(meme.key))) is not None:
             rows.append(ScoredMeme(meme.key, meme.label, proba, meme.group, trained_on=False, repeat=False))
-        elif meme.key in result.seen:
+        elif meme.key in unfit:
             continue
         elif meme.key in scored:
             rows.append(replace(scored[meme.key], label=meme.label))

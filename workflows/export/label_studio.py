@@ -7,6 +7,7 @@ from memeaudit.formats.pictures import data_uri, in_common_format
 from memeaudit.formats.tables.rows import Cells
 from memeaudit.formats.tables.writing import Columns
 from memeaudit.model.api.contract import is_flagged
+from memeaudit.model.external.prompts import is_answered
 from memeaudit.workflows.export.memes import described_memes
 from memeaudit.workflows.export.scope import ExportScope
 
@@ -38,7 +39,7 @@ def _tasks(scope: ExportScope) -> Iterator[Cells]:
         }
         about = {"meme_key": meme.key, "revision": meme.revision, "version_key": version.key}
         predictions = []
-        if prediction := scope.db.get(Prediction, about):
+        if (prediction := scope.db.get(Prediction, about)) and is_answered(prediction.unread):
             hateful = is_flagged(prediction.proba, version.threshold)
             choice = {
                 "from_name": "label",

@@ -10,7 +10,8 @@ from memeaudit.db.tables.memes import Meme
 from memeaudit.db.tables.versions import Explanation, Prediction
 from memeaudit.formats.tables.rows import Cells
 from memeaudit.formats.tables.writing import Columns
-from memeaudit.model.api.contract import is_flagged
+from memeaudit.model.api.contract import Ability, is_flagged
+from memeaudit.model.external.prompts import is_answered
 from memeaudit.workflows.errors import UserError
 from memeaudit.workflows.export.scope import ExportScope
 from memeaudit.workflows.rules import coverage
@@ -21,6 +22,9 @@ def prediction_table(scope: ExportScope) -> tuple[Columns, Iterator[Cells]]:
         scope.notices.append(f"Memes left out, as version {scope.version.name} has not scored them: {unscored:,}.")
     columns = {"id": str, "proba": float, "label": int, "source": str, "version": str, "members": object}
     columns |= {"unread": str}
+    if scope.version.can(Ability.REASON):
+        columns["reason"] = str
+    columns |= dict.fromkeys(scope.version.about.get("columns", ()), object)
     return columns, _predictions(scope)
 
 
@@ -29,6 +33,10 @@ def submission_table(scope: ExportScope) -> tuple[Columns, Iterator[Cells]]:
         raise UserError(
             f"A submission needs every meme, and version {scope.version.name} has not yet scored {unscored:,}."
         )
+    if refused := sum(
+        not is_answered(unread) for *_, unread in scope.rows(_about(scope, Prediction, Prediction.unread))
+    ):
+        raise UserError(f"A submission needs every meme, and {scope.version.name} gave no verdict on {refused:,}.")
     if shared := scope.db.scalar(
         select(Meme.id).where(scope.memes).group_by(Meme.id).having(func.count() > 1).limit(1)
     ):
@@ -60,14 +68,24 @@ def _about(scope: ExportScope, table: type[Prediction | Explanation], *columns: 
 
 def _predictions(scope: ExportScope) -> Iterator[Cells]:
     version = scope.version
-    for source, meme_id, proba, members, unread in scope.rows(
-        _about(scope, Prediction, Prediction.proba, Prediction.members, Prediction.unread)
+    for source, meme_id, proba, members, unread, reason, extras in scope.rows(
+        _about(
+            scope,
+            Prediction,
+            Prediction.proba,
+            Prediction.members,
+            Prediction.unread,
+            Prediction.reason,
+            Prediction.extras,
+        )
     ):
-        label = int(is_flagged(proba, version.threshold))
+        answered = is_answered(unread)  # Otherwise the stored number only gives the meme its place in the queue.
         yield {
+            **(extras or {}),
+            "reason": reason,
             "id": meme_id,
-            "proba": proba,
-            "label": label,
+            "proba": proba if answered else None,
+            "label": int(is_flagged(proba, version.threshold)) if answered else None,
             "source": source,
             "version": version.name,
             "members": members,

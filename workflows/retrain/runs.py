@@ -98,9 +98,8 @@ def training_job(context: jobs.JobContext, order: dict[str, Any]) -> dict[str, A
     # The version is made, whatever becomes of this; the page offers to score what is missing.
     with suppress(jobs.Cancelled, UserError, ModelError):
         comparison.compare(workspace, user, made.name, on_progress=context.progress)
-        runner.score_missing(
-            workspace, made, measuring.evaluated(workspace, user, made.name).unscored, context.progress
-        )
+        unscored = measuring.evaluated(workspace, user, made.name).unscored
+        measuring.score_unscored(workspace, {made.name: unscored}, context.progress)
     return {"version": made.name}
 
 

@@ -4,7 +4,7 @@ import streamlit as st
 
 from memeaudit.model.api.contract import Ability
 from memeaudit.pages.parts import html, layout
-from memeaudit.pages.parts.filters import ABOUT_LABEL_SETS, LABEL_SETS
+from memeaudit.pages.parts.filters import ABOUT_LABEL_SETS, LABEL_SETS, meaning_pills
 from memeaudit.pages.parts.scoring import offer_scoring
 from memeaudit.pages.parts.session import shown_errors
 from memeaudit.pages.parts.text import counted, plain
@@ -12,6 +12,7 @@ from memeaudit.pages.research.errors import audit_report, comparison, data_fault
 from memeaudit.pages.research.errors.url_state import FOCUS_PARAMS, bind_to_url, current_url, open_gallery
 from memeaudit.workflows import memes
 from memeaudit.workflows.audit.study import Question, Study, Training, open_study
+from memeaudit.workflows.datasets.meanings import list_meanings
 from memeaudit.workflows.models import versions
 from memeaudit.workflows.permissions import Person
 from memeaudit.workflows.workspace import Workspace
@@ -42,7 +43,14 @@ def render(workspace: Workspace, user: Person) -> None:
         return
     question = current_url().question
     _choose(workspace, question)
-    study = open_study(workspace, user, question)
+    study = open_study(workspace, user, question, checked=False)
+    meanings = study.cases.evaluated.meanings
+    if meanings.question or question.meanings:
+        offered = sorted({*list_meanings(workspace), *question.meanings})
+        meaning_pills("Count the labels that mean", offered, **bind_to_url("meant", list(set(question.meanings))))
+    if meanings.question:
+        st.info(plain(meanings.question), icon=":material/info:")
+        return
     with title:
         about = f"{counted(len(study.cases.keys), 'labelled meme')}, {study.cases.hateful.sum():,} hateful."
         st.caption(plain(" ".join([about, *study.caveats])), width="stretch")

@@ -41,6 +41,7 @@ class UrlState:
         return Question(
             version=self.text("version"),
             labels=self.choice("labels", (CURRENT, IMPORTED)),
+            meanings=tuple(self.values("meant")),
             sources=tuple(self.values("source")),
             splits=tuple(self.values("split")),
             training=Training(self.choice("training", list(Training))),
@@ -90,6 +91,7 @@ def focus_params(focus: Focus) -> dict[str, Any]:
 
 def download_url(study: Study, file: str, params: dict[str, Any] | None = None) -> str:
     question = study.question
-    query = {"version": study.version.name, "labels": question.labels, "threshold": study.threshold}
+    query: dict[str, Any] = {"version": study.version.name, "labels": question.labels, "meant": question.meanings}
+    query |= {"threshold": study.threshold}
     query |= {"source": question.sources, "split": question.splits, "training": question.training} | (params or {})
     return f"/errors-data/{file}?" + urlencode({name: each for name, each in query.items() if each is not None}, True)
