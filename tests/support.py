@@ -48,7 +48,7 @@ def add_meme(workspace, caption=None, *, label=None, picture=BLUE, source="test"
         db.add(meme)
         db.flush()
         db.add_all(MemeSplit(meme_key=meme.key, name=name) for name in splits)
-        content.inherit(db, [meme.repost_key])
+        content.inherit(db, [meme.key])
         return meme.key
 
 

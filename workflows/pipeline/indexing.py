@@ -2,11 +2,13 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 
-from sqlalchemy import delete, insert, or_, select, update
+from sqlalchemy import delete, exists, func, or_, select, update
 from sqlalchemy.orm import Session
 
+from memeaudit.db import bulk
 from memeaudit.db.tables.memes import Meme, Picture
 from memeaudit.db.tables.pairs import CaptionKey, Conflict, Pair, PairKind, PairStatus, PictureKey, PicturePrint
 from memeaudit.formats.captions import caption_keys
@@ -19,21 +21,7 @@ from memeaudit.workflows.workspace import Workspace
 PICTURES_PER_KEY = 16
 PICTURES_COMPARED = 24
 PICTURES_OPENED = 4
-
-
-def index_memes(workspace: Workspace, memes: Sequence[Meme]) -> None:
-    pictures = dict.fromkeys(meme.picture_sha256 for meme in memes if meme.picture_sha256)
-    with workspace.read() as db:
-        known = set(db.scalars(select(PicturePrint.sha256).where(PicturePrint.sha256.in_(pictures))))
-    for sha256 in pictures:
-        if sha256 not in known and (fingerprint := take_fingerprint(workspace, sha256)):
-            _index_picture(workspace, sha256, fingerprint)
-    revisions = {meme.key: meme.revision for meme in memes}
-    with workspace.write() as db:
-        fresh = db.scalars(select(Meme).where(Meme.key.in_(revisions)))
-        unchanged = [meme for meme in fresh if meme.revision == revisions[meme.key]]
-        _index_captions(db, unchanged)
-        _recheck_pairs(workspace, db, [meme.key for meme in unchanged if meme.revision > 1])
+_LAST_ROUND = select(func.coalesce(func.max(PicturePrint.round), 0))
 
 
 @dataclass(frozen=True)
@@ -45,19 +33,74 @@ class _Likeness:
     copy: bool
 
 
-def _index_picture(workspace: Workspace, sha256: str, fingerprint: Fingerprint) -> None:
-    """Comparing is slow, so it is done outside the lock, and again for what others have indexed meanwhile."""
-    compared: dict[str, _Likeness] = {}
-    while True:
-        with workspace.write() as db:
-            if db.get(Picture, sha256) is None or db.get(PicturePrint, sha256) is not None:
-                return  # Erased, or indexed by another process, since it was read.
-            others, crowding = _likeliest(db, fingerprint)
-            if not (new := [other for other in others if other.sha256 not in compared]):
-                _store(db, sha256, fingerprint, [(other, compared[other.sha256]) for other in others], crowding)
-                return
-        for other in new:
-            compared[other.sha256] = _compare(workspace, sha256, fingerprint, other, compared.values())
+@dataclass
+class _NewPicture:
+    sha256: str
+    fingerprint: Fingerprint
+    others: list[PicturePrint] = field(default_factory=list)
+    crowding: Counter[int] = field(default_factory=Counter)
+    compared: dict[str, _Likeness] = field(default_factory=dict)
+
+    def could_meet(self, keys: set[int]) -> bool:
+        return bool(keys) and not keys.isdisjoint(self.fingerprint.probes())
+
+    def matches(self) -> dict[str, _Likeness]:
+        likenesses = ((other.sha256, self.compared[other.sha256]) for other in self.others)
+        return {sha256: likeness for sha256, likeness in likenesses if likeness.same_picture}
+
+
+def index_memes(workspace: Workspace, memes: Sequence[Meme]) -> None:
+    pictures = dict.fromkeys(meme.picture_sha256 for meme in memes if meme.picture_sha256)
+    with workspace.read() as db:
+        unindexed = _unindexed(db, pictures)
+    fingerprints = ((sha256, take_fingerprint(workspace, sha256)) for sha256 in pictures if sha256 in unindexed)
+    waiting = [_NewPicture(sha256, fingerprint) for sha256, fingerprint in fingerprints if fingerprint]
+    while waiting:
+        done = _index_pictures(workspace, waiting)
+        waiting = [picture for picture in waiting if picture.sha256 not in done]
+    keys_of = {(meme.key, meme.revision): caption_keys(meme.caption) for meme in memes}
+    with workspace.write() as db:
+        fresh = db.execute(select(Meme.key, Meme.revision).where(Meme.key.in_([meme.key for meme in memes])))
+        unchanged = [(key, revision) for key, revision in fresh if (key, revision) in keys_of]
+        _index_captions(db, {key: keys_of[key, revision] for key, revision in unchanged})
+        if revised := [key for key, revision in unchanged if revision > 1]:
+            _recheck_pairs(workspace, db, revised)
+
+
+def _unindexed(db: Session, pictures: Collection[str]) -> set[str]:
+    indexed = exists().where(PicturePrint.sha256 == Picture.sha256)
+    return set(db.scalars(select(Picture.sha256).where(Picture.sha256.in_(pictures), ~indexed)))
+
+
+def _index_pictures(workspace: Workspace, waiting: Sequence[_NewPicture]) -> set[str]:
+    """One round, which returns the pictures that it has dealt with.
+
+    Looking up and comparing are slow, so they are done outside the lock. A picture that could meet one ahead of it,
+    in this round or in another worker's, is left for the next.
+    """
+    ready, ahead = [], set[int]()
+    with workspace.read() as db:
+        round_seen = db.scalars(_LAST_ROUND).one()
+        for picture in waiting:
+            if not picture.could_meet(ahead):
+                picture.others, picture.crowding = _likeliest(db, picture.fingerprint)
+                ready.append(picture)
+            ahead.update(picture.fingerprint.index_keys())
+    for picture in ready:
+        for other in picture.others:
+            if other.sha256 not in picture.compared:
+                picture.compared[other.sha256] = _compare(workspace, picture, other)
+    with workspace.write() as db:
+        last_round, meanwhile = db.scalars(_LAST_ROUND).one(), set[int]()
+        if last_round > round_seen:
+            newer = db.scalars(select(PicturePrint.sha256).where(PicturePrint.round > round_seen)).all()
+            meanwhile.update(db.scalars(select(PictureKey.key).where(PictureKey.sha256.in_(newer))))
+        done = {picture.sha256: picture for picture in ready if not picture.could_meet(meanwhile)}
+        unindexed = _unindexed(db, done)  # The others were erased, or indexed by another process, since they were read.
+        new = [picture for sha256, picture in done.items() if sha256 in unindexed]
+        keys = [(key, picture.sha256) for picture in new for key in _store(db, picture, last_round + 1)]
+        bulk.insert_rows(db, (PictureKey.key, PictureKey.sha256), keys)
+    return set(done)
 
 
 def _likeliest(db: Session, fingerprint: Fingerprint) -> tuple[list[PicturePrint], Counter[int]]:
@@ -72,45 +115,42 @@ def _likeliest(db: Session, fingerprint: Fingerprint) -> tuple[list[PicturePrint
     return [found[other] for other in likeliest], crowding
 
 
-def _compare(
-    workspace: Workspace, sha256: str, fingerprint: Fingerprint, other: PicturePrint, so_far: Collection[_Likeness]
-) -> _Likeness:
+def _compare(workspace: Workspace, picture: _NewPicture, other: PicturePrint) -> _Likeness:
+    so_far = picture.compared.values()
     if any(each.copy for each in so_far):
         return _Likeness(same_picture=False, near_copy=False, copy=False)
-    match = compare(fingerprint, Fingerprint.from_bytes(other.data))
+    match = compare(picture.fingerprint, Fingerprint.from_bytes(other.data))
     near_copy = match == PictureMatch.SAME_COPY
     worth_opening = near_copy and sum(each.near_copy for each in so_far) < PICTURES_OPENED
-    return _Likeness(bool(match), near_copy, worth_opening and is_copy(workspace, sha256, other.sha256))
+    return _Likeness(bool(match), near_copy, worth_opening and is_copy(workspace, picture.sha256, other.sha256))
 
 
-def _store(
-    db: Session,
-    sha256: str,
-    fingerprint: Fingerprint,
-    others: Sequence[tuple[PicturePrint, _Likeness]],
-    crowding: Counter[int],
-) -> None:
-    if original := next((other for other, likeness in others if likeness.copy), None):
-        # A copy gets no keys, so later ones are measured against the first and cannot drift from it.
-        db.add(PicturePrint(sha256=sha256, data=fingerprint.to_bytes(), family=original.family))
-        content.mark_copy(db, sha256, of=original.sha256)
-        return
-    if near := next((other for other, likeness in others if likeness.near_copy), None):
-        content.mark_near_copy(db, sha256, of=near.sha256)
-    family, *joined = dict.fromkeys(other.family for other, likeness in others if likeness.same_picture) or [sha256]
+def _store(db: Session, picture: _NewPicture, round: int) -> list[int]:
+    """Returns the keys to file it under."""
+    sha256, families = picture.sha256, {}
+    if matches := picture.matches():  # They may have been erased, or have joined another family.
+        present = select(PicturePrint.sha256, PicturePrint.family).where(PicturePrint.sha256.in_(matches))
+        families = dict(db.execute(present).all())
+    matches = {other: likeness for other, likeness in matches.items() if other in families}
+    own = partial(PicturePrint, sha256=sha256, data=picture.fingerprint.to_bytes(), round=round)
+    if original := next((other for other, likeness in matches.items() if likeness.copy), None):
+        db.add(own(family=families[original]))
+        content.mark_copy(db, sha256, of=original)
+        return []  # So later copies are measured against the first, and cannot drift from it.
+    if near := next((other for other, likeness in matches.items() if likeness.near_copy), None):
+        content.mark_near_copy(db, sha256, of=near)
+    family, *joined = dict.fromkeys(families[other] for other in matches) or [sha256]
     if joined:
         db.execute(update(PicturePrint).where(PicturePrint.family.in_(joined)).values(family=family))
-    db.add(PicturePrint(sha256=sha256, data=fingerprint.to_bytes(), family=family))
-    if rows := [{"key": key, "sha256": sha256} for key in fingerprint.index_keys() if crowding[key] < PICTURES_PER_KEY]:
-        db.execute(insert(PictureKey), rows)
+    db.add(own(family=family))
+    return [key for key in picture.fingerprint.index_keys() if picture.crowding[key] < PICTURES_PER_KEY]
 
 
-def _index_captions(db: Session, memes: Sequence[Meme]) -> None:
-    keys = [meme.key for meme in memes]
-    db.execute(delete(CaptionKey).where(CaptionKey.meme_key.in_(keys)))
-    if rows := [{"key": key, "meme_key": meme.key} for meme in memes for key in caption_keys(meme.caption)]:
-        db.execute(insert(CaptionKey), rows)
-    db.execute(update(Meme).where(Meme.key.in_(keys)).values(indexed=True))
+def _index_captions(db: Session, keys_of: dict[int, set[int]]) -> None:
+    db.connection().execute(delete(CaptionKey).where(CaptionKey.meme_key.in_(keys_of)))
+    rows = [(key, meme_key) for meme_key, keys in keys_of.items() for key in keys]
+    bulk.insert_rows(db, (CaptionKey.key, CaptionKey.meme_key), rows)
+    db.connection().execute(update(Meme).where(Meme.key.in_(keys_of)).values(indexed=True))
 
 
 def _recheck_pairs(workspace: Workspace, db: Session, revised: Sequence[int]) -> None:

@@ -7,7 +7,7 @@ from enum import StrEnum
 from itertools import chain
 from typing import Any
 
-from sqlalchemy import delete, exists, insert, select
+from sqlalchemy import Row, bindparam, delete, exists, insert, select
 from sqlalchemy.orm import Session
 
 from memeaudit.db import log
@@ -28,6 +28,13 @@ from memeaudit.workflows.rules.identity import source_name
 from memeaudit.workflows.workspace import Workspace
 
 _IN_WORDS = {"picture_sha256": "picture", "regions_sha256": "region features", "imported_label": "label"}
+# A submission runs these under the write lock, and building one takes longer than running it.
+_PICTURES = select(Picture.sha256, Picture.mime, Picture.copy_of).where(Picture.sha256.in_(bindparam("hashes")))
+_SOURCE = select(Source).where(Source.name == bindparam("name"))
+_PICTURE_NAMES = select(Meme.id, Meme.picture_name).where(
+    Meme.source == bindparam("source"), Meme.id.in_(bindparam("ids"))
+)
+_NEW_PICTURES, _NEW_MEMES = insert(Picture), insert(Meme).returning(Meme.id, Meme.key)
 
 
 class ImportOutcome(StrEnum):
@@ -112,12 +119,14 @@ def save_new_files(workspace: Workspace, arrivals: Sequence[IncomingMeme]) -> No
     _save_files(workspace, list(filter(is_sure, plain)))
 
 
-def add_source(db: Session, name: str, *, measure_only: bool = False) -> None:
+def add_source(db: Session, name: str, *, measure_only: bool = False) -> Source:
     """Once a source is for measuring only, it stays so."""
-    source = db.get(Source, name) or Source(name=name, measure_only=False)
-    source.measure_only |= measure_only
+    source = db.scalar(_SOURCE, {"name": name}) or Source(name=name, measure_only=False)
+    if measure_only:
+        source.measure_only = True
     db.add(source)
     db.flush()
+    return source
 
 
 def _keep_label_meaning(db: Session, source: Source, arrivals: Sequence[IncomingMeme]) -> None:
@@ -145,25 +154,26 @@ class MemeWriter:
     batch_key: int | None = None
     update: bool = False
     keep_files: bool = True
-    _known: dict[str, Picture] = field(default_factory=dict, init=False)
+    _known: dict[str, Row[str, str, str | None]] = field(default_factory=dict, init=False)
     _added: set[str] = field(default_factory=set, init=False)
     _kept: list[IncomingMeme] = field(default_factory=list, init=False)
 
     def store(self, arrivals: Sequence[IncomingMeme]) -> None:
         hashes = {each.picture.sha256 for each in arrivals if each.picture}
         hashes |= {each.record.picture_sha256 for each in arrivals if each.record.picture_sha256}
-        self._known = {each.sha256: each for each in self.db.scalars(select(Picture).where(Picture.sha256.in_(hashes)))}
+        self.db.flush()
+        self._known = {each.sha256: each for each in self.db.connection().execute(_PICTURES, {"hashes": list(hashes)})}
         for source in dict.fromkeys(arrival.source for arrival in arrivals):
             self._store_from(source, [arrival for arrival in arrivals if arrival.source == source])
         if self.keep_files:
             _save_files(self.workspace, self._kept)
 
     def _store_from(self, source: str, arrivals: list[IncomingMeme]) -> None:
-        add_source(self.db, source, measure_only=any(arrival.record.measure_only for arrival in arrivals))
-        _keep_label_meaning(self.db, self.db.get_one(Source, source), arrivals)
+        measure_only = any(arrival.record.measure_only for arrival in arrivals)
+        _keep_label_meaning(self.db, add_source(self.db, source, measure_only=measure_only), arrivals)
         spellings = [arrival.record.id_spellings() for arrival in arrivals]
-        stored = select(Meme.id, Meme.picture_name).where(Meme.source == source, Meme.id.in_([*chain(*spellings)]))
-        names = {meme_id: stem_of(name or "") for meme_id, name in self.db.execute(stored)}
+        stored = self.db.connection().execute(_PICTURE_NAMES, {"source": source, "ids": [*chain(*spellings)]})
+        names = {meme_id: stem_of(name or "") for meme_id, name in stored}
         taken = set(names)
         new, known = [], []
         for arrival, (given, *others) in zip(arrivals, spellings, strict=True):
@@ -205,19 +215,21 @@ class MemeWriter:
             columns = self._content(arrival) | _context(arrival.record)
             known = self._known.get(columns["picture_sha256"])
             first_copy = known.copy_of if known else None
+            unread = columns["caption_origin"] is CaptionOrigin.PENDING
+            if known and unread and (caption := content.caption_read(self.db, known.sha256)) is not None:
+                columns |= {"caption": caption, "caption_origin": CaptionOrigin.OCR}
             rows.append(
                 content.new_meme(
                     first_copy=first_copy, source=source, id=arrival.record.id, batch_key=self.batch_key, **columns
                 )
             )
         # On the connection, as the ORM would split the rows into many statements by which cells are empty.
-        self.db.connection().execute(insert(Meme), rows)
-        keys = {id: key for id, key in self.db.execute(select(Meme.id, Meme.key).where(*_among(source, arrivals)))}  # noqa: C416
+        keys = dict(self.db.connection().execute(_NEW_MEMES, rows).all())
         for arrival in arrivals:
             arrival.key = keys[arrival.record.id]
         if splits := [{"meme_key": each.key, "name": name} for each in arrivals for name in each.record.splits]:
             self.db.connection().execute(insert(MemeSplit), splits)
-        content.inherit(self.db, [row["repost_key"] for row in rows])
+        content.inherit(self.db, list(keys.values()))
 
     def _content(self, arrival: IncomingMeme) -> dict[str, Any]:
         record, picture = arrival.record, self._picture_of(arrival)
@@ -247,7 +259,7 @@ class MemeWriter:
                 pictures.append(vars(info))
         self._kept += arrivals
         if pictures:
-            self.db.connection().execute(insert(Picture), pictures)
+            self.db.connection().execute(_NEW_PICTURES, pictures)
 
     def _merge(self, arrival: IncomingMeme, meme: Meme, splits: list[str]) -> dict[str, list[str]]:
         """Apply what the row adds, and return the names of it."""

@@ -58,7 +58,7 @@ def take_up_again(db: Session, meme: Meme) -> None:
 
 
 def rename_content(db: Session, old: str, new: str) -> None:
-    """The same content has another repost key, because its picture has turned out to be a copy."""
+    """The same content has another repost key, because its caption was read or its picture is a copy."""
     for table in (Decision, Appeal):
         db.execute(update(table).where(table.earlier_content == old).values(earlier_content=new))
 

@@ -25,11 +25,12 @@ def source_name(name: str) -> str:
     return name.replace(":", "-")  # Commands take a meme as source:id.
 
 
-def repost_key(picture: str | None, caption: str, post: str, *, unread: tuple[str, str] | None = None) -> str:
+def repost_key(picture: str | None, caption: str, post: str, *, unread: str | None = None) -> str:
     """Equal for reposts: copies of one picture, with the same text. Punctuation counts, as it can carry a meaning.
 
-    A meme whose caption is yet to be read is like no other, so `unread` gives its source and id.
+    While the caption is yet to be read, `unread` is the hash of the file. Only that very file is sure to read the same.
     """
     if not (picture or caption or post):
         return uuid.uuid4().hex
-    return hashlib.sha256(json.dumps((picture, unread or folded(caption), folded(post))).encode()).hexdigest()[:32]
+    shown = (["unread", unread] if unread else picture, folded(caption), folded(post))
+    return hashlib.sha256(json.dumps(shown).encode()).hexdigest()[:32]

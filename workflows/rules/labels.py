@@ -1,6 +1,6 @@
 """The rule that gives a meme its current label. Reposts share their decisions, so it runs on a whole group."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -42,13 +42,17 @@ def outcome(round_decisions: Sequence[Decision], *, appealed: bool = False) -> R
     return RoundOutcome(Status.OPEN)
 
 
-def relabel(db: Session, repost_keys: Iterable[str]) -> None:
-    """Bring label and status up to date for these groups of reposts, and log each label that changed."""
+def relabel(db: Session, repost_keys: Iterable[str], *, only: Collection[int] | None = None) -> None:
+    """Bring label and status up to date for these groups of reposts, and log each label that changed.
+
+    Where nothing has changed for most members, `only` names the others, and one that holds each group's round.
+    """
     keys = set(repost_keys)
     live = decisions.live_by_repost(db, keys)
     appealed = select(decisions.content_of(Appeal), Appeal.round).join_from(Appeal, Meme)
     appeals = {*db.execute(appealed.where(decisions.about(Appeal, keys)))}
-    memes = db.scalars(select(Meme).where(Meme.repost_key.in_(keys)).order_by(Meme.repost_key)).all()
+    members = Meme.repost_key.in_(keys) if only is None else Meme.key.in_(only)
+    memes = db.scalars(select(Meme).where(members).order_by(Meme.repost_key)).all()
     for repost_key, group in groupby(memes, key=lambda meme: meme.repost_key):
         appealed_rounds = {number for key, number in appeals if key == repost_key}
         _relabel_group(db, list(group), live.get(repost_key, []), appealed_rounds)

@@ -10,6 +10,10 @@ from memeaudit.db.tables.platforms import Event
 from memeaudit.db.tables.review import Lease
 from memeaudit.workflows.permissions import Permission, Person, require
 
+_DIGESTS = (Meme.repost_key, Meme.picture_sha256, Picture.near_copy_of)
+HELD = or_(*(exists().where(QuarantinedContent.digest == digest) for digest in _DIGESTS))
+"""Whether a meme's content is in quarantine. It needs an outer join to `Picture`."""
+
 
 def seen_by(user: Person) -> ColumnElement[bool]:
     """The memes that a person may look at: only leads see those in quarantine."""
@@ -36,9 +40,7 @@ def quarantine_alone(db: Session, user: Person, meme_key: int) -> None:
 
 def extend_quarantine(db: Session, arrivals: ColumnElement[bool]) -> None:
     """Put those of these memes in quarantine whose content is, together with their like."""
-    digests = (Meme.repost_key, Meme.picture_sha256, Picture.near_copy_of)
-    held = or_(*(exists().where(QuarantinedContent.digest == digest) for digest in digests))
-    if keys := db.scalars(select(Meme.key).outerjoin(Picture).where(arrivals, held)).all():
+    if keys := db.scalars(select(Meme.key).outerjoin(Picture).where(arrivals, HELD)).all():
         _quarantine(db, None, _digests(db, Meme.key.in_(keys)))
 
 
