@@ -23,6 +23,7 @@ from memeaudit.db.tables.review import Decision
 from memeaudit.db.tables.versions import Embedding, Explanation, Prediction
 from memeaudit.formats.pictures import inspect_picture
 from memeaudit.model.api.explanation import Attributions
+from memeaudit.workflows.models import versions
 from memeaudit.workflows.platforms.state import ModerationState
 from memeaudit.workflows.priority import learning
 from memeaudit.workflows.rules.matching import take_fingerprint
@@ -54,12 +55,12 @@ PLANTED_WORD = COMMON_WORD + WORDS[0] + OCCASIONAL_WORD
 """In 40 captions at any size. It is made of common words, which is the text index's worst case."""
 
 
-def workspace_of(folder: Path, size: int) -> Workspace:
-    root, draft = folder / str(size), folder / f"{size}-unfinished"
+def workspace_of(folder: Path, size: int, *, bare: bool = False) -> Workspace:
+    root, draft = (folder / f"{size}{'-bare' if bare else ''}{end}" for end in ("", "-unfinished"))
     if not root.exists():
         start = time.process_time()
         shutil.rmtree(draft, ignore_errors=True)
-        fill(workspace := Workspace(draft), size)
+        fill(workspace := Workspace(draft), size, width=0 if bare else _WIDTH)
         workspace.engine.dispose()
         draft.rename(root)
         print(f"Filled {root} in {time.process_time() - start:.0f} s of processor time.")
@@ -67,7 +68,10 @@ def workspace_of(folder: Path, size: int) -> Workspace:
 
 
 def fill(workspace: Workspace, size: int, *, width: int = _WIDTH) -> None:
-    """Every meme is scored, explained and indexed. Two in five are decided, and each of those has an unsent event."""
+    """Every meme is scored, explained and indexed. Two in five are decided, and each of those has an unsent event.
+
+    With no `width` there are no vectors, explanations or events, which take most of the time and space.
+    """
     pictures = _add_pictures(workspace)
     with workspace.write() as db:
         db.add_all(
@@ -76,7 +80,9 @@ def fill(workspace: Workspace, size: int, *, width: int = _WIDTH) -> None:
         db.add_all(User(name=f"moderator {number}", role=Role.MODERATOR) for number in range(MODERATORS))
     workspace.engine.dispose()
     with closing(sqlite3.connect(workspace.engine.url.database, isolation_level=None)) as connection:
-        connection.executescript("PRAGMA journal_mode=OFF; PRAGMA synchronous=OFF; PRAGMA cache_size=-500000; BEGIN")
+        connection.executescript(
+            "PRAGMA journal_mode=OFF; PRAGMA synchronous=OFF; PRAGMA cache_size=-500000; PRAGMA threads=2; BEGIN"
+        )
         # Indexes are made faster afterwards, and so is the text index, which a trigger would fill row by row.
         later = connection.execute(
             "SELECT type, name, sql FROM sqlite_master WHERE type IN ('index', 'trigger') AND sql NOT NULL"
@@ -86,12 +92,14 @@ def fill(workspace: Workspace, size: int, *, width: int = _WIDTH) -> None:
         filler = _Filler(connection, workspace.engine.dialect, size, width, pictures)
         for start in range(1, size + 1, _AT_ONCE):
             filler.add(np.arange(start, min(start + _AT_ONCE, size + 1)))
+        connection.execute("INSERT INTO meme_text (meme_text, rank) VALUES ('hashsize', 64000000)")
         connection.execute("INSERT INTO meme_text (rowid, text) SELECT key, caption || ' ' || post FROM memes")
         for *_, statement in later:
             connection.execute(statement)
         (last_entry,) = connection.execute("SELECT max(key) FROM log").fetchone()
         connection.execute("COMMIT")
     with workspace.write() as db:
+        versions.active(db).threshold = 0.5
         settings.put(db, "announced", {"log_key": last_entry})
     vector_store.catch_up(workspace)
     learning.catch_up(workspace)
@@ -115,8 +123,9 @@ class _Filler:
         self, connection: sqlite3.Connection, dialect: Dialect, size: int, width: int, pictures: np.ndarray
     ) -> None:
         self._connection, self._dialect, self._size, self._pictures = connection, dialect, size, pictures
+        self._whole = width > 0
         self._chance, self._decisions = np.random.default_rng(size), 0
-        self._directions = self._chance.standard_normal((4096, width), np.float32) / np.float32(width**0.5)
+        self._directions = self._chance.standard_normal((4096, width), np.float32) / np.float32(width**0.5 or 1)
         self._end = np.datetime64(now().replace(tzinfo=None), "us") - np.timedelta64(1, "h")
 
     def add(self, keys: np.ndarray) -> None:
@@ -176,25 +185,24 @@ class _Filler:
             sample_draw=sample_draw,
             sample_probability=np.where(flagged, None, 0.1),
             sampled=sampled,
-            vector_unfiled=True,
-            precedent_unfiled=True,
+            vector_unfiled=self._whole,
+            precedent_unfiled=self._whole,
         )
         self._insert(MemeSplit, meme_key=keys[imported], name=np.where(keys[imported] % 4, "train", "test"))
         self._insert(CaptionKey, meme_key=keys, key=keys[caption_of])
         paired = repeats[labelled[repeats] & labelled[repeats - 1] & (hateful[repeats] != hateful[repeats - 1])]
         statuses = np.where(np.arange(len(paired)) % 2, "candidate", "confirmed")
         self._insert(Pair, first_key=keys[paired - 1], second_key=keys[paired], kind="same-caption", status=statuses)
-        self._score(keys, score)
-        self._announce(keys[decided], last_decision[decided])
+        members = [json.dumps([each] * 5) for each in score.round(4).tolist()] if self._whole else None
+        self._insert(Prediction, meme_key=keys, revision=1, version_key=1, proba=score, members=members)
+        if self._whole:
+            self._explain_and_embed(keys)
+            self._announce(keys[decided], last_decision[decided])
 
-    def _score(self, keys: np.ndarray, score: np.ndarray) -> None:
+    def _explain_and_embed(self, keys: np.ndarray) -> None:
         shares = {"text": 0.4, "image": 0.2, "interaction": 0.1}
         explained = Attributions(0.5, 0.5, "blank", "occlusion", shares, [], [], None, 0, []).as_dict()
-        about = {"meme_key": keys, "revision": 1, "version_key": 1}
-        self._insert(
-            Prediction, **about, proba=score, members=[json.dumps([each] * 5) for each in score.round(4).tolist()]
-        )
-        self._insert(Explanation, **about, content=explained)
+        self._insert(Explanation, meme_key=keys, revision=1, version_key=1, content=explained)
         topic, one, other = (
             self._chance.integers(*ends, len(keys)) for ends in ((0, _TOPICS), (_TOPICS, 2300), (2300, 4096))
         )

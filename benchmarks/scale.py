@@ -140,13 +140,13 @@ class Desk:
 
 
 def time_desk(workspaces: Sequence[Workspace], servers: Sequence[Server]) -> None:
-    following, first = Times(), Times()
+    following = Times()
     for server, workspace in zip(servers, workspaces, strict=True):
         Desk(server, workspace, QueueChoice()).deal()  # The server imports what it needs.
     for name, choice in CHOICES.items():
         desks = [Desk(server, workspace, choice) for server, workspace in zip(servers, workspaces, strict=True)]
-        for side, desk in enumerate(desks):
-            first.take(f"first hand: {name}", side, desk.deal)
+        for desk in desks:
+            desk.deal()
         for _ in range(ROUNDS):
             for side, desk in enumerate(desks):
                 following.take("a decision", side, desk.decide)
@@ -154,7 +154,6 @@ def time_desk(workspaces: Sequence[Workspace], servers: Sequence[Server]) -> Non
         for desk in desks:
             desk.take_all_back()
     following.print()
-    first.print()
 
 
 def open_page(page: Page, url: str) -> tuple[float, float]:

@@ -76,7 +76,7 @@ def narrowed(db: Session, chosen: MemeFilter, among: ColumnElement[bool]) -> Col
         return and_(start.includes(), tested(among, chosen.condition(without=start.part)))
     if chosen.limits_score and db.get_bind().dialect.name == "sqlite":
         # An order may pass most memes before it comes to these scores. A set of keys spares reading their rows.
-        among = and_(among, (Meme.key + 0).in_(select(Meme.key).where(_in_range(chosen)).correlate(None)))
+        among = and_(among, (Meme.key + 0).in_(select(Meme.key).where(chosen.scores()).correlate(None)))
     return and_(among, tested(chosen.condition()))
 
 
@@ -103,10 +103,6 @@ def _rarest(db: Session, chosen: MemeFilter) -> _Start | None:
     return min(starts, key=lambda start: (len(start.first_keys), start.first_keys[-1:]), default=None)
 
 
-def _in_range(chosen: MemeFilter) -> ColumnElement[bool]:
-    return Meme.score.between(chosen.lowest_score, chosen.highest_score)
-
-
 def _lookups(db: Session, chosen: MemeFilter) -> dict[str, list[Select[Any]]]:
     keys = select(Meme.key)
     lookups = {
@@ -120,7 +116,7 @@ def _lookups(db: Session, chosen: MemeFilter) -> dict[str, list[Select[Any]]]:
     if words := chosen.words(indexed=True):
         lookups["words"] = [text_index.keys_holding(db, words), keys.where(chosen.names_meme())]
     # This index is not in the order of the keys, so it helps only where there is little to sort.
-    in_range = _in_range(chosen)
+    in_range = chosen.scores()
     if chosen.limits_score and db.scalar(keys.where(in_range).offset(FEW // 10).limit(1)) is None:
         lookups["score"] = [keys.where(Meme.key.in_(keys.where(in_range).correlate(None)))]
     return lookups

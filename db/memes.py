@@ -69,6 +69,9 @@ class MemeFilter:
     def uses_judgements(self) -> bool:
         return self.limits_score or bool(self.labels or self.statuses)
 
+    def scores(self) -> ColumnElement[bool]:
+        return Meme.score.between(self.lowest_score, self.highest_score)
+
     def words(self, *, indexed: bool) -> list[str]:
         """Those that are long enough for the text index, or the others."""
         words = self.text.replace("\0", " ").split()
@@ -87,7 +90,7 @@ class MemeFilter:
         if self.languages:
             parts["languages"] = Meme.language.in_(self.languages)
         if self.limits_score:
-            parts["score"] = Meme.score.between(self.lowest_score, self.highest_score)
+            parts["score"] = self.scores()
         if self.labels:
             parts["labels"] = or_(*(Meme.label == label for label in self.labels))
         if self.statuses:

@@ -17,6 +17,7 @@ SMALL_WORKSPACE = 5_000
 # An answer is reused for this many times as long as it took, which bounds its share of a core.
 REUSE = 20
 _FORGOTTEN_AFTER_SECONDS = 120
+_ROUGH_SECONDS = 0.001
 
 
 @dataclass
@@ -37,7 +38,14 @@ class RefreshingCache:
         )
         self._lock, self._one_at_a_time = threading.Lock(), threading.Lock()
 
-    def __call__[Answer](self, workspace: Workspace, question: Hashable, work_out: Callable[[], Answer]) -> Answer:
+    def __call__[Answer](
+        self,
+        workspace: Workspace,
+        question: Hashable,
+        work_out: Callable[[], Answer],
+        at_first: Callable[[], Answer | None] = lambda: None,
+    ) -> Answer:
+        """`at_first` may give a rough answer quickly, which serves until the first renewal."""
         key = (workspace, question)
         with self._lock:
             kept = self._kept.get(key)
@@ -46,7 +54,13 @@ class RefreshingCache:
                     kept.renewing = True
                     threading.Thread(target=self._renew, args=(key, work_out), daemon=True).start()
                 return kept.answer
-        return work_out() if kept is None and last_key(workspace) <= SMALL_WORKSPACE else self._keep(key, work_out)
+        if kept is None and last_key(workspace) <= SMALL_WORKSPACE:
+            return work_out()
+        if kept or (rough := at_first()) is None:
+            return self._keep(key, work_out)
+        with self._lock:
+            self._kept[key] = _Kept(rough, max(self._quick, _ROUGH_SECONDS), time.monotonic())
+        return rough
 
     def _keep[Answer](self, key: Hashable, work_out: Callable[[], Answer]) -> Answer:
         start = time.monotonic()

@@ -85,3 +85,13 @@ def test_learning_from_a_decision(workspaces, monkeypatch):
         assert learning.step(workspace)
 
     assert_flat(workspaces, lambda workspace: lambda: decide_and_learn(workspace))
+
+
+@pytest.mark.parametrize("name", ["a common word", "scores against the order", "labelled"])
+def test_a_first_hand_that_does_not_wait_is_the_same_hand(workspaces, name, monkeypatch):
+    workspace, choice = workspaces[1], scale_steps.CHOICES[name]
+    quick = queue.lease(workspace, workspace.owner, "tab", choice, held=[])
+    monkeypatch.setattr(queue, "_lately", lambda _workspace, _question, work_out, _at_first: work_out())
+    exact = queue.lease(workspace, workspace.owner, "tab", choice, held=[])
+    assert [meme.key for meme, _ in quick.cards] == [meme.key for meme, _ in exact.cards]
+    assert quick.left == quick.counted_to < exact.left < exact.counted_to

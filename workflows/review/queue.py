@@ -1,7 +1,7 @@
 """Which memes a person gets next. Each browser tab holds a small hand of them under lease."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from enum import StrEnum
 from functools import lru_cache
@@ -33,6 +33,9 @@ OVERDUE_EVERY = 10
 OVERDUE_AFTER = timedelta(hours=1)
 MOST_COUNTED = 10_000
 SHORTLIST = 200
+# The first hand of a new choice does not wait for those two. It counts so far, and looks so deep into the order.
+FIRST_COUNTED = 100
+_FIRST_LOOKS = (64, 512, 4_096)
 # A person's other tab that has not been heard from for this long is taken to be closed.
 _SILENT_TAB = timedelta(seconds=10)
 _lately = RefreshingCache(quick=0.005)
@@ -97,12 +100,19 @@ class QueueChoice:
 
 @dataclass(frozen=True)
 class LeasedBatch:
-    """`gone` are held memes that the person may no longer have. `left` stops at `MOST_COUNTED`."""
+    """`gone` are held memes that the person may no longer have. `left` stops at `counted_to`."""
 
     cards: list[tuple[Meme, Served]]
     gone: list[int]
     left: int
     learned: bool = False
+    counted_to: int = MOST_COUNTED
+
+
+@dataclass(frozen=True)
+class _Shortlist:
+    keys: list[int]
+    complete: bool
 
 
 def lease(
@@ -122,7 +132,7 @@ def lease(
     with workspace.read() as db:
         passes = memes.allowed(db, user, choice.filter)
     # Both may read many memes, so they are done before the write lock is taken.
-    left = _left(workspace, user, choice)
+    left, counted_to = _left(workspace, user, choice, roughly=not choice.mixes_in_sample)
     shortlist = None if choice.mixes_in_sample else _shortlist(workspace, user, choice)
     with workspace.write() as db:
         rules = settings.stored(db)
@@ -147,7 +157,7 @@ def lease(
             for position, (meme, _) in enumerate(cards)
         )
         gone = [key for key in held if key not in still_free]
-        return LeasedBatch(cards, gone, max(left, len(cards)), choice.learned)
+        return LeasedBatch(cards, gone, max(left, len(cards)), choice.learned, counted_to)
 
 
 def peek(workspace: Workspace, user: Person, count: int) -> list[Meme]:
@@ -199,31 +209,58 @@ def release(workspace: Workspace, user: Person, tab: str) -> None:
 
 def count(workspace: Workspace, user: Person, pile: QueueKind) -> int:
     require(user, pile.permission)
-    return _left(workspace, user, QueueChoice(pile))
+    return _left(workspace, user, QueueChoice(pile), roughly=False)[0]
 
 
-def _left(workspace: Workspace, user: Person, choice: QueueChoice) -> int:
-    def counted() -> int:
+def _left(workspace: Workspace, user: Person, choice: QueueChoice, *, roughly: bool) -> tuple[int, int]:
+    """How many memes wait, and where counting stops."""
+    in_pile = _in_pile(user.key, choice.pile)
+
+    def counted() -> tuple[int, int]:
         with workspace.read() as db:
-            some = select(Meme.key).where(finding.narrowed(db, choice.filter, _in_pile(user.key, choice.pile)))
-            return db.scalars(select(func.count()).select_from(some.limit(MOST_COUNTED).subquery())).one()
+            some = select(Meme.key).where(finding.narrowed(db, choice.filter, in_pile)).limit(MOST_COUNTED)
+            return db.scalars(select(func.count()).select_from(some.subquery())).one(), MOST_COUNTED
 
-    return _lately(workspace, (user.key, choice.pile, choice.filter), counted)
+    def at_first() -> tuple[int, int] | None:
+        if not roughly:
+            return None
+        chosen = replace(choice.filter, statuses=choice.filter.statuses or tuple(_STATUSES[choice.pile]))
+        with workspace.read() as db:
+            return len(finding.newest(db, chosen, in_pile, limit=FIRST_COUNTED)), FIRST_COUNTED
+
+    return _lately(workspace, (user.key, choice.pile, choice.filter, roughly), counted, at_first)
 
 
-def _shortlist(workspace: Workspace, user: Person, choice: QueueChoice) -> list[int]:
+def _shortlist(workspace: Workspace, user: Person, choice: QueueChoice) -> _Shortlist:
     """The first memes of a choice that no index gives in order. Each is checked again when it is dealt."""
+    order = QueueOrder.LIKELY_HATEFUL if choice.order == QueueOrder.LEARNED else choice.order
 
-    def listed() -> list[int]:
+    def available(db: Session) -> ColumnElement[bool]:
+        # A lease that the deal is about to end must not keep its meme off the list.
+        lasting = (Lease.user_key != user.key) & (Lease.expires_at >= now())
+        free = _free(user, choice.pile, settings.stored(db), lasting)
+        return and_(_in_pile(user.key, choice.pile), free, ~exists().where(_is_skip(user)))
+
+    def listed() -> _Shortlist:
         with workspace.read() as db:
-            # A lease that the deal is about to end must not keep its meme off the list.
-            lasting = (Lease.user_key != user.key) & (Lease.expires_at >= now())
-            free = _free(user, choice.pile, settings.stored(db), lasting)
-            among = and_(_in_pile(user.key, choice.pile), free, ~exists().where(_is_skip(user)))
-            order = QueueOrder.LIKELY_HATEFUL if choice.order == QueueOrder.LEARNED else choice.order
-            return first_keys(db, SHORTLIST, finding.narrowed(db, choice.filter, among), order)
+            keys = first_keys(db, SHORTLIST, finding.narrowed(db, choice.filter, available(db)), order)
+        return _Shortlist(keys, len(keys) < SHORTLIST)
 
-    return _lately(workspace, (user.key, choice), listed)
+    def at_first() -> _Shortlist | None:
+        """Unless the filter is a narrow one, the head of the order holds enough."""
+        indexed = and_(visible(), Meme.status.in_(_STATUSES[choice.pile]))
+        if choice.filter.limits_score and order in (QueueOrder.LIKELY_HATEFUL, QueueOrder.UNCERTAIN):
+            indexed &= choice.filter.scores()
+        with workspace.read() as db:
+            passing = select(Meme.key).where(finding.tested(choice.filter.condition()), finding.tested(available(db)))
+            for depth in _FIRST_LOOKS:
+                head = first_keys(db, depth, indexed, order)
+                passed = set(db.scalars(passing.where(Meme.key.in_(head))))
+                if len(passed) >= 2 * BATCH_SIZE:
+                    return _Shortlist([key for key in head if key in passed][:SHORTLIST], complete=False)
+        return None
+
+    return _lately(workspace, (user.key, choice), listed, at_first)
 
 
 @lru_cache(maxsize=512)  # Building it takes longer than running it.
@@ -265,7 +302,7 @@ def _fill(
     choice: QueueChoice,
     free: ColumnElement[bool],
     kept: list[Meme],
-    shortlist: list[int] | None,
+    shortlist: _Shortlist | None,
     *,
     size: int,
     done: int,
@@ -289,10 +326,12 @@ def _fill(
             waited = select(Meme).where(fresh, Meme.flagged, Meme.created_at < now() - OVERDUE_AFTER)
             overdue = not_in_hand(waited.order_by(Meme.created_at))
     else:
-        listed = select(Meme).where(Meme.key.in_(shortlist), finding.tested(fresh))
+        listed = select(Meme).where(Meme.key.in_(shortlist.keys), finding.tested(fresh))
         if choice.learned:  # The head is read anew, since each decision changes it.
-            listed = select(Meme).where(Meme.key.in_([*shortlist, *_head_keys(db, fresh, size)]), finding.tested(fresh))
-        rest = in_order(choice.order, size, fresh, _NOT_IN_HAND) if len(shortlist) == SHORTLIST else []
+            listed = select(Meme).where(
+                Meme.key.in_([*shortlist.keys, *_head_keys(db, fresh, size)]), finding.tested(fresh)
+            )
+        rest = [] if shortlist.complete else in_order(choice.order, size, fresh, _NOT_IN_HAND)
         ranked = not_in_hand(listed.order_by(*ORDER_BY[choice.order]), *rest)
     skipped = not_in_hand(select(Meme).join(Skip, _is_skip(user)).where(finding.tested(free)).order_by(Skip.until))
     while len(hand) < size:
