@@ -21,6 +21,7 @@ from memeaudit.workflows.background.processes import NO_WORKER_VARIABLE, supervi
 @asynccontextmanager
 async def lifespan(_app: st.App) -> AsyncIterator[None]:
     memory.limit_malloc_arenas()
+    memory.started()
     logs.configure()
     connections.close_stalled_headers()
     with nullcontext() if os.environ.get(NO_WORKER_VARIABLE) else supervised_worker(site().workspace):

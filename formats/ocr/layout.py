@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 from PIL import Image
-from scipy.sparse.csgraph import connected_components
 
 from memeaudit.formats.ocr.lines import Line, usual_turns
 
@@ -50,6 +49,8 @@ def _blocks(boxes: np.ndarray) -> list[list[int]]:
     # Two paragraphs may stand as close as two words do.
     alone = stacked.sum(axis=1) <= 1
     beside = (down > height / 2) & (across > -height * np.where(np.logical_or.outer(alone, alone), 1, 0.1))
+    from scipy.sparse.csgraph import connected_components  # Slow to import, and the first card waits for this module.
+
     count, numbers = connected_components(stacked | beside, directed=False)
     return [np.flatnonzero(numbers == number).tolist() for number in range(count)]
 

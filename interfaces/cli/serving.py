@@ -11,6 +11,7 @@ import click
 
 from memeaudit.interfaces.cli import device_option, workspace_option
 from memeaudit.interfaces.cli.common import named_root, plain_errors, say, with_workspace
+from memeaudit.interfaces.web import memory
 from memeaudit.interfaces.web.welcome import OPEN_BROWSER
 from memeaudit.workflows.background.processes import NO_WORKER_VARIABLE, supervised_worker
 from memeaudit.workflows.serving.site import HOSTS_VARIABLE, is_loopback
@@ -27,6 +28,7 @@ def _server_options(command: Callable[..., None]) -> Callable[..., None]:
     return host(port(command))
 
 
+@memory.starting()
 def _run(workspace: Workspace, host: str, port: int | None, *, open_browser: bool) -> None:
     from streamlit.web import cli as streamlit
 

@@ -5,8 +5,6 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from scipy.special import logit
-
 from memeaudit.model.api.contract import Ability, Model
 from memeaudit.model.api.inputs import MemeInput, Score
 from memeaudit.model.coverage.passages import adds_words, is_long, passages, sentences, without_filler
@@ -64,6 +62,8 @@ class WholeMeme(Model):
         """A part counts only where it flags the meme, so that mere length raises no score."""
         whole, *parts = scored
         best = max(parts, key=lambda each: each[0].proba, default=whole)
+        from scipy.special import logit  # Slow to import, and the first card waits for this module.
+
         to_beat = logit(max(whole[0].proba, self.threshold)) + DOUBT * math.log(len(scored))
         return best if logit(best[0].proba) > to_beat else whole
 

@@ -133,7 +133,7 @@ def _lease_cards(workspace: Workspace, user: Person, message: Message, choice: q
         "dealt_at": datetime.now(UTC).isoformat(),
         "shields": {"blur": user.blur, "greyscale": user.greyscale},
         "status": html.render(
-            "desk_status.html", left=batch.left, most=queue.MOST_COUNTED, scoring=status.scoring_progress(workspace)
+            "desk_status.html", left=batch.left, most=batch.counted_to, scoring=status.scoring_progress(workspace)
         ),
         "left": batch.left,
         "policy_key": rules.key,
