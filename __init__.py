@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from memeaudit.interfaces.python.client import WorkspaceClient
 
+_DAY = 86_400
+
 
 def open(folder: str | os.PathLike[str], *, create: bool = False) -> WorkspaceClient:
     """Open a workspace from Python. Without `create` it must exist, so that a mistyped path makes no empty one."""
@@ -30,5 +32,14 @@ def _switch_telemetry_off() -> None:
         runtime.disable_telemetry_events()
 
 
+def _bound_hub_timeout() -> None:
+    """A huge timeout is the usual way to say "wait for ever", but the hub's HTTP client overflows on it."""
+    if (seconds := os.environ.get("HF_HUB_ETAG_TIMEOUT", "")).isdecimal() and int(seconds) > _DAY:
+        os.environ["HF_HUB_ETAG_TIMEOUT"] = str(_DAY)
+        if hub := sys.modules.get("huggingface_hub.constants"):
+            vars(hub)["HF_HUB_ETAG_TIMEOUT"] = _DAY
+
+
 # Every way in passes here first, and the libraries read their switches when they are imported.
 _switch_telemetry_off()
+_bound_hub_timeout()
