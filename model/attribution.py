@@ -17,6 +17,8 @@ from memeaudit.model.coverage.whole_meme import WholeMeme
 from memeaudit.model.errors import ModelError
 
 MAX_PHRASES = 32
+# Each phrase costs a reading of the whole text, so quick occlusion gives a long text fewer of them.
+QUICK_WORDS_READ, QUICK_FEWEST_PHRASES = 600, 4
 VARIANTS_AT_ONCE = 48
 GRADIENT_STEPS = 32
 SHAPLEY_SAMPLES = 8
@@ -45,12 +47,12 @@ def explain(model: Model, meme: MemeInput, *, method: str = DEFAULT_METHOD) -> A
     if method not in (suited := methods_for(model.abilities)):
         raise ModelError(f"There is no explanation method {method!r} for this model. Choose from {', '.join(suited)}.")
     [score] = model.predict([meme])
-    perturbed = _PerturbedMeme(model, meme)
+    perturbed = _PerturbedMeme(model, meme, quick=method == "quick-occlusion")
     both, text_only, picture_only, neither = perturbed.coalitions()
     scores = _attribute(perturbed, method, neither) if perturbed.size else torch.zeros(0)
     phrase_scores, region_scores = scores.split([perturbed.phrases, len(perturbed.boxes)])
     # Taking one word away changes little where another says the same.
-    if method == "occlusion" and _CLEAR_EFFECT < both - picture_only > 2 * phrase_scores.clamp(min=0).sum():
+    if method.endswith("occlusion") and _CLEAR_EFFECT < both - picture_only > 2 * phrase_scores.clamp(min=0).sum():
         phrase_scores = perturbed.gains_while_reading()
     word_scores = (phrase_scores / perturbed.phrase_of.bincount())[perturbed.phrase_of].tolist()
     return Attributions(
@@ -107,16 +109,19 @@ class _PerturbedMeme:
     """The score as a function of which players are kept: first the phrases of the text, then the picture's boxes.
 
     A phrase is one word of the caption, or a few where it has more than MAX_PHRASES. The whole post is one phrase.
+    With `quick`, the model may estimate the score of a variant that has lost only part of its text or picture.
     """
 
-    def __init__(self, model: Model, meme: MemeInput) -> None:
-        self.model, self.sees_pixels = model, Ability.PIXELS in model.abilities
+    def __init__(self, model: Model, meme: MemeInput, *, quick: bool) -> None:
+        self.model, self._quick, self.sees_pixels = model, quick, Ability.PIXELS in model.abilities
         # A key lets the model see that many variants have one picture.
         key = meme.picture_key or (uuid.uuid4().hex if meme.load_picture else None)
         load = cache(meme.load_picture) if meme.load_picture else None
         self.meme = replace(meme, scenes=(), picture_key=key, load_picture=load, transient=True)
         words = len(meme.caption.split())
         phrases = min(words, MAX_PHRASES)
+        if quick and words:
+            phrases = min(phrases, max(QUICK_WORDS_READ // len(meme.words), QUICK_FEWEST_PHRASES))
         phrase_of = [i * phrases // words for i in range(words)] + [phrases] * len(meme.post.split())
         self.phrase_of, self.phrases = torch.tensor(phrase_of, dtype=torch.long), len(set(phrase_of))
         self.boxes = list(model.regions(self.meme))
@@ -164,6 +169,7 @@ class _PerturbedMeme:
 
     def _logits(self, variants: Sequence[MemeInput]) -> list[float]:
         if new := [each for each in dict.fromkeys(variants) if each not in self._known]:
-            probas = torch.tensor([score.proba for score in self.model.predict(new)], dtype=torch.float64)
+            found = self.model.estimate(self.meme, new) if self._quick else Model.estimate(self.model, self.meme, new)
+            probas = torch.tensor(found, dtype=torch.float64)
             self._known.update(zip(new, probas.logit(eps=1e-12).tolist(), strict=True))
         return [self._known[each] for each in variants]

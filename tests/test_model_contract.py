@@ -49,7 +49,10 @@ def test_it_is_scored_explained_and_compared(installed, workspace, run):
         explanation = json.loads(run("explain", "it", "--json", "--method", method).stdout)
         assert [word["word"] for word in explanation["words"] if abs(word["score"]) > 1e-6] == ["vermin"]
         assert [each["box"][:2] for each in explanation["regions"] if abs(each["score"]) > 1e-6] == [[0, 0]]
-    assert "Choose from occlusion, shapley" in run("explain", "it", "--method", "integrated-gradients", exits=1).stderr
+    assert (
+        "Choose from quick-occlusion, occlusion, shapley"
+        in run("explain", "it", "--method", "integrated-gradients", exits=1).stderr
+    )
 
     comparison = json.loads(run("models", "compare", "starter", "--json").stdout)
     assert (comparison["n"], comparison["reference"]["version"], comparison["reference"]["auroc"]) == (12, "mine", 1)

@@ -42,6 +42,10 @@ class Model(ABC):
     def predict(self, memes: Sequence[MemeInput]) -> list[Score]:
         """One score for each meme. MEMBERS, CATEGORY and REASON each promise the field of that name."""
 
+    def estimate(self, meme: MemeInput, variants: Sequence[MemeInput]) -> list[float]:
+        """The probabilities of copies of `meme` that lack some words or regions. A model may approximate them."""
+        return [score.proba for score in self.predict(variants)]
+
     def regions(self, meme: MemeInput) -> Sequence[Box]:
         """The parts of the picture that an explanation scores."""
         return object_regions(meme.load_picture()) if meme.load_picture else ()

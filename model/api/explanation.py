@@ -7,11 +7,12 @@ from typing import Any
 from memeaudit.model.api.contract import Ability
 
 METHODS = {
+    "quick-occlusion": "Quick occlusion",
     "occlusion": "Occlusion",
     "integrated-gradients": "Integrated Gradients",
     "shapley": "Shapley sampling",
 }
-DEFAULT_METHOD = "occlusion"
+DEFAULT_METHOD = "quick-occlusion"
 _NEEDS = {"integrated-gradients": Ability.GRADIENTS}
 
 

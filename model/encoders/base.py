@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
@@ -91,6 +92,10 @@ class Encoder(ABC):
         """As `encode`. An encoder that builds on another takes that one's output from the cache."""
         return self.encode(memes)
 
+    def estimate(self, meme: MemeInput, variants: Sequence[MemeInput], cache: FeatureCache) -> list[Tensor]:
+        """The output for copies of `meme` that lack some words or regions. A costly encoder may approximate it."""
+        return encode_cached(self, variants, cache)
+
     def encode_masked(self, meme: MemeInput, mask: Mask) -> list[Tensor]:
         """Optional: one output for each row of `mask.keep`, differentiable with respect to it."""
         raise ModelError(f"The {self.spec.kind} encoder gives no gradients.")
@@ -128,7 +133,7 @@ def encode_cached(encoder: Encoder, memes: Sequence[MemeInput], cache: FeatureCa
         for same, output in zip(missing.values(), outputs, strict=True):
             # Rounded as the cache rounds, so that a meme scores the same the first time and the next.
             rounded = output.half().cpu().numpy()
-            cache.write(memes[same[0]], encoder.modality, key, rounded)
+            cache.write(min((memes[i] for i in same), key=attrgetter("transient")), encoder.modality, key, rounded)
             for i in same:
                 rows[i] = rounded
     return [torch.from_numpy(row) for row in rows]

@@ -1,23 +1,29 @@
 """Encoders of the picture."""
 
+import threading
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import torch
 import transformers
+from cachetools import TTLCache
 from PIL import Image
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor
-from torch.nn.functional import adaptive_avg_pool2d
+from torch.nn.functional import adaptive_avg_pool2d, avg_pool2d
 
-from memeaudit.model.api.inputs import BLANK_GREY, GRID, MemeInput
-from memeaudit.model.encoders.base import Encoder, Mask, locked_cached_property
+from memeaudit.model.api.inputs import BLANK_GREY, GRID, Box, MemeInput
+from memeaudit.model.encoders.base import Encoder, Mask, encode_cached, locked_cached_property
 from memeaudit.model.errors import MissingRegions
 from memeaudit.model.hardware import device, fast_precision
+from memeaudit.model.storage.feature_cache import FeatureCache
+from memeaudit.model.storage.manifest import EncoderSpec
 
 PICTURES_AT_ONCE = 8
+# An explanation often follows its score, and then needs no second pass. A patch layer takes at most 0.6 MB.
+_PATCH_LAYERS_KEPT, _KEPT_SECONDS = 64, 600
 
 
 class PictureEncoder(Encoder):
@@ -25,6 +31,11 @@ class PictureEncoder(Encoder):
 
     modality = "picture"
     preprocessing = f"bilinear square, pooled and {GRID} x {GRID}"
+
+    def __init__(self, spec: EncoderSpec) -> None:
+        super().__init__(spec)
+        self._recent: TTLCache[str, Tensor] = TTLCache(_PATCH_LAYERS_KEPT, _KEPT_SECONDS)
+        self._recent_lock = threading.Lock()
 
     @locked_cached_property
     def network(self) -> Any:
@@ -38,21 +49,40 @@ class PictureEncoder(Encoder):
         return self.network.config.image_size
 
     def encode(self, memes: Sequence[MemeInput]) -> list[Tensor]:
-        return self._run(torch.cat([self._masked_pixels(meme, Mask.hiding(meme.hidden)) for meme in memes]))
+        layers = self._patches(torch.cat([_faded(self._pixels(meme), Mask.hiding(meme.hidden)) for meme in memes]))
+        for meme, layer in zip(memes, layers, strict=True):
+            self._keep(meme, layer)
+        return self._pooled(layers)
+
+    def estimate(self, meme: MemeInput, variants: Sequence[MemeInput], cache: FeatureCache) -> list[Tensor]:
+        """A patch whose pixels are hidden takes a blank picture's state in the last layer, so one pass serves all."""
+        plain = iter(encode_cached(self, [each for each in variants if not each.hidden], cache))
+        if not any(each.hidden for each in variants):
+            return list(plain)
+        pixels = self._pixels(meme)
+        with self._recent_lock:
+            kept = self._recent.get(meme.picture_key or "")
+        layer = self._patches(pixels[None])[0] if kept is None else kept
+        self._keep(meme, layer)
+
+        def hiding(boxes: Sequence[Box]) -> Tensor:
+            changed = (_faded(pixels, Mask.hiding(boxes)) != pixels).any(dim=1).float()
+            share = avg_pool2d(changed, self.network.config.patch_size).view(1, -1, 1)
+            return self._pooled(torch.lerp(layer, self._blank_patches, share.to(layer)))[0]
+
+        return [hiding(each.hidden) if each.hidden else next(plain) for each in variants]
 
     def encode_masked(self, meme: MemeInput, mask: Mask) -> list[Tensor]:
-        return self._run(self._masked_pixels(meme, mask))
+        return self._pooled(self._patches(_faded(self._pixels(meme), mask)))
 
-    def _masked_pixels(self, meme: MemeInput, mask: Mask) -> Tensor:
-        """A box fades to grey."""
-        assert mask.boxes is not None
-        pixels = self._pixels(meme)
-        centres = (torch.arange(pixels.shape[-1]) + 0.5) / pixels.shape[-1]
-        opacity = torch.ones(len(mask.keep), 1, *pixels.shape[1:])
-        for (x1, y1, x2, y2), keep in zip(mask.boxes, mask.keep.T, strict=True):
-            inside = ((centres >= y1) & (centres < y2))[:, None] & (centres >= x1) & (centres < x2)
-            opacity = opacity * torch.where(inside, keep[:, None, None, None], 1.0)
-        return BLANK_GREY + opacity * (pixels - BLANK_GREY)
+    def _keep(self, meme: MemeInput, layer: Tensor) -> None:
+        if meme.picture_key and not meme.hidden:
+            with self._recent_lock:
+                self._recent[meme.picture_key] = layer.clone()
+
+    @locked_cached_property
+    def _blank_patches(self) -> Tensor:
+        return self._patches(self._pixels(MemeInput(""))[None])
 
     def _pixels(self, meme: MemeInput) -> Tensor:
         if meme.load_picture is None:
@@ -60,19 +90,33 @@ class PictureEncoder(Encoder):
         square = meme.load_picture().convert("RGB").resize((self.side, self.side), Image.Resampling.BILINEAR)
         return torch.from_numpy(np.array(square)).permute(2, 0, 1).float()
 
-    def _run(self, pixels: Tensor) -> list[Tensor]:
-        rows: list[Tensor] = []
+    def _patches(self, pixels: Tensor) -> Tensor:
+        """The last layer, (pictures, patches, width)."""
+        network, layers = self.network, []
         for batch in pixels.split(PICTURES_AT_ONCE):
-            output = self.network((batch / 127.5 - 1).to(device(), self.network.dtype))
-            cells = self._cell_means @ output.last_hidden_state.float()
-            rows.extend(torch.cat([output.pooler_output.float()[:, None], cells], dim=1))
-        return rows
+            embedded = network.embeddings((batch / 127.5 - 1).to(device(), network.dtype))
+            layers.append(network.post_layernorm(network.encoder(inputs_embeds=embedded).last_hidden_state))
+        return torch.cat(layers)
+
+    def _pooled(self, layers: Tensor) -> list[Tensor]:
+        return list(torch.cat([self.network.head(layers).float()[:, None], self._cell_means @ layers.float()], dim=1))
 
     @locked_cached_property
     def _cell_means(self) -> Tensor:
         """(cells, patches). A product, because MPS pools only by whole factors."""
         side = self.network.config.image_size // self.network.config.patch_size
         return adaptive_avg_pool2d(torch.eye(side**2).view(-1, side, side), GRID).flatten(1).T.to(device())
+
+
+def _faded(pixels: Tensor, mask: Mask) -> Tensor:
+    """(variants, 3, side, side). A box fades to grey."""
+    assert mask.boxes is not None
+    centres = (torch.arange(pixels.shape[-1]) + 0.5) / pixels.shape[-1]
+    opacity = torch.ones(len(mask.keep), 1, *pixels.shape[1:])
+    for (x1, y1, x2, y2), keep in zip(mask.boxes, mask.keep.T, strict=True):
+        inside = ((centres >= y1) & (centres < y2))[:, None] & (centres >= x1) & (centres < x2)
+        opacity = opacity * torch.where(inside, keep[:, None, None, None], 1.0)
+    return BLANK_GREY + opacity * (pixels - BLANK_GREY)
 
 
 class RegionFileEncoder(Encoder):

@@ -15,11 +15,13 @@ from torch.nn.functional import adaptive_avg_pool1d, pad
 from torch.nn.utils.rnn import pad_sequence
 
 from memeaudit.model.api.inputs import MemeInput
-from memeaudit.model.encoders.base import Encoder, Mask, locked_cached_property
+from memeaudit.model.encoders.base import Encoder, Mask, encode_cached, locked_cached_property
 from memeaudit.model.encoders.download import fetch
 from memeaudit.model.hardware import device, fast_precision
+from memeaudit.model.storage.feature_cache import FeatureCache
 
 WORD_TOKENS = 16
+_FEW_WORDS = 4
 
 
 class TextEncoder(Encoder):
@@ -79,6 +81,13 @@ class CaptionEncoder(TextEncoder):
         for part in (network.embeddings.position_embedding, network.encoder, network.final_layer_norm, network.head):
             part.to(fast_precision())
         return network.to(device())
+
+    def estimate(self, meme: MemeInput, variants: Sequence[MemeInput], cache: FeatureCache) -> list[Tensor]:
+        """Any text costs a pass over 64 tokens. So many words count alike, and the word encoder tells them apart."""
+        if len(meme.words) <= _FEW_WORDS:
+            return super().estimate(meme, variants, cache)
+        empty, whole = (row.float() for row in encode_cached(self, [MemeInput(""), meme], cache))
+        return [torch.lerp(empty, whole, len(each.words) / max(len(meme.words), 1)) for each in variants]
 
     def _length_bucket(self, ids: list[int]) -> int:
         return 0

@@ -43,6 +43,9 @@ class EnsembleModel(Model):
     def logits(self, memes: Sequence[MemeInput]) -> np.ndarray:
         return self.runtime.logits(memes)
 
+    def estimate(self, meme: MemeInput, variants: Sequence[MemeInput]) -> list[float]:
+        return self.runtime.estimate(meme, variants)
+
     def regions(self, meme: MemeInput) -> Sequence[Box]:
         return super().regions(meme) if Ability.PIXELS in self.abilities else self.runtime.detected_regions(meme)
 

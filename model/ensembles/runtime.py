@@ -48,6 +48,11 @@ class EnsembleRuntime:
     def member_logits(self, memes: Sequence[MemeInput]) -> np.ndarray:
         return np.array([row for batch in in_slices(memes) for row in self._run(batch).members.tolist()])
 
+    @torch.no_grad()
+    def estimate(self, meme: MemeInput, variants: Sequence[MemeInput]) -> list[float]:
+        features = {e.spec: Tokens.stack(e.estimate(meme, variants, self.cache)) for e in self.encoders}
+        return self.ensemble(features).logits.cpu().double().sigmoid().tolist()
+
     def masked_logits(self, meme: MemeInput, words: Tensor, regions: Tensor, boxes: Sequence[Box]) -> Tensor:
         masks = {"text": Mask(words), "picture": Mask(regions, torch.tensor(boxes).view(-1, 4))}
         features = {e.spec: Tokens.stack(e.encode_masked(meme, masks[e.modality])) for e in self.encoders}

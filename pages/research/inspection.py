@@ -17,6 +17,7 @@ from memeaudit.workflows.workspace import Workspace
 
 _TAGS_OFFERED = 12
 HOW_IT_WORKS = {
+    "quick-occlusion": "Estimates what taking away each word and region would change, at a fraction of the cost.",
     "occlusion": "Takes away each word and region in turn, and scores the rest.",
     "integrated-gradients": "Adds up the gradients as the meme fades in from the baseline.",
     "shapley": "Adds words and regions in random orders, and averages what each brings. It is the slowest.",

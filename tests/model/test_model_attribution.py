@@ -1,5 +1,6 @@
 import json
 import math
+from dataclasses import replace
 
 import pytest
 import torch
@@ -39,7 +40,21 @@ def test_each_method_explains_the_ensembles_own_score(scorer, method):
 
 def test_a_words_score_is_what_removing_it_changes(scorer):
     whole, without = scorer.logits([make_meme("they are vermin"), make_meme("they are")])
-    assert explain(scorer, make_meme("they are vermin")).words[2].score == pytest.approx(whole - without, abs=0.01)
+    explanation = explain(scorer, make_meme("they are vermin"), method="occlusion")
+    assert explanation.words[2].score == pytest.approx(whole - without, abs=0.01)
+
+
+def test_quick_occlusion_passes_no_picture_through_the_encoder_again(scorer):
+    explain(scorer, make_meme("the blank picture is encoded once for all"))
+    meme, passes = replace(red_corner(), picture_key="just scored"), []
+    scorer.predict([meme])
+    hook = scorer.runtime.encoders[0].network.encoder.register_forward_hook(lambda *_: passes.append(1))
+    quick, quick_passes = explain(scorer, meme), len(passes)
+    exact = explain(scorer, meme, method="occlusion")
+    hook.remove()
+    assert (quick_passes, bool(passes)) == (0, True)
+    assert quick.modalities == pytest.approx(exact.modalities, abs=1e-4)
+    assert max(quick.words, key=lambda word: word.score).word == "VERMIN"
 
 
 @pytest.mark.parametrize("method", ["shapley", "integrated-gradients"])
@@ -55,7 +70,8 @@ def test_the_words_add_up_to_the_text_share_from_the_named_baseline(scorer, meth
 
 
 def test_the_printed_caption_is_told_from_the_rest_of_the_picture(scorer):
-    on_it, beside_it = (explain(scorer, red_corner(text_boxes=(box,))) for box in [(0.7, 0, 1, 0.3), (0, 0.8, 1, 1)])
+    boxes = [(0.7, 0, 1, 0.3), (0, 0.8, 1, 1)]
+    on_it, beside_it = (explain(scorer, red_corner(text_boxes=(box,)), method="occlusion") for box in boxes)
     assert on_it.printed_caption == pytest.approx(on_it.modalities["image"], abs=0.01)
     assert beside_it.printed_caption == pytest.approx(0, abs=0.01)
     assert explain(scorer, red_corner()).printed_caption is None

@@ -45,7 +45,7 @@ def test_an_encoder_without_gradients_trains_scores_and_is_explained(trained, ha
     assert Ability.GRADIENTS not in model.abilities
     words = explain(model, make_meme("look vermin")).words
     assert max(words, key=lambda word: word.score).word == "vermin"
-    with pytest.raises(ModelError, match="Choose from occlusion, shapley"):
+    with pytest.raises(ModelError, match="Choose from quick-occlusion, occlusion, shapley"):
         explain(model, new[0].meme, method="integrated-gradients")
 
 
