@@ -63,6 +63,9 @@ class LockWatch:
         self.spent.update(ms=1000 * (time.perf_counter() - start), transactions=1)
 
 
+SLICE = 6
+
+
 def _records(count: int) -> Iterator[MemeRecord]:
     chance = random.Random(0)
     for number in range(count):
@@ -85,7 +88,7 @@ def _watch_steps(workspace: Workspace, count: int) -> None:
 
     announce = partial(until_done, lambda: events.announce(workspace, at=now() + timedelta(hours=1)))
     with claims.enrolled(workspace) as worker:
-        score = partial(backlog.score_slice, workspace, limit=resident.SLICE, worker=worker)
+        score = partial(backlog.score_slice, workspace, limit=SLICE, worker=worker)
         steps = {
             "submit": lambda: [store_meme(workspace, owner, "forum", record) for record in _records(count)],
             "find reposts": partial(
@@ -126,7 +129,7 @@ def work(folder: Path, count: int) -> None:
         store_meme(workspace, workspace.owner, "forum", record)
     index_all(workspace)
     scored = 0
-    while done := backlog.score_slice(workspace, limit=resident.SLICE):
+    while done := backlog.score_slice(workspace, limit=SLICE):
         scored += done
     print(f"Storing, indexing and scoring: {(time.process_time() - start) / scored:.2f} core-seconds a meme")
     print(f"Peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:,.0f} MB")

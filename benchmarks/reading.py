@@ -1,6 +1,6 @@
 """OCR errors by language, how many English memes count as unread, and what a part of a long file costs.
 
-python -m benchmarks.reading DATA [languages] [english] [budget]
+python -m benchmarks.reading DATA [languages] [speed] [english] [budget]
 """
 
 import argparse
@@ -17,7 +17,7 @@ from rapidfuzz.distance import Levenshtein
 
 from memeaudit.formats.captions import folded
 from memeaudit.formats.ocr import tesseract
-from memeaudit.formats.scenes import MediaReading, read_media, read_part
+from memeaudit.formats.scenes import MediaReading, SceneReading, read_media, read_part
 
 SAMPLE = 25
 PARTS_TIMED = 4
@@ -45,6 +45,26 @@ def languages(data: Path) -> None:
         readings = [(text, read_media(file.read_bytes())) for text, file in random.Random(0).sample(all_memes, SAMPLE)]
         read = [(text, reading) for text, reading in readings if not reading.unread]
         print(f"| {language} | {error_rate(readings)} | {SAMPLE - len(read)} of {SAMPLE} | {error_rate(read)} |")
+
+
+def speed(data: Path) -> None:
+    """The two take turns on the same English memes."""
+    from rapidocr import RapidOCR
+
+    plain, memes = RapidOCR(params={"Global.log_level": "error"}), rows(data / "multi3hate/memes.jsonl")
+
+    def by_default(file: bytes) -> MediaReading:
+        return MediaReading([SceneReading(" ".join(plain(file).txts or ()), [])])
+
+    readers = {"ours": read_media, "RapidOCR's defaults": by_default}
+    readings, took = defaultdict(list), defaultdict(list)
+    for meme in random.Random(1).sample(memes, SAMPLE + 1):
+        for name, read in readers.items():
+            start = time.perf_counter()
+            readings[name].append((meme["text"], read((data / "multi3hate" / meme["img"]).read_bytes())))
+            took[name].append(time.perf_counter() - start)
+    for name in readers:  # The first meme loads the networks.
+        print(f"{name}: {sum(took[name][1:]) / SAMPLE:.2f} s a meme, {error_rate(readings[name])} character errors")
 
 
 def harm_c(data: Path) -> list[bytes]:
@@ -80,7 +100,7 @@ def budget(data: Path) -> None:
 
 
 if __name__ == "__main__":
-    measures = {measure.__name__: measure for measure in (languages, english, budget)}
+    measures = {measure.__name__: measure for measure in (languages, speed, english, budget)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("measures", nargs="*", default=list(measures))

@@ -3,14 +3,18 @@
 A `worker` claims the memes of its slice. A command, which passes none, does not.
 """
 
+from collections import Counter
+from datetime import timedelta
+
 from sqlalchemy import Select, exists, func, select
+from sqlalchemy.orm import Session
 
 from memeaudit.db.memes import current, visible
 from memeaudit.db.tables.base import now
 from memeaudit.db.tables.claims import Work
 from memeaudit.db.tables.memes import Meme, Status
 from memeaudit.db.tables.readings import REPORTED, PictureReading
-from memeaudit.db.tables.review import Lease
+from memeaudit.db.tables.review import Decision, Lease
 from memeaudit.db.tables.versions import Explanation
 from memeaudit.model.api.contract import Ability
 from memeaudit.workflows.models import versions
@@ -40,7 +44,9 @@ def index_slice(workspace: Workspace, *, limit: int, worker: str | None = None) 
     return len(memes)
 
 
-def score_slice(workspace: Workspace, *, limit: int = runner.BATCH, worker: str | None = None) -> int:
+def score_slice(
+    workspace: Workspace, *, limit: int = runner.BATCH, worker: str | None = None, held_only: bool = False
+) -> int:
     """With the active version: people's cards first, then reported memes, then the other undecided ones.
 
     A worker only begins a long file here, and leaves the rest of it to `read_slice`.
@@ -50,6 +56,8 @@ def score_slice(workspace: Workspace, *, limit: int = runner.BATCH, worker: str 
         waiting = waiting.where(~exists(reading.HALF_READ_FILES.where(PictureReading.sha256 == Meme.picture_sha256)))
     turn = select(func.min(Lease.position)).where(Lease.meme_key == Meme.key).scalar_subquery()
     held = waiting.where(Meme.key.in_(select(Lease.meme_key))).order_by(turn)
+    if held_only:
+        return _score(workspace, worker, held)
     undecided = waiting.where(Meme.status == Status.OPEN)
     return _score(workspace, worker, held, undecided.where(REPORTED), undecided, waiting)
 
@@ -76,14 +84,13 @@ def embed_slice(workspace: Workspace, *, limit: int = runner.BATCH, worker: str 
     return len(memes)
 
 
-def explain_next(workspace: Workspace, *, ahead: int, worker: str | None = None) -> bool:
+def explain_next(workspace: Workspace, *, ahead: int, worker: str | None = None, takes_seconds: float = 0) -> bool:
     """Explain one meme that a person holds, or else one of the first `ahead` in the queue. False if none needs it."""
     waiting = (Meme.status == Status.OPEN) & visible()
     sample = select(Meme.key).where(waiting, Meme.sampled).order_by(Meme.sample_draw).limit(ahead // 4)
-    held = select(Lease.meme_key).where(Lease.expires_at > now()).order_by(Lease.position)
     with workspace.read() as db:
         version = versions.active(db)
-        keys = [*db.scalars(held), *queue.first_keys(db, ahead, waiting), *db.scalars(sample)]
+        keys = [*_held_keys(db, takes_seconds), *queue.first_keys(db, ahead, waiting), *db.scalars(sample)]
         unexplained = select(Meme).where(
             Meme.key.in_(keys),
             Meme.scored,
@@ -99,6 +106,15 @@ def explain_next(workspace: Workspace, *, ahead: int, worker: str | None = None)
         if still_free:
             runner.explain_meme(workspace, version, meme)
     return True
+
+
+def _held_keys(db: Session, takes_seconds: float) -> list[int]:
+    """The next to be shown first. Cards that a quick person will have passed before the work is done come last."""
+    lately = Decision.created_at > now() - timedelta(seconds=takes_seconds)
+    passed = Counter(db.scalars(select(Decision.user_key).where(lately)))
+    leases = db.scalars(select(Lease).where(Lease.expires_at > now()))
+    turn = {lease.meme_key: lease.position - passed[lease.user_key] for lease in leases}
+    return sorted(turn, key=lambda key: (turn[key] < 0, abs(turn[key])))
 
 
 def index_all(workspace: Workspace, *, on_progress: OnProgress = silent) -> None:

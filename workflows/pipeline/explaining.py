@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from memeaudit.db.memes import current
 from memeaudit.db.tables.memes import Meme
 from memeaudit.db.tables.versions import Explanation, Version
 from memeaudit.model.api.contract import Ability, Model
@@ -15,6 +17,7 @@ from memeaudit.model.external.errors import CallFailed
 from memeaudit.model.external.prompts import is_answered
 from memeaudit.workflows.models.external import Unscorable
 from memeaudit.workflows.models.loading import model_of
+from memeaudit.workflows.rules.content import MODEL_INPUTS
 from memeaudit.workflows.workspace import Workspace
 
 ON_REQUEST = "An explanation takes dozens of requests to the model's server, so it is made only on request."
@@ -51,6 +54,17 @@ def attribute(
         return attribution.explain_whole(model, meme, method=method).as_dict()
     except CallFailed as error:
         raise Unscorable(f"It cannot be explained. {error}") from error
+
+
+def of_a_copy(workspace: Workspace, version: Version, meme: Meme) -> dict[str, Any] | None:
+    """The stored explanation of a meme with the very same file and text, as a raid brings them."""
+    # The caption's origin and the imported label decide whether the print is read.
+    same = ("repost_key", *MODEL_INPUTS, "caption_origin", "imported_label")
+    copies = select(Explanation.content).select_from(Meme).filter_by(**{name: getattr(meme, name) for name in same})
+    with workspace.read() as db:
+        return db.scalar(
+            copies.join(Explanation, current(Explanation, version.key) & Explanation.error.is_(None)).limit(1)
+        )
 
 
 def store(db: Session, version: Version, meme: Meme, result: dict[str, Any] | str) -> None:

@@ -1,5 +1,7 @@
 """Explanations that somebody asks for."""
 
+import sys
+import time
 from typing import Any
 
 from memeaudit.db.tables.versions import Explanation
@@ -9,7 +11,7 @@ from memeaudit.workflows.background import jobs
 from memeaudit.workflows.errors import UserError
 from memeaudit.workflows.models import versions
 from memeaudit.workflows.permissions import Person
-from memeaudit.workflows.pipeline import explaining, runner
+from memeaudit.workflows.pipeline import claims, explaining, runner
 from memeaudit.workflows.workspace import Workspace
 
 
@@ -17,6 +19,19 @@ def explain(
     workspace: Workspace, user: Person, meme_key: int, *, version_name: str | None = None, method: str = DEFAULT_METHOD
 ) -> dict[str, Any]:
     """The explanation of a meme's prediction. Only the default method's is stored. This may import torch."""
+    # A running worker has loaded the encoders, which would take this process ten seconds.
+    if "torch" not in sys.modules and claims.living_workers(workspace):
+        key = request(workspace, user, meme_key, version_name=version_name, method=method)
+        while (job := jobs.get(workspace, key)).state in jobs.UNFINISHED and claims.living_workers(workspace):
+            time.sleep(0.05)
+        if job.result:
+            return job.result
+    return _explain_here(workspace, user, meme_key, version_name, method)
+
+
+def _explain_here(
+    workspace: Workspace, user: Person, meme_key: int, version_name: str | None, method: str
+) -> dict[str, Any]:
     with workspace.read() as db:
         version = versions.named(db, version_name)
         meme = memes.get(db, user, meme_key)
@@ -37,7 +52,7 @@ def explain(
 
 
 def explain_job(context: jobs.JobContext, meme_key: int, version_name: str | None, method: str) -> dict[str, Any]:
-    return explain(context.workspace, context.user, meme_key, version_name=version_name, method=method)
+    return _explain_here(context.workspace, context.user, meme_key, version_name, method)
 
 
 def request(

@@ -161,7 +161,7 @@ def explain_meme(workspace: Workspace, version: Version, meme: Meme) -> dict[str
     try:
         meme, content = input_with_boxes(workspace, meme.key)
         score_missing(workspace, version, [meme.key])
-        result = explaining.attribute(workspace, version, content)
+        result = explaining.of_a_copy(workspace, version, meme) or explaining.attribute(workspace, version, content)
     except Exception as error:
         result = classify_error(error, partial(smoke_test, workspace, version))
     with workspace.write() as db:

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 
 from filelock import Timeout
 
@@ -25,12 +25,12 @@ from memeaudit.workflows.signals import matching
 from memeaudit.workflows.similar import vector_store
 from memeaudit.workflows.worker.external_models import JOBS_AT_ONCE, ExternalModels
 from memeaudit.workflows.worker.job_engine import JobEngine, JobQueue
+from memeaudit.workflows.worker.turns import Turns
 from memeaudit.workflows.workspace import Workspace
 
 CHANNELS: tuple[type[outbox.Channel], ...] = (WebhookChannel, AlertChannel)
 # One pass through the encoders, on which a person is waiting.
 URGENT = ("memeaudit.workflows.audit.what_if:score_job", "memeaudit.workflows.audit.search:meaning_job")
-SLICE = 6
 INDEX_SLICE = 8
 _RETRY_SECONDS = 30
 _INDEX_FAILURE = "The search index cannot be kept up. If it is damaged, run `memeaudit disk rebuild-index`"
@@ -62,6 +62,10 @@ class Worker:
         self._retry_at = 0.0
         self._proven = False
         self._reported: dict[str, str] | None = None
+
+    @cached_property
+    def _turns(self) -> Turns:
+        return Turns(self._workspace, self._name)
 
     def serve(self) -> None:
         workspace = self._workspace
@@ -125,15 +129,9 @@ class Worker:
                 return bool(busy)
             if not self._proven and claims.any_suspects(self._workspace):
                 self._prove_model()  # If the model itself cannot run, that must not count against a meme.
-            scored = backlog.score_slice(self._workspace, limit=SLICE, worker=self._name)
-            scored += backlog.read_slice(self._workspace, worker=self._name)
-            # While there is more to score, only the cards that people hold are worth explaining.
-            ahead = 0 if scored else backlog.EXPLAINED_AHEAD
-            explained = backlog.explain_next(self._workspace, ahead=ahead, worker=self._name)
-            embedded = backlog.embed_slice(self._workspace, worker=self._name)
-            matched = matching.step(self._workspace)
+            busy = self._turns.take()
         self._report()
-        return bool(scored or explained or embedded or matched)
+        return busy
 
     def _keep_indexes_up(self) -> None:
         with suppress(Timeout), vector_store.lock(self._workspace).acquire(timeout=0):  # Or another process is at it.
