@@ -44,17 +44,19 @@ def test_a_words_score_is_what_removing_it_changes(scorer):
     assert explanation.words[2].score == pytest.approx(whole - without, abs=0.01)
 
 
-def test_quick_occlusion_passes_no_picture_through_the_encoder_again(scorer):
+def test_quick_occlusion_runs_neither_side_of_siglip_again(scorer):
     explain(scorer, make_meme("the blank picture is encoded once for all"))
-    meme, passes = replace(red_corner(), picture_key="just scored"), []
+    meme, passes = replace(red_corner(), picture_key="just scored", caption="look they are all vermin"), []
     scorer.predict([meme])
-    hook = scorer.runtime.encoders[0].network.encoder.register_forward_hook(lambda *_: passes.append(1))
+    networks = [encoder.network.encoder for encoder in scorer.runtime.encoders[:2]]
+    hooks = [network.register_forward_hook(lambda module, *_: passes.append(module)) for network in networks]
     quick, quick_passes = explain(scorer, meme), len(passes)
     exact = explain(scorer, meme, method="occlusion")
-    hook.remove()
-    assert (quick_passes, bool(passes)) == (0, True)
+    for hook in hooks:
+        hook.remove()
+    assert (quick_passes, set(passes)) == (0, set(networks))
     assert quick.modalities == pytest.approx(exact.modalities, abs=1e-4)
-    assert max(quick.words, key=lambda word: word.score).word == "VERMIN"
+    assert len({word.score for word in quick.words}) == 5
 
 
 @pytest.mark.parametrize("method", ["shapley", "integrated-gradients"])
