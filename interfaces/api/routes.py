@@ -84,6 +84,12 @@ def read_explanation(id: MemeId, workspace: WorkspaceDep, caller: CallerDep) -> 
     return made or problem(202, "The explanation is being made. Ask again shortly.", {"Retry-After": "2"})
 
 
+@router.get("/statements/{id:path}", **_documented(TokenScope.READ, 404))
+def read_statement(id: MemeId, workspace: WorkspaceDep, caller: CallerDep) -> calls.StatementOfReasons:
+    """The reasons for a hateful verdict, for the poster and for the EU's database. Without such a verdict it is 404."""
+    return calls.statement(workspace, caller, id)
+
+
 @router.get("/decisions", **_documented(TokenScope.READ))
 def read_decisions(
     workspace: WorkspaceDep,

@@ -59,7 +59,7 @@ def test_schemathesis_finds_nothing(served, tmp_path):
     command += [f"{url}/api/openapi.json", "--url", f"{url}/api", "-H", f"Authorization: Bearer {secret}"]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
-    assert "Tested: 6" in result.stdout
+    assert "Tested: 7" in result.stdout
 
 
 def test_the_manuals_examples_run(served, tmp_path):

@@ -7,6 +7,7 @@ from memeaudit.db.tables.activity import LogEntry
 from memeaudit.workflows.errors import Forbidden
 from memeaudit.workflows.platforms import events, tokens, webhooks
 from memeaudit.workflows.platforms.tokens import TokenScope
+from memeaudit.workflows.review.deciding import Verdict, decide
 from memeaudit.workflows.team import accounts
 from tests.api.receiver import pass_undo_time
 from tests.support import add_meme, add_person, rows
@@ -15,6 +16,7 @@ REQUESTS = [
     (TokenScope.SUBMIT, "POST", "memes", {"id": "p2", "post": "text"}),
     (TokenScope.READ, "GET", "memes/p1", None),
     (TokenScope.READ, "GET", "explanations/p1", None),
+    (TokenScope.READ, "GET", "statements/p1", None),
     (TokenScope.READ, "GET", "decisions", None),
     (TokenScope.READ, "GET", "../openapi.json", None),
     (TokenScope.APPEAL, "POST", "appeals", {"id": "p1", "reason": "why"}),
@@ -22,8 +24,9 @@ REQUESTS = [
 ]
 
 
-def test_each_route_needs_its_own_scope(connect, workspace):
-    add_meme(workspace, source="forum", id="p1")
+def test_each_route_needs_its_own_scope(connect, workspace, owner):
+    events.set_undo_seconds(workspace, owner, 0)
+    decide(workspace, owner, add_meme(workspace, source="forum", id="p1"), Verdict.HATEFUL)
     clients = {scope: connect(scope.value, source="forum", scopes=[scope]) for scope in TokenScope}
     for needed, method, path, body in REQUESTS:
         assert connect(None).request(method, path, json=body).status_code == 401

@@ -10,7 +10,7 @@ from memeaudit.formats.tables.rows import Cells
 from memeaudit.formats.tables.writing import WRITTEN_SUFFIXES, Columns, write_table
 from memeaudit.workflows.datasets.snapshots import CURRENT
 from memeaudit.workflows.errors import NotFound, UserError
-from memeaudit.workflows.export import label_studio, memes, reviews, scores, training
+from memeaudit.workflows.export import label_studio, memes, reviews, scores, statements, training
 from memeaudit.workflows.export.scope import ExportOptions, ExportScope, pseudonym_secret
 from memeaudit.workflows.memes import check_names
 from memeaudit.workflows.permissions import Permission, Person, require
@@ -90,6 +90,11 @@ KINDS = {
         "Labels that overrule the model or the imported label.",
         _table(reviews.correction_table),
         names_people=True,
+    ),
+    "statements": ExportKind(
+        "Statements of reasons",
+        "For each hateful verdict, a text for the poster and the fields of the EU's transparency database.",
+        _table(statements.statement_table),
     ),
     "pairs": ExportKind(
         "Pairs", "Confounder pairs: confirmed, rejected and candidates.", _table(reviews.pair_table), uses_labels=True

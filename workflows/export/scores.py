@@ -21,7 +21,7 @@ def prediction_table(scope: ExportScope) -> tuple[Columns, Iterator[Cells]]:
     if unscored := _unscored(scope):
         scope.notices.append(f"Memes left out, as version {scope.version.name} has not scored them: {unscored:,}.")
     columns = {"id": str, "proba": float, "label": int, "source": str, "version": str, "members": object}
-    columns |= {"unread": str}
+    columns |= {"unread": str, "category": str}
     if scope.version.can(Ability.REASON):
         columns["reason"] = str
     columns |= dict.fromkeys(scope.version.about.get("columns", ()), object)
@@ -68,7 +68,7 @@ def _about(scope: ExportScope, table: type[Prediction | Explanation], *columns: 
 
 def _predictions(scope: ExportScope) -> Iterator[Cells]:
     version = scope.version
-    for source, meme_id, proba, members, unread, reason, extras in scope.rows(
+    for source, meme_id, proba, members, unread, reason, category, extras in scope.rows(
         _about(
             scope,
             Prediction,
@@ -76,11 +76,13 @@ def _predictions(scope: ExportScope) -> Iterator[Cells]:
             Prediction.members,
             Prediction.unread,
             Prediction.reason,
+            Prediction.category,
             Prediction.extras,
         )
     ):
         answered = is_answered(unread)  # Otherwise the stored number only gives the meme its place in the queue.
         yield {
+            "category": category,
             **(extras or {}),
             "reason": reason,
             "id": meme_id,

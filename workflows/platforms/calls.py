@@ -7,14 +7,16 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from memeaudit.db import log
+from memeaudit.db.decisions import about, live_by_repost
 from memeaudit.db.tables.base import now
 from memeaudit.db.tables.memes import CaptionOrigin, Meme, Status
 from memeaudit.db.tables.platforms import Event
-from memeaudit.db.tables.review import Appeal
+from memeaudit.db.tables.review import Appeal, Decision, Verdict
 from memeaudit.db.tables.versions import Explanation, Prediction
 from memeaudit.model.api.explanation import Attributions
 from memeaudit.workflows.background import jobs
 from memeaudit.workflows.errors import Forbidden, NotFound, UserError
+from memeaudit.workflows.export import statement_template, statements
 from memeaudit.workflows.ingest import ImportOutcome, MemeRecord, store_meme
 from memeaudit.workflows.models import versions
 from memeaudit.workflows.pipeline import on_demand
@@ -53,6 +55,8 @@ class MemeReport(ModerationState):
     """The probability that it is hateful. Null until the worker has scored it."""
     unread: str | None = None
     """What of the meme the score does not cover, in words. Such a meme is flagged for a person."""
+    category: str | None = None
+    """The model's suggestion of the category, should the meme be hateful. Null unless the version knows categories."""
     language: str | None = None
     """An ISO 639 code. Null until it is scored, and without text."""
     score_error: str | None = None
@@ -60,6 +64,16 @@ class MemeReport(ModerationState):
     threshold: float | None = None
     version: str | None = None
     """The ensemble version that gives the score."""
+
+
+class StatementOfReasons(Documented):
+    source: str
+    id: str
+    policy: int
+    """The version of the policy that the moderator saw."""
+    text: str
+    """Plain text for the poster, from the team's template."""
+    record: statements.TransparencyRecord
 
 
 class DecisionPage(Documented):
@@ -111,6 +125,7 @@ def report(workspace: Workspace, caller: Caller, meme_id: str) -> MemeReport:
     told.post, told.link, told.reports = meme.post, meme.link, meme.reports
     told.score, told.score_error = prediction.proba if prediction else None, meme.score_error
     told.unread, told.language = coverage.in_words(prediction.unread if prediction else None), meme.language
+    told.category = prediction.category if prediction else None
     told.threshold, told.version = version.threshold, version.name
     return told
 
@@ -134,6 +149,23 @@ def explanation(workspace: Workspace, caller: Caller, meme_id: str) -> dict[str,
     if last not in waiting and len(waiting) < MOST_EXPLAINING:
         on_demand.request(workspace, caller.person, meme.key)
     return None
+
+
+def statement(workspace: Workspace, caller: Caller, meme_id: str) -> StatementOfReasons:
+    """For the verdict that the platform has been told of. A newer one may still be undone."""
+    caller.require(TokenScope.READ)
+    with workspace.read() as db:
+        meme = _present(_own(db, caller, meme_id))
+        told = events.public_state(db, meme.key)
+        given = (about(Decision, [meme.repost_key]), Decision.verdict == Verdict.HATEFUL)
+        decision = told.decided_at and db.scalar(select(Decision).where(*given, Decision.created_at == told.decided_at))
+        if not (decision and told.label_origin):
+            raise NotFound("This meme has no hateful verdict, so there is no statement of reasons.")
+        group = live_by_repost(db, [meme.repost_key]).get(meme.repost_key, [])
+        grounds = statements.grounds_of(db, meme, decision, told.label_origin, group)
+        template = statement_template.stored(db)
+    text, record = statements.text_for_poster(template, grounds), statements.transparency_record(template, grounds)
+    return StatementOfReasons(source=meme.source, id=meme.id, policy=grounds.policy.key, text=text, record=record)
 
 
 def decisions(workspace: Workspace, caller: Caller, *, cursor: int, limit: int) -> DecisionPage:
