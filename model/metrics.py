@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -79,6 +80,33 @@ def summarise_classes(
     measures = {name: _macro(name, true, predicted) for name in ("precision", "recall", "f1")}
     measures["accuracy"] = _weighted_ratio(np.asarray(true) == np.asarray(predicted), np.ones(len(true)))
     return {name: _estimate(measure, len(true), groups, resamples) for name, measure in measures.items()}
+
+
+def macro_f1(labels: ArrayLike, flagged: ArrayLike, *, groups: Sequence[Hashable] | None = None) -> Estimate:
+    """The mean of both classes' F1. None unless both are present."""
+    hateful, flagged = np.asarray(labels) == 1, np.asarray(flagged) == 1
+    sides = [_weighted_ratio(2.0 * (a & b), 1.0 * a + b) for a, b in ((hateful, flagged), (~hateful, ~flagged))]
+
+    def measure(counts: np.ndarray) -> float | None:
+        has_both = counts[hateful].any() and counts[~hateful].any()
+        return sum(side(counts) or 0.0 for side in sides) / 2 if has_both else None
+
+    return _estimate(measure, len(hateful), groups, RESAMPLES)
+
+
+def operating_points(labels: ArrayLike, scores: ArrayLike, thresholds: ArrayLike | None = None) -> dict[str, Any]:
+    """Columns with a row for each threshold. By default those are every score, falling from one that flags nothing."""
+    hateful, scores = np.asarray(labels) == 1, np.asarray(scores)
+    lows = np.r_[np.inf, np.unique(scores)[::-1]] if thresholds is None else np.asarray(thresholds)
+    caught, alarms = (len(side) - np.sort(side).searchsorted(lows) for side in (scores[hateful], scores[~hateful]))
+    with np.errstate(invalid="ignore"):
+        return {
+            "From score": lows,
+            "Memes": np.diff(np.r_[0, caught + alarms]),
+            "Recall": caught / hateful.sum(),
+            "Precision": caught / (caught + alarms),
+            "False positive rate": alarms / (~hateful).sum(),
+        }
 
 
 def macro_f1_difference(

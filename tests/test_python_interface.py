@@ -59,6 +59,13 @@ def test_it_loads_no_torch_and_works_beside_a_notebooks_own_model_module(workspa
 
 
 @pytest.mark.databases("sqlite")
+def test_a_workspace_is_made_only_when_asked_for(workspace, tmp_path):
+    with pytest.raises(UserError, match="no workspace"):
+        memeaudit.open(tmp_path / "new")
+    assert memeaudit.open(tmp_path / "new", create=True).memes().empty
+
+
+@pytest.mark.databases("sqlite")
 def test_the_notebook_and_the_manuals_example_run(workspace, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name in ("error-analysis-workspace", "my-workspace"):

@@ -117,6 +117,10 @@ def parse_label(value: Any, *meanings: Mapping[str, int | None]) -> int | None:
     raise InputError(f'The label "{word[:80]}" is unknown. Use 1 or 0, or say what it means in the label mapping.')
 
 
+def majority(votes: list[int]) -> int | None:
+    return None if 2 * sum(votes) == len(votes) else int(2 * sum(votes) > len(votes))
+
+
 def is_label(value: Any, *meanings: Mapping[str, int | None]) -> bool:
     try:
         return parse_label(value, *meanings) is not None

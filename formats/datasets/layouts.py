@@ -10,7 +10,7 @@ from typing import Any
 
 from memeaudit.formats import limits
 from memeaudit.formats.datasets import label_studio
-from memeaudit.formats.datasets.columns import ATTACKS, GROUPS, HARM, MISOGYNY, OFFENCE, VOTES
+from memeaudit.formats.datasets.columns import ATTACKS, GROUPS, HARM, MISOGYNY, OFFENCE, VOTES, majority
 from memeaudit.formats.errors import InputError
 from memeaudit.formats.folders import Folder
 from memeaudit.formats.tables.rows import Cells, Row, as_text, plain_name
@@ -128,10 +128,6 @@ def _correction(cells: Cells, *_: object) -> Cells:
     return {"source": named.get("source"), "id": named.get("id"), "label": named.get("newlabel"), "picture_sha256": ""}
 
 
-def _majority(votes: list[int]) -> int | None:
-    return None if 2 * sum(votes) == len(votes) else int(2 * sum(votes) > len(votes))
-
-
 _MEMOTION: dict[str, Any] = {
     "columns": {"text": "text", "label": "label", "link": "", "picture": "image_name"},
     "labels": {"not_offensive": 0, "slight": 1, "very_offensive": 1, "hateful_offensive": 1},
@@ -144,7 +140,7 @@ _MEMOTION: dict[str, Any] = {
 _LABEL_STUDIO: dict[str, Any] = {
     "name": "Label Studio",
     "picture_names": label_studio.picture_names,
-    "label_from_votes": _majority,
+    "label_from_votes": majority,
     "has_arbitrary_id": label_studio.has_only_a_task_number,
 }
 

@@ -8,6 +8,7 @@ from enum import Enum, auto
 from functools import partial
 from itertools import islice
 
+from memeaudit.formats.datasets.annotators import annotator_column, one_row_per_meme
 from memeaudit.formats.datasets.columns import TableOptions, is_known_column, match_columns, split_in_path
 from memeaudit.formats.datasets.layouts import Layout, recognise
 from memeaudit.formats.datasets.refused_rows import RowOrigin, by_origin, is_refused_row
@@ -158,6 +159,8 @@ def _examine(
     if gather := layout.gather:
         is_sure = bool(answers) or "label" in applying
         table.rows = lambda: gather(rows(), table.roles.get("label"), is_sure)
+    elif "label" in table.roles and not layout.prepare and (annotator := annotator_column(table.free_columns)):
+        table.rows = lambda: one_row_per_meme(rows, annotator, table.roles, {**layout.labels, **options.labels})
     return table
 
 

@@ -116,6 +116,7 @@ def _report_rows(report: ImportReport) -> list[tuple[str, str]]:
 @click.command("import-predictions")
 @click.argument("path", type=_PATH)
 @click.option("--name", help="The new version's name.")
+@click.option("--add", is_flag=True, help="Add to the imported predictions that --name names.")
 @click.option("--source", help="Look for the ids only in this source.")
 @click.option(
     "--threshold", type=click.FloatRange(0, 1), help="[default: the one that the file's labels imply, or 0.5]"

@@ -6,7 +6,15 @@ from typing import Any
 import click
 
 from memeaudit.interfaces.cli import own_models
-from memeaudit.interfaces.cli.common import json_option, print_json, print_table, progress_bar, say, with_workspace
+from memeaudit.interfaces.cli.common import (
+    json_option,
+    print_json,
+    print_table,
+    printable,
+    progress_bar,
+    say,
+    with_workspace,
+)
 from memeaudit.interfaces.cli.training import (
     announce,
     given,
@@ -19,7 +27,7 @@ from memeaudit.interfaces.cli.training import (
     recipe_options,
 )
 from memeaudit.workflows.errors import UserError
-from memeaudit.workflows.evaluation import comparison, formatting, ranking, reporting, thresholds
+from memeaudit.workflows.evaluation import comparison, formatting, ranking, reporting, result_files, results, thresholds
 from memeaudit.workflows.memes import MemeFilter
 from memeaudit.workflows.models import registry, versions
 from memeaudit.workflows.pipeline import runner
@@ -170,6 +178,56 @@ def rank(workspace: Workspace, names: tuple[str, ...], as_json: bool, **options:
     say(f"Measured on {report['n']:,} memes with {formatting.labels(report['versions'][0])} labels.")
     for caveat in formatting.ranking_caveats(report):
         say(caveat)
+
+
+@models.command("results")
+@click.argument("names", nargs=-1, metavar="[VERSION]...")
+@click.option(
+    "-o",
+    "--output",
+    "files",
+    multiple=True,
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Write the table as .csv, .md or .tex, or the curves as .pdf, .png or .svg. May be repeated.",
+)
+@click.option(
+    "--measure",
+    "measures",
+    multiple=True,
+    type=click.Choice(list(results.MEASURES)),
+    default=results.USUAL_MEASURES,
+    show_default=True,
+    help="Show this measure. May be repeated. CSV and JSON hold all.",
+)
+@meme_options
+@label_options
+@json_option
+@with_workspace
+def results_(
+    workspace: Workspace,
+    names: tuple[str, ...],
+    files: tuple[Path, ...],
+    measures: tuple[str, ...],
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Make a table of versions by data set, and a figure of their curves.
+
+    Each source is a data set. It is measured on its test split, unless it has none or --split names another.
+    """
+    chosen = MemeFilter(sources=options.pop("sources"), splits=options.pop("splits"))
+    for file in files:
+        result_files.check_name(file)
+    with progress_bar() as on_progress:
+        table = results.tabulate(workspace, workspace.owner, names, chosen, on_progress=on_progress, **options)
+    for file in files:
+        result_files.save(table, file, measures)
+    if as_json:
+        print_json(result_files.records(table))
+    else:
+        print_table(result_files.grid(table, measures))
+    for note in result_files.notes(table):
+        say(printable(note))
 
 
 @models.command()

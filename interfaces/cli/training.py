@@ -76,6 +76,9 @@ def given(settings: dict[str, Any]) -> dict[str, Any]:
 @click.option("--from-scratch", is_flag=True, help="Build on no version, not even the starter.")
 @label_options
 @meaning_option
+@click.option(
+    "--second-opinions", is_flag=True, help="Also learn from the second opinion's answers, as model-labelled memes."
+)
 @click.option("--dry-run", is_flag=True, help="Only say what the run would use.")
 @click.option("--preset", type=click.Choice(list(PRESETS)), default="default", help="The settings to start from.")
 @recipe_options()
@@ -145,6 +148,8 @@ def _print_data(summary: dict[str, Any]) -> None:
     print_table([("source", "split", "hateful", "not hateful"), *parts])
     if meanings := summary.get("meanings"):
         click.echo(f"The labels mean: {', '.join(meanings)}")
+    if taught := formatting.model_labelled(summary):
+        click.echo(f"Model-labelled, besides those: {taught}")
     click.echo(f"Confirmed pairs: {summary['pairs']:,}")
     if categories := summary.get("categories"):
         click.echo(f"Categories: {', '.join(f'{name} ({count:,})' for name, count in categories.items())}")

@@ -11,11 +11,12 @@ import pandas as pd
 from memeaudit.formats.pictures import data_uri
 from memeaudit.formats.tables.frames import write_frame
 from memeaudit.interfaces.python.explanation import MemeExplanation
+from memeaudit.interfaces.python.results import PaperResults
 from memeaudit.model.api.explanation import DEFAULT_METHOD
 from memeaudit.model.external.prompts import is_answered
 from memeaudit.workflows import memes
 from memeaudit.workflows.errors import UserError
-from memeaudit.workflows.evaluation import comparison, measuring, reporting
+from memeaudit.workflows.evaluation import comparison, measuring, reporting, results
 from memeaudit.workflows.export.kinds import read_frame
 from memeaudit.workflows.export.scope import ExportOptions
 from memeaudit.workflows.ingest import ImportReport, import_path
@@ -91,13 +92,14 @@ class WorkspaceClient:
         with tempfile.TemporaryDirectory() as scratch:
             return import_path(self._workspace, self._user, write_frame(memes, Path(scratch, "python")), **options)
 
-    def add_predictions(
-        self, scores: pd.DataFrame, name: str, *, source: str | None = None, threshold: float | None = None
-    ) -> PredictionsReport:
-        """Make a version of another model's scores, from the columns `id` and `proba`."""
+    def add_predictions(self, scores: pd.DataFrame, name: str, **options: Any) -> PredictionsReport:
+        """Make a version of another model's scores, from the columns `id` and `proba` or `label`. Others are kept.
+
+        `options` are `source`, `threshold`, and `add`, which adds to the version of that name.
+        """
         with tempfile.TemporaryDirectory() as scratch:
             file = write_frame(scores, Path(scratch, "predictions"))
-            return import_predictions(self._workspace, self._user, file, name=name, source=source, threshold=threshold)
+            return import_predictions(self._workspace, self._user, file, name=name, **options)
 
     def add_function(self, target: str, name: str, **options: Any) -> None:
         """Make a version of FILE:FUNCTION. `options` are `interpreter`, `timeout` and `whole_text`."""
@@ -154,3 +156,10 @@ class WorkspaceClient:
             self._workspace, self._user, candidate, reference, chosen, labels=labels, meanings=_names(meaning)
         )
         return comparison.report(found)
+
+    def results(
+        self, versions: Names = (), *, source: Names = (), split: Names = (), labels: str = "current"
+    ) -> PaperResults:
+        """Versions by data set, as `memeaudit models results` gives them. It scores first where needed."""
+        chosen = memes.MemeFilter(_names(source), _names(split))
+        return PaperResults(results.tabulate(self._workspace, self._user, _names(versions), chosen, labels=labels))

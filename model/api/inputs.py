@@ -113,6 +113,8 @@ class Example:
     split: str | None = None
     categories: tuple[str, ...] = ()
     caption_key: str | None = None
+    model_labelled: bool = False
+    """Members learn from it, but nothing is weighed, calibrated, stopped or measured by it."""
 
     @property
     def in_development_set(self) -> bool:

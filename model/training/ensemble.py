@@ -71,7 +71,9 @@ def train(
     part = start.copy_into(out_folder)
     inherited = [versions.logits_of(part, examples, cache_folder, versions.ignore_progress)] if part else []
     unseen = versions.unseen_by(part, examples) if part else np.ones(len(examples), dtype=bool)
-    offsets = np.zeros(len(examples)) if start.checkpoints else _calibrated(inherited, plan.labels, unseen)[2]
+    offsets = (
+        np.zeros(len(examples)) if start.checkpoints else _calibrated(inherited, plan.labels, unseen & plan.trusted)[2]
+    )
     offsets = offsets + shifts
 
     network = start.manifest.network if start.checkpoints else describe_network(recipe, table.widths)
@@ -86,6 +88,7 @@ def train(
         "pairs": len(plan.pairs),
         "development": int(plan.development.sum()),
         "seen_by_base": int((~unseen).sum()),
+        "model_labelled": int((~plan.trusted).sum()),
         "unlabelled": len(memes) - len(examples),
         "auxiliary_texts": len(text_task[1]) if text_task else 0,
     }
@@ -114,7 +117,7 @@ def _calibrated(
 def _member_weights(task: MemberTask, logits: np.ndarray, on_progress: OnStep) -> np.ndarray:
     if task.recipe.ensemble_weights == "equal":
         return np.full(logits.shape[1], 1 / logits.shape[1])
-    rows = task.plan.development
+    rows = task.plan.development & task.plan.trusted
     return evolve_weights((task.offsets[:, None] + logits)[rows], task.plan.labels[rows], task.recipe, on_progress)
 
 
@@ -132,7 +135,8 @@ def _weigh_and_measure(
     weights = _member_weights(run.tasks[0], outputs[..., 0], run.on_progress)
     run.on_progress(Progress("calibrating", 1, 1))
     # A base that has seen a meme is too sure of it, so such memes count only if there are too few others.
-    fair = unseen if unseen.sum() >= MIN_LABELS and len(set(plan.labels[unseen])) == 2 else np.ones_like(unseen)
+    unseen = unseen & plan.trusted
+    fair = unseen if unseen.sum() >= MIN_LABELS and len(set(plan.labels[unseen])) == 2 else plan.trusted
     slopes, bias, logits = _calibrated(
         [*inherited, weighted_logits(outputs[..., 0], weights)], plan.labels, fair, shifts[fair]
     )

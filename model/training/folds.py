@@ -33,15 +33,19 @@ class FoldPlan:
     pairs: np.ndarray
     development: np.ndarray
     folds: list[Fold]
+    trusted: np.ndarray
+    """A mask of the examples that are not model-labelled."""
 
 
 def plan_folds(examples: Sequence[Example], pairs: Sequence[tuple[str, str]], settings: FoldSettings) -> FoldPlan:
-    check_labels(examples)
+    check_labels([example for example in examples if not example.model_labelled])
+    trusted = np.array([not example.model_labelled for example in examples])
     labels = np.array([example.label for example in examples])
     confounders = _confounders(examples, pairs, settings)
     groups = _groups(examples, confounders)
+    confounders = confounders[trusted[confounders].all(axis=1)]
     random = np.random.default_rng(settings.seed)
-    development = _development(examples, groups, settings, random)
+    development = _development(examples, groups, trusted, settings, random)
     rows = np.flatnonzero(~development)
     count = min(settings.folds, *(len(set(groups[rows][labels[rows] == label])) for label in (0, 1)))
     if count < 2:
@@ -61,7 +65,7 @@ def plan_folds(examples: Sequence[Example], pairs: Sequence[tuple[str, str]], se
                 half = development & ~half if len(folds) % 2 else _share_of(groups, development, 0.5, random)
             validation = np.isin(np.arange(len(examples)), rows[held_out])
             folds.append(Fold(train=(~development & ~validation) | half, validation=validation))
-    return FoldPlan(labels, groups, confounders, development, folds)
+    return FoldPlan(labels, groups, confounders, development, folds, trusted)
 
 
 def _confounders(examples: Sequence[Example], pairs: Sequence[tuple[str, str]], settings: FoldSettings) -> np.ndarray:
@@ -87,15 +91,19 @@ def _groups(examples: Sequence[Example], pairs: np.ndarray) -> np.ndarray:
 
 
 def _development(
-    examples: Sequence[Example], groups: np.ndarray, settings: FoldSettings, random: np.random.Generator
+    examples: Sequence[Example],
+    groups: np.ndarray,
+    trusted: np.ndarray,
+    settings: FoldSettings,
+    random: np.random.Generator,
 ) -> np.ndarray:
     """The development set with all that shares a group with it. Data with no such split gets one drawn."""
     if settings.development == "folds":
         return np.zeros(len(examples), dtype=bool)
     marked = np.array([example.in_development_set for example in examples])
-    if marked.any() and not marked.all():
+    if marked.any() and not marked[trusted].all():
         return np.isin(groups, groups[marked])
-    return _share_of(groups, np.ones(len(examples), dtype=bool), DEVELOPMENT_SHARE, random)
+    return _share_of(groups, trusted, DEVELOPMENT_SHARE, random)
 
 
 def _share_of(groups: np.ndarray, among: np.ndarray, share: float, random: np.random.Generator) -> np.ndarray:

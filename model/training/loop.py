@@ -85,7 +85,8 @@ def fit_member(member: Member, task: MemberTask, random: np.random.Generator, re
         partners = draw_partners(task, random) if recipe.ranking_weight else None
         loss = trainer.epoch(random.permutation(rows), loss_of)
         logits = task.offsets[validation] + predict(member, task.table, validation)[:, 0]
-        quality = auroc(task.plan.labels[validation], logits)
+        trusted = task.plan.trusted[validation]
+        quality = auroc(task.plan.labels[validation][trusted], logits[trusted])
         report(loss=loss, validation_auroc=quality)
         if recipe.patience and quality is not None:
             idle = 0 if quality >= best + MIN_GAIN else idle + 1

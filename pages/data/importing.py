@@ -128,7 +128,7 @@ def _show_preview(preview: Preview) -> None:
 
 def _import_scores(workspace: Workspace, user: Person) -> None:
     st.markdown(
-        "Upload a table with the columns `id` and `proba`, or the paper's `*_fold_K_*_preds.csv` files. "
+        "Upload a table with the columns `id` and `proba` or `label`, or the paper's `*_fold_K_*_preds.csv` files. "
         "The scores become a version that you can audit, compare with others, and order the queue by."
     )
     with st.form("import-scores", border=False):
@@ -136,6 +136,7 @@ def _import_scores(workspace: Workspace, user: Person) -> None:
         one, other = st.columns(2)
         name = one.text_input("Name of the version", placeholder="Optional", max_chars=60)
         source = other.selectbox("Source of the memes", source_names(workspace), index=None, placeholder="Any")
+        add = st.checkbox("Add them to the version of that name")
         submitted = st.form_submit_button("Import scores", type="primary", disabled=not user.may(Permission.TRAIN))
     if submitted and not files:
         st.info("Choose a file first.")
@@ -144,7 +145,7 @@ def _import_scores(workspace: Workspace, user: Person) -> None:
         try:
             with st.spinner("Matching the ids…"):
                 path = uploads.path_of(workspace, user, upload)
-                report = import_predictions(workspace, user, path, name=name.strip() or None, source=source)
+                report = import_predictions(workspace, user, path, name=name.strip() or None, source=source, add=add)
         finally:
             uploads.discard_upload(workspace, user, upload)
         st.success(plain(report.summary()), icon=":material/check_circle:")

@@ -2,7 +2,16 @@
 
 import streamlit as st
 
-from memeaudit.pages.models import comparison, ranking, run_progress, servers, threshold, training, version_list
+from memeaudit.pages.models import (
+    comparison,
+    ranking,
+    results,
+    run_progress,
+    servers,
+    threshold,
+    training,
+    version_list,
+)
 from memeaudit.pages.parts.layout import destructive_button, heading
 from memeaudit.pages.parts.session import rerun_with, shown_errors
 from memeaudit.pages.parts.text import plain
@@ -14,6 +23,7 @@ _SECTIONS = {
     "Train": training,
     "Compare": comparison,
     "Ranking": ranking,
+    "Results": results,
     "Threshold": threshold,
     "Versions": version_list,
     "Servers": servers,

@@ -17,11 +17,12 @@ from memeaudit.pages.parts.session import shown_errors
 from memeaudit.pages.parts.text import counted, plain
 from memeaudit.workflows import memes
 from memeaudit.workflows.datasets.categories import category_columns
-from memeaudit.workflows.evaluation import measuring
+from memeaudit.workflows.evaluation import formatting, measuring
 from memeaudit.workflows.models import versions
 from memeaudit.workflows.permissions import Person
 from memeaudit.workflows.retrain import auxiliary, previews
 from memeaudit.workflows.retrain.planning import TrainingRequest
+from memeaudit.workflows.second_opinion import choice
 from memeaudit.workflows.workspace import Workspace
 
 _AUTOMATIC, _NOTHING = 0, -1
@@ -113,6 +114,12 @@ def _order(workspace: Workspace, user: Person) -> TrainingRequest:
     )
     if categories != NO_CATEGORIES:
         changed["categories"] = categories
+    teacher = choice.find(workspace)
+    taught = teacher is not None and st.checkbox(
+        plain(f"Also learn from the second opinions of {teacher.name}"),
+        help="Its answers on undecided memes are marked as model-labelled. No figure or calibration counts them.",
+        **_kept("second-opinions"),
+    )
     with st.expander("All settings"):
         for title, group in SETTING_GROUPS.items():
             st.markdown(f"**{title}**")
@@ -121,7 +128,7 @@ def _order(workspace: Workspace, user: Person) -> TrainingRequest:
     # Last, since a refused table ends the page's run.
     with st.expander("Auxiliary text task"):
         texts = _auxiliary_texts()
-    return TrainingRequest(changed, preset, name or None, **labels, **base, auxiliary=texts)
+    return TrainingRequest(changed, preset, name or None, **labels, **base, auxiliary=texts, second_opinions=taught)
 
 
 def _choose_labels(workspace: Workspace, user: Person) -> dict[str, Any]:
@@ -182,6 +189,8 @@ def show_data(summary: dict[str, Any]) -> None:
             for part in summary["parts"]
         ]
         show_table(rows, ("Source", "Split", "Hateful", "Not hateful"))
+    if taught := formatting.model_labelled(summary):
+        st.caption(plain(f"Model-labelled, besides those: {taught}."))
     if categories := summary.get("categories"):
         show_table([(name, counted(count, "meme")) for name, count in categories.items()], ("Category", ""))
     if summary["left_out"]:

@@ -88,6 +88,12 @@ def test_compare_keeps_test_memes_back_and_offers_only_what_can_score(workspace,
     expect(page.get_by_text("Cannot score the queue")).to_be_visible()
     expect(page.get_by_role("button", name="Activate")).to_have_count(0)
 
+    page.get_by_role("tab", name="Results").click()
+    expect(page.get_by_text("test (test, n = 12): Macro F1")).to_be_visible()
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Table as LaTeX").click()
+    assert "theirs & 0.500" in download.value.path().read_text()
+
     # A double click goes back one version, not two.
     for name in ("theirs", "starter", "theirs"):
         versions.activate(workspace, owner, name)

@@ -62,3 +62,31 @@ def test_an_id_in_two_sources_needs_the_source(workspace, owner, tmp_path):
         import_predictions(workspace, owner, path)
     import_predictions(workspace, owner, path, source="b")
     assert [each.meme_key for each in rows(workspace, Prediction)] == [wanted]
+
+
+def test_words_and_other_columns_are_kept_and_more_can_be_added(workspace, run, tmp_path):
+    last = [add_meme(workspace, id=name) for name in "abc"][-1]
+    files = {
+        "1.csv": "id,label,Reason,Prompt\na,Hateful,a slur,p1\nb,not hateful,,p1\n",
+        "2.csv": "id,proba\nb,0.4\nc,0.7\n",
+    }
+    write(tmp_path, files)
+    run("import-predictions", tmp_path / "1.csv", "--name", "theirs", "--activate")
+    backlog.score_all(workspace)
+    assert (
+        "b keeps its score 0" in run("import-predictions", tmp_path / "2.csv", "--name=theirs", "--add", exits=1).stderr
+    )
+    assert "its own scores" in run("import-predictions", tmp_path / "2.csv", "--name=starter", "--add", exits=1).stderr
+    backlog.score_all(workspace)
+    assert stored(workspace, last).score == 0.7
+    run("export", "predictions", "-o", tmp_path / "out.json")
+    exported = [(row["proba"], row["reason"], row["Prompt"]) for row in json.loads((tmp_path / "out.json").read_text())]
+    assert exported == [(1, "a slur", "p1"), (0, None, "p1"), (0.7, None, None)]
+
+
+def test_a_true_label_never_stands_in_for_a_score(workspace, run, tmp_path):
+    add_meme(workspace, id="a"), add_meme(workspace, id="b")
+    write(tmp_path, {"p.csv": "id,label,p\na,1,0.2\n", "p.jsonl": '{"id":"a","label":1}\n{"id":"b","proba":0.3}\n'})
+    assert "call it proba" in run("import-predictions", tmp_path / "p.csv", exits=1).stderr
+    run("import-predictions", tmp_path / "p.jsonl", exits=1)
+    assert probas(workspace) == {"b": 0.3}

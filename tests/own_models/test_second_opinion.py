@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -13,9 +14,11 @@ from memeaudit.workflows.background import jobs
 from memeaudit.workflows.maintenance import erasure
 from memeaudit.workflows.pipeline import backlog, on_demand
 from memeaudit.workflows.review import queue
+from memeaudit.workflows.review.deciding import Verdict, decide
 from memeaudit.workflows.rules import policy
 from memeaudit.workflows.second_opinion import asking, choice, viewing
 from memeaudit.workflows.worker import external_models
+from tests.retrain.labelled import TINY_OPTIONS, add_labelled
 from tests.support import add_meme, rows, stored
 
 FAST = """
@@ -90,3 +93,22 @@ def test_the_worker_says_why_it_gets_none_and_goes_on_later(workspace, owner, ru
     ]
     assert [lanes.takes(jobs.get(workspace, key)) for key in requests] == [True, False]
     assert "is neither" in run("models", "second-opinion", "starter", exits=1).stderr
+
+
+def test_its_answers_teach_a_version_and_count_in_no_figure(workspace, owner, run, keys):
+    add_labelled(workspace, 12, splits=["train"])
+    apart = {"source": "other", "picture": None}
+    add_meme(workspace, "high vermin in a test", splits=["test"], **apart)
+    add_meme(workspace, "High vermin in a test", post="again", **apart)
+    taught = [add_meme(workspace, f"high {word} {n}", **apart) for n in range(2) for word in ("vermin", "kitten")]
+    add_meme(workspace, "the picture of the other answered memes", label=0, splits=["test"], source="other")
+    decide(workspace, owner, judged := add_meme(workspace, "high vermin judged", **apart), Verdict.CANNOT_JUDGE)
+    backlog.score_all(workspace)
+    asking.ask_all(workspace, owner)
+    version = json.loads(run("train", "--second-opinions", "--json", *TINY_OPTIONS).stdout)
+    assert version["data"]["model_labelled"] == {"by": "vlm", "memes": 4, "hateful": 2}
+    assert version["metrics"]["n"] == version["data"]["memes"] == version["trained_on"] - 4
+    listed = json.loads(Path(version["folder"], "data.json").read_text())["memes"]
+    assert [meme["key"] for meme in listed if meme["model_labelled"]] == taught
+    assert {stored(workspace, key).label for key in (*taught, judged)} == {None}
+    assert "model_labelled" not in json.loads(run("train", "--dry-run", "--json").stdout)

@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
+from memeaudit.model.metrics import operating_points
 from memeaudit.workflows.audit.rates import rate
 from memeaudit.workflows.audit.study import Study
 
@@ -67,21 +68,8 @@ def _operating_points(study: Study) -> pd.DataFrame:
     hateful, scores = study.cases.hateful, study.cases.scores
     cuts = np.quantile(scores, np.linspace(0, 1, POINTS + 1), method="lower")
     lows = np.unique(np.r_[cuts, study.threshold])[::-1]
-    caught, false_alarms = (
-        len(side) - np.sort(side).searchsorted(lows) for side in (scores[hateful], scores[~hateful])
-    )
-    with np.errstate(invalid="ignore"):
-        return pd.DataFrame(
-            {
-                "From score": lows,
-                "To score": np.r_[TOP, lows[:-1]],
-                "Memes": np.diff(np.r_[0, caught + false_alarms]),
-                "Recall": caught / hateful.sum(),
-                "Precision": caught / (caught + false_alarms),
-                "False positive rate": false_alarms / (~hateful).sum(),
-                "At the threshold": lows == study.threshold,
-            }
-        )
+    band = {"From score": lows, "To score": np.r_[TOP, lows[:-1]]}
+    return pd.DataFrame(band | operating_points(hateful, scores, lows) | {"At the threshold": lows == study.threshold})
 
 
 def _calibration(study: Study) -> pd.DataFrame:

@@ -31,7 +31,7 @@ class MeaningChoice:
         counts = ", ".join(f"{meaning} ({count:,})" for meaning, count in self.available.items())
         return (
             f"These labels mean different things: {counts}. Choose one meaning, or several to mix them "
-            "(with --meaning in a terminal, or meaning= in Python)."
+            "(in a terminal, with --meaning)."
         )
 
 

@@ -45,6 +45,7 @@ class TrainingMeme:
     source: str
     split: str | None
     categories: Sequence[str] = ()
+    model_labelled: bool = False
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,9 @@ class TrainingSet:
     stand_ins: dict[int, int]
     """For each meme that is used or is a repost of one, the key of the one that is used."""
     meanings: MeaningChoice
+    model_labelled: Sequence[TrainingMeme] = ()
+    """Undecided memes with the verdict of the version `teacher`. They are not among `memes`."""
+    teacher: str | None = None
 
     def withholds(self, key: int) -> bool:
         """Whether the meme is kept from training for good. A draw that no run has kept may still fall otherwise."""
@@ -66,7 +70,10 @@ class TrainingSet:
 
     def summary(self) -> dict[str, Any]:
         counts = Counter((meme.source, meme.split or "", meme.label) for meme in self.memes)
+        taught: dict[str, Any] = {"by": self.teacher, "memes": len(self.model_labelled)}
+        taught["hateful"] = sum(meme.label for meme in self.model_labelled)
         return {
+            **({"model_labelled": taught} if self.teacher else {}),
             "memes": len(self.memes),
             "hateful": sum(meme.label for meme in self.memes),
             "pairs": len(self.pairs),
@@ -112,7 +119,7 @@ def select_for_training(
     for entry in unchosen:
         entry.label = None  # It still ties its group together, but does not count towards the held-out share.
     draws = _draw(open_to_training)
-    held_out = _with_copies(catalogue, (entry for entry in entries if draws.get(entry.key, entry.held_out)))
+    held_out = with_copies(catalogue, (entry for entry in entries if draws.get(entry.key, entry.held_out)))
     candidates = []
     for entry in filter(_labelled, open_to_training):
         if entry.key in held_out:
@@ -153,7 +160,7 @@ def select_unlabelled(db: Session, view: LabelView) -> list[Meme]:
     """For the warm-up: the oldest memes with no label that match none that is for measuring or held out."""
     catalogue = Catalogue(db, view)
     kept_out = [entry for entry in catalogue.entries.values() if entry.for_measuring or entry.held_out]
-    marks, copies = marks_of(kept_out), _with_copies(catalogue, kept_out)
+    marks, copies = marks_of(kept_out), with_copies(catalogue, kept_out)
     query = select(Meme, *STRICT_MATCH).outerjoin(Picture).order_by(Meme.key)
     query = query.where(visible(), view.includes, view.label.is_(None), Meme.caption_origin != CaptionOrigin.PENDING)
     allowed = (
@@ -188,7 +195,7 @@ def _kept_for_measuring(catalogue: Catalogue) -> dict[int, LeftOut]:
     """A data set's own training memes stay even where they repeat its test memes: evaluation counts such repeats."""
     entries = catalogue.entries.values()
     measured = [entry for entry in entries if entry.for_measuring]
-    marks, copies = marks_of(measured), _with_copies(catalogue, measured)
+    marks, copies = marks_of(measured), with_copies(catalogue, measured)
     touching = [
         entry.key
         for entry in entries
@@ -197,7 +204,7 @@ def _kept_for_measuring(catalogue: Catalogue) -> dict[int, LeftOut]:
     return dict.fromkeys(touching, LeftOut.TOUCHING) | {entry.key: LeftOut.FOR_MEASURING for entry in measured}
 
 
-def _with_copies(catalogue: Catalogue, entries: Iterable[CatalogueMeme]) -> set[int]:
+def with_copies(catalogue: Catalogue, entries: Iterable[CatalogueMeme]) -> set[int]:
     """The keys of these memes, of their reposts, and of all that was authored from any of them."""
     repost_keys = {entry.repost_key for entry in entries}
     authored = [entry for entry in catalogue.entries.values() if entry.origins]

@@ -94,6 +94,12 @@ def variants(version: dict[str, Any]) -> str:
     return ", ".join(name for name, on in used.items() if on)
 
 
+def model_labelled(summary: dict[str, Any]) -> str:
+    """What a run took from a second opinion, if anything."""
+    taught = summary.get("model_labelled")
+    return "{memes:,} memes ({hateful:,} hateful), by {by}".format(**taught) if taught else ""
+
+
 def facts(version: dict[str, Any]) -> list[tuple[str, str]]:
     """What is known of a version from `registry.describe`."""
     fitted = version["kind"] == "combined"
@@ -105,6 +111,7 @@ def facts(version: dict[str, Any]) -> list[tuple[str, str]]:
         "built on": version["base"] or ", ".join(version["combined"] or ()),
         "labels": labels(version),
         "weighed on" if fitted else "trained on": version["trained_on"] and f"{version['trained_on']:,} memes",
+        "model-labelled": model_labelled(version["data"] or {}),
         "preset": version["preset"],
         "seed": version["seed"],
         "threshold": f"{version['threshold']:.3f}",

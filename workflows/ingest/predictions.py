@@ -6,18 +6,21 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sqlalchemy import insert, select
+from sqlalchemy.orm import Session
 
+from memeaudit.db import log
 from memeaudit.db.tables.memes import CaptionOrigin, Meme
-from memeaudit.db.tables.versions import Prediction, VersionKind
+from memeaudit.db.tables.versions import Prediction, Version, VersionKind
 from memeaudit.formats.datasets.columns import as_whole_number
 from memeaudit.formats.folders import is_picture_name, stem_of
-from memeaudit.formats.predictions import Name, read_predictions
+from memeaudit.formats.predictions import Name, Predictions, read_predictions
 from memeaudit.formats.tables.rows import printable
 from memeaudit.formats.tables.writing import unescape_formula
 from memeaudit.model.api.contract import Ability
 from memeaudit.workflows.errors import UserError
 from memeaudit.workflows.models import versions
 from memeaudit.workflows.permissions import Permission, Person, require
+from memeaudit.workflows.rules import flags
 from memeaudit.workflows.workspace import Workspace
 
 _IDS_NAMED = 20
@@ -33,9 +36,11 @@ class PredictionsReport:
     problems: list[str]
     without_id: int
     """Rows with the id -1, which the authors' code gives to its early-stopping sets."""
+    added: bool = False
 
     def summary(self) -> str:
-        return f"Version {self.version} scores {self.matched:,} memes, with the threshold {self.threshold:.3f}."
+        more = " more" * self.added
+        return f"Version {self.version} scores {self.matched:,} memes{more}, with the threshold {self.threshold:.3f}."
 
     def warnings(self) -> list[str]:
         causes = (("match no meme", self.unmatched), ("fit several memes, so name their source", self.ambiguous))
@@ -59,12 +64,15 @@ def import_predictions(
     name: str | None = None,
     source: str | None = None,
     threshold: float | None = None,
+    add: bool = False,
 ) -> PredictionsReport:
-    """Join the rows to memes by id, never by position. The default threshold is the one that their labels imply."""
+    """Join the rows to memes by id, never by position. The default threshold is the one that their labels imply.
+
+    With `add`, they join the version `name`, whose scores stay as they are.
+    """
     require(user, Permission.TRAIN)
     versions.check_threshold(threshold)
     read = read_predictions(path)
-    threshold = read.threshold if threshold is None else threshold
     stored = select(Meme.source, Meme.id, Meme.key, Meme.revision).where(Meme.removed.is_(None))
     with workspace.read() as db:
         # Reading a caption makes a new revision, to which the predictions would not belong.
@@ -99,32 +107,51 @@ def import_predictions(
         raise UserError("The captions of some of these memes are still being read. Try again once they are scored.")
 
     with workspace.write() as db:
-        about = {"file": printable(path.name), "memes": len(matched)}
-        abilities = [Ability.SCORES, *([Ability.MEMBERS] if read.members else [])]
-        version = versions.add(
-            db,
-            user,
-            VersionKind.PREDICTIONS,
-            folder=None,
-            threshold=threshold,
-            abilities=abilities,
-            name=name,
-            about=about,
-        )
-        predictions = [
-            {
-                "meme_key": meme.key,
-                "revision": meme.revision,
-                "version_key": version.key,
-                "proba": read.probas[row_name],
-                "members": read.members.get(row_name, []),
-            }
-            for meme, row_name in matched.items()
-        ]
-        db.connection().execute(insert(Prediction), predictions)
+        if add:
+            version = _to_add_to(db, name)
+        else:
+            about = {"file": printable(path.name)}
+            kind, cut = VersionKind.PREDICTIONS, read.threshold
+            version = versions.add(db, user, kind, folder=None, threshold=cut, abilities=[], name=name, about=about)
+        version.threshold = version.threshold if threshold is None else threshold
+        stored_count = _store(db, version, read, matched)
+        if add:
+            log.record(db, user.key, "version.extended", version=version.name, memes=stored_count)
+            if versions.active(db).key == version.key:
+                flags.place_again(db)
     return PredictionsReport(
-        version.name, threshold, len(matched), unmatched, ambiguous, read.problems, read.without_id
+        version.name, version.threshold, stored_count, unmatched, ambiguous, read.problems, read.without_id, add
     )
+
+
+def _to_add_to(db: Session, name: str | None) -> Version:
+    if name is None:
+        raise UserError("Name the version to add these predictions to.")
+    if (version := versions.named(db, name)).kind != VersionKind.PREDICTIONS:
+        raise UserError(f"Version {name} makes its own scores. Only imported predictions can be added to.")
+    return version
+
+
+def _store(db: Session, version: Version, read: Predictions, matched: dict[_Stored, Name]) -> int:
+    """Returns how many are new. One that contradicts a stored score joins `read.problems`."""
+    theirs = select(Prediction.meme_key, Prediction.revision, Prediction.proba).filter_by(version_key=version.key)
+    earlier = {(key, revision): proba for key, revision, proba in db.execute(theirs)}
+    new, columns = [], dict.fromkeys(version.about.get("columns", ()))
+    for meme, row_name in matched.items():
+        proba, extras = read.probas[row_name], read.extras.get(row_name, {})
+        if (old := earlier.get((meme.key, meme.revision))) is None:
+            about = {"meme_key": meme.key, "revision": meme.revision, "version_key": version.key}
+            said = {"proba": proba, "members": read.members.get(row_name, []), "reason": read.reasons.get(row_name)}
+            new.append(about | said | {"extras": extras or None})
+            columns |= dict.fromkeys(extras)
+        elif abs(old - proba) > 1e-4:
+            read.problems.append(f"{meme.id} keeps its score {old:g}. Import changed scores as a new version.")
+    if new:
+        db.connection().execute(insert(Prediction), new)
+    gained = {Ability.SCORES: True, Ability.MEMBERS: read.members, Ability.REASON: read.reasons}
+    version.abilities = sorted({*version.abilities, *(ability for ability, has in gained.items() if has)})
+    version.about = version.about | {"memes": version.about.get("memes", 0) + len(new), "columns": list(columns)}
+    return len(new)
 
 
 @dataclass(frozen=True)

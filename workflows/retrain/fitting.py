@@ -76,12 +76,14 @@ def _examples(workspace: Workspace, selection: TrainingSet) -> tuple[list[Exampl
     """The model's examples, and the record of them that stays with the version. It holds no content."""
     examples, listed = [], []
     with workspace.read() as db:
-        for batch in in_slices(selection.memes, _MEMES_PER_QUERY):
+        for batch in in_slices([*selection.memes, *selection.model_labelled], _MEMES_PER_QUERY):
             chunk = {each.key: each for each in batch}
             for meme in db.scalars(select(Meme).where(Meme.key.in_(chunk)).order_by(Meme.key)):
                 chosen, content = chunk[meme.key], loading.model_input(workspace, meme)
                 about = (chosen.label, str(chosen.group), chosen.split, tuple(chosen.categories))
-                examples.append(Example(str(meme.key), content, *about, caption_key(content.caption)))
+                examples.append(
+                    Example(str(meme.key), content, *about, caption_key(content.caption), chosen.model_labelled)
+                )
                 listed.append(asdict(chosen) | {"id": meme.id, "revision": meme.revision})
     return examples, listed
 

@@ -18,6 +18,7 @@ from memeaudit.model.errors import ModelError
 from memeaudit.model.language import lexicon
 from memeaudit.model.storage.manifest import read_manifest
 from memeaudit.workflows.datasets.categories import categories_by_meme
+from memeaudit.workflows.datasets.model_labels import with_model_labels
 from memeaudit.workflows.datasets.selection import (
     TrainingSet,
     select_auxiliary,
@@ -27,6 +28,7 @@ from memeaudit.workflows.datasets.snapshots import CURRENT, label_view
 from memeaudit.workflows.errors import UserError
 from memeaudit.workflows.models import registry, versions
 from memeaudit.workflows.permissions import Permission, Person, require
+from memeaudit.workflows.second_opinion import choice
 from memeaudit.workflows.workspace import Workspace
 
 
@@ -36,7 +38,8 @@ class TrainingRequest:
 
     With `combine`, those versions are weighed and no member is trained. `base` is the version to build on; without
     one, `default_base` chooses, unless `from_scratch`. `auxiliary` holds texts, each with its classes.
-    `meanings` says which labels to learn from, where they mean different things.
+    `meanings` says which labels to learn from, where they mean different things. `second_opinions` adds the second
+    opinion's answers on undecided memes, as model-labelled examples.
     """
 
     settings: dict[str, Any] = field(default_factory=dict)
@@ -49,6 +52,7 @@ class TrainingRequest:
     combine: Sequence[str] = ()
     auxiliary: Sequence[Sequence[Any]] = ()
     meanings: Sequence[str] = ()
+    second_opinions: bool = False
 
     @property
     def recipe(self) -> Recipe:
@@ -129,7 +133,8 @@ def plan_run(workspace: Workspace, db: Session, order: TrainingRequest) -> Train
         usable = select_auxiliary(db, order.auxiliary)
         check_categories((row.classes for row in usable), "the auxiliary task", "texts")
     view = label_view(db, order.labels, order.snapshot)
-    choose = partial(select_for_training, db, view, needs_regions=any(each.needs_regions for each in manifests))
+    needs_regions = any(each.needs_regions for each in manifests)
+    choose = partial(select_for_training, db, view, needs_regions=needs_regions)
     selection = choose(meanings=order.meanings)
     if order.combine and selection.meanings.question:
         # The choice was made when these versions were trained.
@@ -137,6 +142,8 @@ def plan_run(workspace: Workspace, db: Session, order: TrainingRequest) -> Train
         selection = choose(meanings=[name for name in learnt if name in selection.meanings.available] or [HATE])
     if recipe.categories != NO_CATEGORIES:
         selection = _with_categories(selection, categories_by_meme(db, view, recipe.categories, for_training=True))
+    if order.second_opinions and not order.combine:
+        selection = with_model_labels(db, view, selection, choice.chosen(db), needs_regions=needs_regions)
     return TrainingPlan(recipe, parents, selection)
 
 

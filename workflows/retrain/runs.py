@@ -120,10 +120,14 @@ def complete_memes(workspace: Workspace, on_progress: OnProgress) -> None:
 def _as_first_planned(plan: TrainingPlan, file: Path) -> TrainingPlan:
     """A job that runs again keeps its first labels, or each new decision would void its finished folds."""
     if not file.exists():
-        write_json(file, {"memes": [asdict(meme) for meme in plan.selection.memes], "pairs": plan.selection.pairs})
+        listed = [asdict(meme) for meme in (*plan.selection.memes, *plan.selection.model_labelled)]
+        write_json(file, {"memes": listed, "pairs": plan.selection.pairs})
         return plan
     first = json.loads(file.read_text())
     still_allowed = {meme.key for meme in plan.selection.memes}
-    memes = [TrainingMeme(**meme) for meme in first["memes"] if meme["key"] in still_allowed]
+    still_taught = {meme.key for meme in plan.selection.model_labelled}
+    planned = [TrainingMeme(**meme) for meme in first["memes"]]
+    memes = [meme for meme in planned if not meme.model_labelled and meme.key in still_allowed]
+    taught = [meme for meme in planned if meme.model_labelled and meme.key in still_taught]
     pairs = [(hateful, benign) for hateful, benign in first["pairs"] if {hateful, benign} <= still_allowed]
-    return replace(plan, selection=replace(plan.selection, memes=memes, pairs=pairs))
+    return replace(plan, selection=replace(plan.selection, memes=memes, pairs=pairs, model_labelled=taught))
