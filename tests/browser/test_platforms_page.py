@@ -1,10 +1,11 @@
 import requests
 from playwright.sync_api import expect
 
+from memeaudit.workflows.export import statement_template
 from tests.api.receiver import Receiver
 
 
-def test_an_admin_connects_a_platform_and_ends_it(server, visit):
+def test_an_admin_connects_a_platform_and_ends_it(workspace, server, visit):
     page = visit(f"{server.url}/platforms")
     expect(page.get_by_text("No tokens yet")).to_be_visible()
     page.get_by_label("Name", exact=True).fill("**forum**")
@@ -20,7 +21,7 @@ def test_an_admin_connects_a_platform_and_ends_it(server, visit):
     expect(page.get_by_text("**forum**", exact=True)).to_be_visible()
 
     with Receiver() as receiver:
-        page.get_by_label("Address").fill(receiver.url)
+        page.get_by_label("Address", exact=True).fill(receiver.url)
         page.get_by_role("button", name="Add webhook").click()
         secret = page.locator("code", has_text="whsec_").inner_text()
         receiver.statuses = [500]
@@ -37,3 +38,15 @@ def test_an_admin_connects_a_platform_and_ends_it(server, visit):
     page.get_by_role("button", name="Revoke this token").click()
     expect(page.get_by_text("No tokens yet")).to_be_visible()
     assert status() == 401
+
+    page.get_by_role("tab", name="Statements of reasons").click()
+    text = page.get_by_label("Text for the poster")
+    text.fill("{nothing}")
+    text.press("Control+Enter")
+    expect(page.get_by_text("There is no placeholder {nothing}")).to_be_visible()
+    text.fill(own := "**{id}** {facts} {detection} {decided_by} {policy_version}")
+    text.press("Control+Enter")
+    expect(page.get_by_text("**post-1** The post attacks people")).to_be_visible()
+    page.get_by_role("button", name="Save").click()
+    expect(page.get_by_text("Statements use it from now on")).to_be_visible()
+    assert statement_template.read(workspace).text == own
