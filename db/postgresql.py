@@ -2,6 +2,7 @@
 
 import json
 import time
+from contextlib import suppress
 from typing import Any
 
 import psycopg
@@ -15,6 +16,7 @@ from memeaudit.db.engine import opened
 # Leases, labels and cursors are read and then written, and the log's keys must commit in order.
 # The timeout frees the lock of a machine that has vanished.
 _TAKE_WRITE_LOCK = "SELECT set_config('idle_in_transaction_session_timeout', '5min', true), pg_advisory_xact_lock(7101)"
+_ONLY_READ = "only read"
 _SESSION = "SET lock_timeout = '60s'; SET jit = off"
 
 
@@ -66,6 +68,19 @@ def connect(url: URL) -> Engine:
         driver.isolation_level = levels.READ_COMMITTED if writes else levels.REPEATABLE_READ
         if writes:
             connection.exec_driver_sql(_TAKE_WRITE_LOCK)
+        connection.info[_ONLY_READ] = not writes
+
+    @event.listens_for(engine, "before_cursor_execute")
+    def note_changes(connection: Connection, _cursor: object, statement: str, *_: object) -> None:
+        if not statement.startswith("SELECT"):
+            connection.info[_ONLY_READ] = False
+
+    @event.listens_for(engine, "rollback")
+    def keep_prepared_statements(connection: Connection) -> None:
+        """psycopg drops them at a rollback, which is how every reader ends. Planning is most of a short statement."""
+        if not connection.invalidated and connection.info.get(_ONLY_READ):
+            with suppress(psycopg.Error):  # The rollback will report it.
+                connection.connection.commit()
 
     return engine
 

@@ -71,8 +71,15 @@ def taken(workspace: Workspace, worker: str | None, work: Work, *queries: Select
     if worker:
         queries = tuple(query.where(free_for(worker, work)) for query in queries)
 
+    untried = list(queries)
+
     def find(db: Session) -> Sequence[Meme]:
-        return next(filter(None, (db.scalars(query).all() for query in queries)), [])
+        """The second look, under the lock, starts with the query at which the first ended."""
+        while untried:
+            if found := db.scalars(untried[0]).all():
+                return found
+            del untried[0]
+        return []
 
     with workspace.read() as db:
         memes = find(db)

@@ -48,6 +48,7 @@ def store(
     is_active = active.key == version.key
     query = select(Meme, Prediction).outerjoin(Prediction, current(Prediction, version.key))
     stored = {row.Meme.key: row for row in db.execute(query.where(Meme.key.in_([read.key for read in memes])))}
+    db.autoflush = False  # Or reading a setting would write the slice in several parts.
     for read in memes:
         (meme, earlier), result = stored[read.key], results[read.key]
         if meme.revision != read.revision or meme.removed:
@@ -64,4 +65,5 @@ def store(
             if version.is_external and isinstance(result, str):
                 meme.unread = [external.FAILED]  # Or making the model hang would be a way past it.
                 flags.reflag(db, meme, active)
+    db.autoflush = True
     return placed if is_active else []

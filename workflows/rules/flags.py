@@ -9,6 +9,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Row, select, update
 from sqlalchemy.orm import Session
+from sqlalchemy.orm.attributes import flag_modified
 
 from memeaudit.db import bulk, log
 from memeaudit.db import settings as stored_settings
@@ -52,6 +53,8 @@ def place(db: Session, meme: Meme, version: Version, result: Score | str) -> Non
     reflag(db, meme, version)
     if meme.status == Status.OPEN:
         meme.sample_probability, meme.sampled = _draw(meme, settings.stored(db).sample_share, flagged=meme.flagged)
+    for name in ("flagged", "sampled", "sample_probability"):
+        flag_modified(meme, name)  # Memes with the same columns to write share one statement.
 
 
 def reflag(db: Session, meme: Meme, version: Version) -> None:
