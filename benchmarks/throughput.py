@@ -2,7 +2,7 @@
 
     python -m benchmarks.throughput FOLDER RELEASE [--parts intake reposts threshold filters]
 
-FOLDER keeps the made-up workspaces between runs. RELEASE is a checkout of release 0.1.0.
+FOLDER keeps the made-up workspaces between runs. RELEASE is a checkout of release 0.1.0, which needs `huey`.
 """
 
 import argparse
