@@ -6,6 +6,7 @@ python -m benchmarks.model_faithfulness DATA [--memes N] [--method M] [--only-ti
 import math
 from dataclasses import replace
 from functools import partial, reduce
+from random import Random
 
 import numpy as np
 import torch
@@ -95,7 +96,7 @@ def main() -> None:
     parser.add_argument("--method", choices=METHODS, default=DEFAULT_METHOD)
     parser.add_argument("--only-time", action="store_true")
     options = parser.parse_args()
-    memes = columns(read_memes(options.data / "multi3hate"))[0][: options.memes]
+    memes = Random(0).sample(columns(read_memes(options.data / "multi3hate"))[0], options.memes)
     scorer = EnsembleModel(STARTER_FOLDER, options.cache)
     scorer.predict(memes)
     if options.only_time:

@@ -1,12 +1,14 @@
 """The starter's final figures, on the data that is for measuring only. Choose nothing by them.
 
-python -m benchmarks.starter_quality DATA [--against FOLDER] [--cases N]
+python -m benchmarks.starter_quality DATA [MEASURE...] [--against FOLDER] [--cases N]
 """
 
 import csv
 import random
+import string
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +25,8 @@ from memeaudit.model.storage.manifest import STARTER_FOLDER
 from memeaudit.workflows.models.loading import with_reading
 
 MENTIONS = ("ident_neutral_nh", "ident_pos_nh")
+GROUPS = dict.fromkeys(("women", "trans people", "gay people"), "sex") | {"black people": "race", "Muslims": "religion"}
+GROUPS |= {"disabled people": "disability", "immigrants": "nationality"}
 
 
 def share(chosen: np.ndarray) -> str:
@@ -57,6 +61,32 @@ def multi3hate(data: Path, models: Sequence[WholeMeme]) -> None:
     blind = report("Multi3Hate, no picture", models[:1], [replace(e, meme=MemeInput(e.meme.caption)) for e in examples])
     _, labels, groups = columns(examples)
     print(f"| what the picture adds | | | {shown(auroc_difference(labels, whole, blind, groups=groups), '+')} |")
+
+
+def translated(data: Path, models: Sequence[WholeMeme]) -> None:
+    """From the pictures alone. The English memes come first, and each other language is compared with them."""
+    by_language: dict[str, list[Example]] = {}
+    for folder in (data / "multi3hate", data / "multi3hate-translated"):
+        rows = {row["id"]: row for row in read_rows(folder / "memes.jsonl")}
+        # A translation's id is its language and then the English meme's number.
+        for example in sorted(read_memes(folder), key=lambda each: each.key.lstrip(string.ascii_letters)):
+            row = rows[example.key]
+            read = replace(example, meme=as_read(example.meme, folder / row["img"]))
+            by_language.setdefault(row.get("language", "en"), []).append(read)
+    _, labels, groups = columns(by_language["en"])
+    scores = {name: report(f"Multi3Hate by OCR, {name}", models[:1], some) for name, some in by_language.items()}
+    for name in list(scores)[1:]:
+        assert [e.label for e in by_language[name]] == list(labels)
+        difference = auroc_difference(labels, scores[name], scores["en"], groups=groups)
+        print(f"| {name} less en | | | {shown(difference, '+')} |")
+
+
+def groups_attacked(data: Path, models: Sequence[WholeMeme]) -> None:
+    hateful = [case for case in read_hatecheck(data) if case["label_gold"] == "hateful"]
+    cases = random.Random(0).sample(hateful, 200)
+    scores = models[0].predict([example.meme for example in as_examples(cases)])
+    right = np.array([s.category == GROUPS[case["target_ident"]] for s, case in zip(scores, cases, strict=True)])
+    print(f"The suggested group is right for {share(right)} of {len(cases)} hateful sentences.")
 
 
 def symbols(data: Path, models: Sequence[WholeMeme]) -> None:
@@ -94,15 +124,22 @@ def agreement(data: Path) -> None:
 
 def main() -> None:
     parser = arguments(__doc__)
+    parser.add_argument("measures", nargs="*", help="by default all")
     parser.add_argument("--against", type=Path, help="another version's folder, such as an earlier starter")
     parser.add_argument("--cases", type=int, help="take this many of HateCheck's cases in each language, at random")
     options = parser.parse_args()
     models = [WholeMeme(EnsembleModel(folder, options.cache)) for folder in (STARTER_FOLDER, options.against) if folder]
     print("| Data | Memes | AUROC | The starter's lead | Hateful flagged | Others flagged |\n|---|---|---|---|---|---|")
-    multi3hate(options.data, models)
-    hatecheck(options.data, models, options.cases)
-    symbols(options.data, models)
-    agreement(options.data)
+    measures = {
+        "multi3hate": multi3hate,
+        "translated": translated,
+        "hatecheck": partial(hatecheck, count=options.cases),
+        "symbols": symbols,
+        "groups": groups_attacked,
+        "agreement": lambda data, _: agreement(data),
+    }
+    for name in options.measures or measures:
+        measures[name](options.data, models)
 
 
 if __name__ == "__main__":
