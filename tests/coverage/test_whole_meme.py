@@ -20,6 +20,7 @@ from memeaudit.model.attribution import explain, explain_whole
 from memeaudit.model.coverage import whole_meme
 from memeaudit.model.coverage.passages import LONGEST_WHOLE, adds_words, passages
 from memeaudit.model.coverage.whole_meme import WholeMeme
+from memeaudit.model.language.detection import is_outside, language_of
 from memeaudit.pages.parts import html
 from memeaudit.workflows import memes
 from memeaudit.workflows.audit.evasion import evasion_table
@@ -178,3 +179,11 @@ def test_the_evasion_table_shows_a_model_that_can_be_fooled():
     sentences = [(SENTENCE, 1), ("They are all welcome.", 0)]
     assert evasion_table(Diluted(), 0.5, sentences)["Hateful flagged"].tolist() == [1] * 5
     assert evasion_table(Fooled(), 0.5, sentences)["Hateful flagged"].tolist()[:2] == [1, 0]
+
+
+@pytest.mark.parametrize(
+    ("text", "language"),
+    [("kal hum sab bazaar gaye aur chai pi", "hi"), ("ye olde logo is a mere detail", "en"), ("ok boomer", "en")],
+)
+def test_hindi_in_latin_letters_does_not_pass_for_english(text, language):
+    assert (language_of(text), is_outside(text, ["en"])) == (language, language == "hi")
