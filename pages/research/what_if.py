@@ -73,14 +73,23 @@ def _start_over(widget_key: str) -> None:
     st.query_params.pop("edit", None)
 
 
+def _edit_in_url(workspace: Workspace, user: Person, meme: MemeView) -> tuple[Edit, str]:
+    """What the controls start from after a reload, with the name of the meme that lends its picture."""
+    job = job_in_url(workspace, user, "edit", meme.key)
+    edit = what_if.edit_in(job.arguments["change"]) if job and "change" in job.arguments else Edit()
+    lenders = memes.view_many(workspace, user, [edit.lender_key]) if edit.lender_key else []
+    return edit, lenders[0].name if lenders else ""
+
+
 def _ask_for_edit(workspace: Workspace, user: Person, meme: MemeView, reads_pictures: bool) -> Edit:
     # A new round gives new widgets, which is the only way to empty an uploader.
     widget_key = f"{meme.key}-{meme.revision}-{st.session_state.setdefault('what-if-round', 0)}"
-    scored = job_in_url(workspace, user, "edit", meme.key)
-    earlier = scored.arguments.get("change", {}).get("caption") if scored else None
+    if f"caption-{widget_key}" not in st.session_state:
+        st.session_state["what-if-start"] = _edit_in_url(workspace, user, meme)
+    start, lender_name = st.session_state["what-if-start"]
     typed = st.text_area(
         "Caption",
-        meme.caption if earlier is None else earlier,
+        meme.caption if start.caption is None else start.caption,
         height=120,
         key=f"caption-{widget_key}",
         help="It replaces the printed caption too. A line break separates the top text from the bottom text.",
@@ -95,26 +104,30 @@ def _ask_for_edit(workspace: Workspace, user: Person, meme: MemeView, reads_pict
         return Edit(caption)
     reprint = st.checkbox(
         "Print the caption in the picture",
-        value=True,
+        value=start.reprint,
         key=f"reprint-{widget_key}",
         help="The picture encoder reads print. Without this, the picture keeps whatever it says now.",
     )
     hidden = None
-    if st.toggle("Hide a region", key=f"hide-{widget_key}"):
+    if st.toggle("Hide a region", start.hidden is not None, key=f"hide-{widget_key}"):
         regions = meme.explanation["regions"] if meme.explanation else []
         strongest = max(regions, key=lambda region: abs(region["score"]), default={"box": [0.25, 0.25, 0.75, 0.75]})
-        left, top, right, bottom = (round(100 * edge) for edge in strongest["box"])
+        left, top, right, bottom = (round(100 * edge) for edge in start.hidden or strongest["box"])
         left, right = st.slider("From left to right", 0, 100, (left, right), format="%d%%", key=f"across-{widget_key}")
         top, bottom = st.slider("From top to bottom", 0, 100, (top, bottom), format="%d%%", key=f"down-{widget_key}")
         hidden = (left / 100, top / 100, right / 100, bottom / 100)
     upload, lender_key = None, None
-    if st.toggle("Swap the picture", key=f"swap-{widget_key}"):
+    if st.toggle("Swap the picture", start.swaps_picture, key=f"swap-{widget_key}"):
         file = st.file_uploader("New picture", key=f"upload-{widget_key}")
         lender = st.text_input(
-            "Or the picture of another meme", placeholder="Its id, or source:id", key=f"from-{widget_key}"
+            "Or the picture of another meme", lender_name, placeholder="Its id, or source:id", key=f"from-{widget_key}"
         )
         upload = file.getvalue() if file else None
         lender_key = memes.resolve(workspace, lender.strip()) if lender.strip() and not file else None
+        if start.upload and not (file or lender_key):
+            # No page can fill an uploader.
+            st.caption("The picture that you uploaded before is still in use.")
+            upload = start.upload
     return Edit(caption, lender_key, upload, hidden, reprint)
 
 
@@ -132,12 +145,13 @@ def _show_original(workspace: Workspace, user: Person, meme: MemeView) -> None:
 
 
 def _show_edited(workspace: Workspace, user: Person, meme: MemeView, edit: Edit, heading: DeltaGenerator) -> None:
-    scoring = job_for(
-        workspace,
-        ("what-if", meme.key, meme.revision, meme.version.key, hash(edit)),
-        lambda: what_if.request_score(workspace, user, meme.key, edit, version_name=meme.version.name),
-        patience=PATIENCE_SECONDS,
-    )
+    def request() -> int:
+        key = what_if.request_score(workspace, user, meme.key, edit, version_name=meme.version.name)
+        st.query_params["edit"] = str(key)  # At once, as a reload may come before the score.
+        return key
+
+    this_edit = ("what-if", meme.key, meme.revision, meme.version.key, hash(edit))
+    scoring = job_for(workspace, this_edit, request, patience=PATIENCE_SECONDS)
     if scoring is None:
         return
     if key_in_url("edit") != scoring.key:

@@ -1,5 +1,6 @@
 import csv
 import re
+from dataclasses import replace
 
 import pytest
 from playwright.sync_api import expect
@@ -10,7 +11,7 @@ from memeaudit.workflows.pipeline import backlog
 from tests.api.receiver import eventually
 from tests.audit.scored import add_scored, add_version
 from tests.browser.waiting import settled
-from tests.support import BLUE, RED, add_accounts, add_meme
+from tests.support import BLUE, RED, add_accounts, add_meme, png
 
 MARKUP = "![x](/planted.png) <img src=/planted.png> **bold**"
 
@@ -167,6 +168,20 @@ def test_an_edit_reaches_the_pairs_page_while_it_is_still_explained(workspace, s
 
     page.goto(page.url.replace("/pairs", "/what-if"))
     expect(page.get_by_role("textbox", name="Caption")).to_have_value("you love sunshine")
+
+    # Every other edit outlasts a reload too, also while it is still being scored.
+    lender = add_meme(workspace, picture=BLUE, id="lender")
+    for edit in (what_if.Edit(lender_key=lender), what_if.Edit("", None, png(), (0.1, 0.2, 0.57, 0.9), reprint=False)):
+        job = what_if.request_score(workspace, workspace.owner, key, edit)
+        page.goto(f"{server.url}/what-if?meme={key}&edit={job}")
+        other = page.get_by_role("textbox", name="Or the picture of another meme")
+        expect(other).to_have_value("test:lender" if edit.lender_key else "")
+        expect(page.get_by_text("Scoring…")).to_be_visible()
+        again = jobs.recent(workspace, what_if.score_job)[0]
+        expect(page).to_have_url(re.compile(f"edit={again.key}$"))
+        kept = what_if.edit_in(again.arguments["change"])
+        assert again.key != job and bool(kept.upload) == bool(edit.upload)
+        assert replace(kept, upload=edit.upload) == edit
 
 
 @pytest.mark.no_worker

@@ -84,6 +84,12 @@ def request_score(
     return jobs.submit(workspace, user, score_job, title="Scoring", change=asdict(edit) | {"upload": upload}, **asked)
 
 
+def edit_in(change: dict[str, Any]) -> Edit:
+    """The edit that a job holds in its arguments."""
+    upload, hidden = change["upload"], change["hidden"]
+    return replace(Edit(**change), upload=upload and base64.b64decode(upload), hidden=hidden and tuple(hidden))
+
+
 def outcome(workspace: Workspace, user: Person, score_job_key: int) -> EditResult:
     result = _finished(workspace, user, score_job_key).result or {}
     file = jobs.folder_of(workspace, score_job_key) / _PICTURE_FILE
@@ -128,7 +134,7 @@ def explanation_job(
 
 def _apply(workspace: Workspace, meme_key: int, version_name: str, change: dict[str, Any]) -> tuple[MemeInput, str]:
     """The edited input, and what could not be printed. A picture that was drawn on has no `picture_key`."""
-    edit = replace(Edit(**change), upload=change["upload"] and base64.b64decode(change["upload"]))
+    edit = edit_in(change)
     with workspace.read() as db:
         server_gate.require_usable(db, versions.named(db, version_name), edit.lender_key)
     original = runner.input_with_boxes(workspace, meme_key)[1]
