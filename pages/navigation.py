@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import streamlit as st
 
-from memeaudit.pages.parts import alerts, html
+from memeaudit.pages.parts import alerts, browser_history, html
 from memeaudit.pages.parts.session import current_user, show_confirmation, shown_errors, site
 from memeaudit.pages.parts.text import plain
 from memeaudit.workflows.errors import NotFound, TransientError
@@ -110,6 +110,7 @@ def run() -> None:
         listed = page(path, hidden=not allowed)
         sections.setdefault(entry.section if allowed else "", []).append(listed)
     chosen = st.navigation(sections, position="top")
+    browser_history.restore_params(chosen.url_path)
     st.set_page_config(page_title=f"{chosen.title} · memeaudit")
     st.logo(str(html.ASSETS / "logo.svg"))
     st.html(html.styles(user))
