@@ -7,8 +7,12 @@ const UNDO_STEPS = 50;
 const SETTLE_MS = 600;
 // Letters that follow each other faster than this may be a word.
 const WORD_GAP_MS = 400;
-// Hardly a word starts with more letters that are all commands.
-const WORD_START = 4;
+// No word starts with more letters that are all commands.
+const WORD_START = 6;
+// Words in which every letter is a command. "hun", "nuh", "uh" and "un" are missing: they correct a verdict.
+const COMMAND_WORDS = /^((uh)?huh|[hs]ush|shush|nuns?|suns?|shuns?|s?us|buns?|bush?|(h|n|s|sn|d)ubs?|duh|du[nd]|s?he|use|[hsd]ue|(o+|wo|bo|do)[hnsuvx].*|own)$/;
+// T leads into the note, unless it goes on a word, as in "stupid", "but" or "hunt".
+const WORD_WITH_T = /^(s|[^u]+u[ns]?)t$/;
 const DRAFTS_LAST_MS = 7 * 24 * 3600 * 1000;
 const TEXT_FIELDS = "textarea, input:not([type=checkbox], [type=radio], [type=range], [readonly], [inputmode=none])";
 const EMPTY_QUEUES = {
@@ -28,17 +32,28 @@ const streamlitBox = () => [...document.querySelectorAll("[role=dialog], [role=l
 class Outbox {
   constructor(desk) {
     this.prefix = `memeaudit:${desk}:`;
+    // Actions whose keys may yet turn out to be a word. No tab can send them before `release`.
+    this.doubtful = [];
   }
 
   // One entry for each action, so that two tabs never overwrite each other's.
-  add(action) {
+  add(action, inDoubt) {
     const order = Math.max(Date.now(), (this.all().at(-1)?.order ?? 0) + 1);
     const entry = { ...action, uuid: newId(), order };
-    localStorage.setItem(this.prefix + entry.uuid, JSON.stringify(entry));
+    this.doubtful.push(entry);
+    if (!inDoubt) this.release();
     return entry.uuid;
   }
 
+  release() {
+    for (const entry of this.doubtful.splice(0)) localStorage.setItem(this.prefix + entry.uuid, JSON.stringify(entry));
+  }
+
   all() {
+    return [...this.released(), ...this.doubtful];
+  }
+
+  released() {
     return Object.keys(localStorage)
       .filter((name) => name.startsWith(this.prefix))
       .map((name) => JSON.parse(localStorage.getItem(name)))
@@ -73,7 +88,7 @@ class Drafts {
   }
 }
 
-// Tells commands from text. A command runs at once, and is taken back if the next letters make a word of it.
+// Tells commands from text. A command shows at once, but is sent only when its letter has proved to start no word.
 class Keyboard {
   constructor(desk, on) {
     this.desk = desk;
@@ -84,23 +99,28 @@ class Keyboard {
     on(document, "keydown", (event) => this.onKey(event), { capture: true });
     on(document, "focusin", ({ target }) => {
       if (target.matches(TEXT_FIELDS)) this.field = target;
-      if (!target.closest("dialog, [role=dialog]")) this.burst = [];
+      if (!this.takingBack && !target.closest("dialog, [role=dialog], .ma-questions")) this.endBurst();
     });
     on(document, "focusout", () => streamlitBox() || (this.field = null));
+    on(window, "pagehide", () => this.endBurst());
     on(document, "pointerdown", ({ target }) => {
-      this.burst = [];
+      this.endBurst();
       if (!streamlitBox() && target !== this.field) this.field = null;
     });
   }
 
   onKey(event) {
     const woke = this.desk.wake();
-    if (event.ctrlKey || event.metaKey || event.altKey || event.key === "Shift") return;
+    if (event.key === "Shift") return;
+    // It may close the tab, so a verdict must not wait any longer.
+    if (event.ctrlKey || event.metaKey || event.altKey) return void this.finishWord();
     const { target } = event;
     const inField = target.matches(TEXT_FIELDS);
     // E leads into a field, so "very" would leave its V behind as a verdict.
     const goesOn = inField ? /^[\p{Ll} ]$/u.test(event.key) && this.hasDecided() : /^[\p{L} ]$/u.test(event.key);
-    if (!goesOn || event.timeStamp - this.burst.at(-1)?.at > WORD_GAP_MS) this.burst = [];
+    const endsWord = /^([.,!?']|Enter)$/.test(event.key) || event.timeStamp - this.burst.at(-1)?.at > WORD_GAP_MS;
+    if (endsWord && this.finishWord()) return; // The note has the focus now, and gets this key.
+    if (!goesOn) this.endBurst();
     if (inField && !this.burst.length) {
       this.field = target;
       if (event.key === "Escape" && !target.closest("dialog")) target.blur();
@@ -112,7 +132,25 @@ class Keyboard {
   }
 
   hasDecided() {
-    return this.burst.some(({ key, takeBack }) => takeBack && !"wobeq".includes(key));
+    return this.burst.some(({ key, takeBack }) => takeBack && !"wobdeq".includes(key));
+  }
+
+  get letters() {
+    return this.burst.map(({ key }) => key).join("");
+  }
+
+  // The letters have stopped. True if they made a word.
+  finishWord() {
+    const isWord = COMMAND_WORDS.test(this.letters) && !this.burst[0].inRun;
+    if (isWord) this.makeNote();
+    this.endBurst();
+    return isWord;
+  }
+
+  endBurst() {
+    clearTimeout(this.pause);
+    this.burst = [];
+    this.desk.endDoubt();
   }
 
   backToField(event) {
@@ -127,7 +165,7 @@ class Keyboard {
     streamlitBox()?.querySelector("button[aria-label=Close]")?.click();
     field.focus();
     this.field = field;
-    this.burst = [];
+    this.endBurst();
     if (!text) return;
     field.setRangeText(text, field.selectionStart, field.selectionEnd, "end");
     field.dispatchEvent(new Event("input", { bubbles: true }));
@@ -139,8 +177,16 @@ class Keyboard {
     const command = this.desk.commandFor(key, event.target);
     const stroke = { key, text: event.key, at: event.timeStamp };
     if (!event.repeat && (/^\p{L}$/u.test(event.key) || this.burst.length)) {
-      stroke.stray = !command || inField || key === " " || (key === "o" && this.hasDecided());
-      this.burst = [...this.burst.slice(-WORD_START), stroke];
+      const letters = this.letters + key;
+      const spells = this.hasDecided() && (key === "o" || WORD_WITH_T.test(letters));
+      stroke.stray = !command || inField || key === " " || spells;
+      // No word starts so, which makes the earlier keys commands for good, whatever follows.
+      stroke.inRun = !stroke.stray && (/^([hn]{2}|ss|uu|[hn]s|s[hn][hns])$/.test(letters) || letters.length > WORD_START);
+      if (stroke.inRun) this.endBurst();
+      this.burst.push(stroke);
+      this.desk.beginDoubt();
+      clearTimeout(this.pause);
+      this.pause = setTimeout(() => this.finishWord(), WORD_GAP_MS);
     }
     const isWord = !event.repeat && this.burst.length > 1 && this.burst.some(({ stray }) => stray);
     // A verdict is about what was on screen, so none is given while a box covers the card.
@@ -154,15 +200,131 @@ class Keyboard {
 
   makeNote() {
     const strokes = this.burst;
+    this.takingBack = true; // Closing a dialog moves the focus.
     for (const stroke of strokes.toReversed()) {
       stroke.takeBack?.();
       stroke.takeBack = null;
     }
+    this.takingBack = false;
+    this.desk.forgetDoubtful();
     if (this.desk.find("dialog[open]") || !this.desk.onScreen) return;
     const { note } = this.desk.form;
     note.selectionStart = note.value.length;
     this.typeInto(note, (/\S$/.test(note.value) ? " " : "") + strokes.map(({ text }) => text).join(""));
     this.desk.tell("That looked like a word, so it is in the note and decides nothing. Esc leaves the note.");
+  }
+}
+
+// The policy's questions. While they are open, the digit keys answer the current one.
+class Questions {
+  constructor(desk, on) {
+    this.desk = desk;
+    on(desk.form, "focusin", ({ target }) => this.all.includes(target.closest("fieldset")) && this.point(target.closest("fieldset")));
+  }
+
+  get box() {
+    return this.desk.find(".ma-questions");
+  }
+
+  get all() {
+    return [...(this.box?.querySelectorAll("fieldset") ?? [])];
+  }
+
+  get current() {
+    return this.desk.find(".ma-asked");
+  }
+
+  point(question) {
+    for (const each of this.all) each.classList.toggle("ma-asked", each === question);
+  }
+
+  goTo(question) {
+    if (!question) return;
+    this.box.open = true;
+    this.point(question);
+    (question.querySelector("textarea") ?? question).focus();
+  }
+
+  commandFor(key, target) {
+    if (!this.box || !this.desk.onScreen) return;
+    const toggle = () => this.box.toggleAttribute("open") && this.current.scrollIntoView({ block: "nearest" });
+    if (key === "d") return () => (toggle(), toggle);
+    if (!this.box.open) return;
+    if (/^\d$/.test(key)) return () => this.answer(Number(key));
+    if (key !== "enter" || target.matches("a, button, summary, .ma-word, [role=combobox]")) return;
+    const toWrite = this.current.dataset.kind === "text" && !this.current.querySelector("textarea").value;
+    return () => this.goTo(toWrite ? this.current : (this.current.nextElementSibling ?? this.all[0]));
+  }
+
+  answer(number) {
+    const question = this.current;
+    const boxes = [...question.querySelectorAll("input")];
+    if (number > boxes.length) return;
+    const several = number && question.dataset.kind === "choices";
+    for (const [place, box] of boxes.entries()) box.checked = (place === number - 1) !== Boolean(several && box.checked);
+    this.desk.saveDraft();
+    const next = question.nextElementSibling;
+    if (!number || !next || several) return;
+    // Only Enter leads into free text, so that the verdict keys go on working.
+    if (next.dataset.kind === "text") this.point(next);
+    else this.goTo(next);
+  }
+
+  // Even one choice has checkboxes, so that a second click takes it back.
+  onInput(box) {
+    const question = box.closest("fieldset");
+    if (!question || question.dataset.kind === "choices") return;
+    for (const other of question.querySelectorAll("input")) if (other !== box) other.checked = false;
+  }
+
+  read() {
+    const [answers, texts] = [[], []];
+    for (const question of this.all) {
+      const { title, kind } = question.dataset;
+      const ticked = [...question.querySelectorAll(":checked")].map(({ value }) => value);
+      const text = question.querySelector("textarea")?.value.toWellFormed();
+      if (text?.trim()) texts.push([title, text]);
+      if (ticked.length) answers.push([title, { choice: ticked[0], choices: ticked, rating: Number(ticked[0]) }[kind]]);
+    }
+    return { answers: Object.fromEntries(answers), free_texts: Object.fromEntries(texts) };
+  }
+
+  // Returns, as lines for the note, the free text whose question a newer policy has dropped.
+  show({ answers = {}, free_texts = {} }) {
+    const [chosen, texts] = [answers, free_texts].map((each) => new Map(Object.entries(each)));
+    for (const question of this.all) {
+      const { title, kind } = question.dataset;
+      const values = [chosen.get(title) ?? []].flat().map(String).slice(0, kind === "choices" ? undefined : 1);
+      for (const box of question.querySelectorAll("input")) box.checked = values.includes(box.value);
+      if (kind !== "text") continue;
+      question.querySelector("textarea").value = texts.get(title) ?? "";
+      texts.delete(title);
+    }
+    this.count();
+    return [...texts].map(([title, text]) => `${title} ${text}`);
+  }
+
+  unanswered() {
+    return this.all.filter((each) => !each.querySelector(":checked") && !each.querySelector("textarea")?.value.trim());
+  }
+
+  count() {
+    if (this.box) this.box.querySelector("output").value = `${this.all.length - this.unanswered().length} of ${this.all.length}`;
+  }
+
+  // Leads to the first question that this verdict still needs, and returns it.
+  insistFor(verdict) {
+    const missing = this.unanswered().find(({ dataset }) => dataset.required.split(" ").includes(verdict));
+    if (!missing) return;
+    this.box.open = true;
+    this.point(missing);
+    missing.scrollIntoView({ block: "nearest" });
+    return missing;
+  }
+
+  startOver() {
+    if (this.box?.contains(document.activeElement)) document.activeElement.blur();
+    this.point(this.all[0]);
   }
 }
 
@@ -208,6 +370,7 @@ class Desk {
 
   close() {
     this.closing.abort();
+    this.keyboard.endBurst();
     this.sync();
   }
 
@@ -217,6 +380,7 @@ class Desk {
     const { signal } = this.closing;
     const on = (target, type, listener, options) => target.addEventListener(type, listener, { signal, ...options });
     this.keyboard = new Keyboard(this, on);
+    this.questions = new Questions(this, on);
     on(this.root, "input", (event) => this.onInput(event));
     on(this.find(".ma-withdrawn"), "close", () => this.settle());
     on(document, "visibilitychange", () => document.hidden || this.sync());
@@ -239,6 +403,8 @@ class Desk {
 
   // A command returns the function that takes it back, if there is one.
   commandFor(key, target) {
+    const aboutQuestions = this.questions.commandFor(key, target);
+    if (aboutQuestions) return aboutQuestions;
     if (key === " " || key === "enter") return target.matches(".ma-word, [data-command]") && (() => target.click());
     const button = [...this.root.querySelectorAll("[data-command]")].find((each) => each.ariaKeyShortcuts === key);
     if (button) return () => this.run(button.dataset.command);
@@ -257,6 +423,7 @@ class Desk {
       this.drafts.set(this.withdrawn.key, { ...this.withdrawn.draft, note: target.value });
       this.showDraft(); // The same meme may be back behind the dialog.
     } else if (target.form) {
+      this.questions.onInput(target);
       this.saveDraft();
     }
   }
@@ -277,7 +444,7 @@ class Desk {
   onDrag(event) {
     const frame = event.target.closest(".ma-current > .ma-stage .ma-frame");
     if (event.type === "pointerdown") this.dragFrom = null;
-    if (!frame || event.buttons !== 1) return;
+    if (!frame || event.buttons !== 1 || event.pointerType === "touch") return; // A finger scrolls.
     const box = frame.getBoundingClientRect();
     const within = (value) => Math.min(1, Math.max(0, value));
     const point = [within((event.clientX - box.x) / box.width), within((event.clientY - box.y) / box.height)];
@@ -321,9 +488,12 @@ class Desk {
   run(command) {
     if (command === "help") return this.find(".ma-help").showModal();
     if (command === "undo") return this.undo();
+    if (command === "more") return void this.root.classList.toggle("ma-more");
     const button = this.find(`[data-command=${command}]`);
     if (button.disabled || Date.now() < this.settledAt) return;
     if (command === "skip") return this.act({ kind: "skip" }, "Skipped");
+    const missing = this.questions.insistFor(command);
+    if (missing) return this.tell(`Not decided yet. This verdict needs an answer to “${missing.dataset.title}”`);
     const dialog = this.find(`dialog.ma-${command}`);
     if (!dialog) return this.decide(command, button.lastChild.textContent);
     this.asked = this.onScreen.key;
@@ -340,6 +510,7 @@ class Desk {
     this.drafts.set(this.onScreen.key, { ...this.readDetails(), reason: this.reason.value });
     this.memory.drafted = this.onScreen.key;
     this.remember();
+    this.questions.count();
   }
 
   readDetails() {
@@ -349,6 +520,7 @@ class Desk {
       groups: form.getAll("groups"),
       attacks: form.getAll("attacks"),
       words: [...(this.onScreen?.node.querySelectorAll("[aria-checked=true]") ?? [])].map((word) => word.textContent),
+      ...this.questions.read(),
       region: this.region,
       explanation_wrong: form.has("explanation_wrong"),
     };
@@ -357,10 +529,10 @@ class Desk {
   showDraft() {
     const draft = this.draftOf(this.onScreen) ?? {};
     const { note = "", reason = "", groups = [], attacks = [], words = [], region, explanation_wrong } = draft;
-    this.form.note.value = note;
+    this.form.note.value = [note, ...this.questions.show(draft)].filter(Boolean).join("\n");
     this.reason.value = reason;
     const ticked = { groups, attacks, explanation_wrong: explanation_wrong ? ["on"] : [] };
-    for (const box of this.form.querySelectorAll("input")) box.checked = ticked[box.name].includes(box.value);
+    for (const box of this.form.querySelectorAll("input[name]")) box.checked = ticked[box.name].includes(box.value);
     const unplaced = [...words];
     for (const word of this.onScreen?.node.querySelectorAll(".ma-word") ?? []) {
       word.ariaChecked = unplaced[0] === word.textContent && Boolean(unplaced.shift());
@@ -370,7 +542,7 @@ class Desk {
 
   decide(verdict, name) {
     const seconds = (performance.now() - this.shownAt) / 1000;
-    const { shown } = this.onScreen;
+    const shown = { ...this.onScreen.shown, policy_key: this.policyKey };
     const details = this.readDetails();
     return this.act({ kind: "decide", verdict, ruling: this.data.ruling, shown, details, seconds }, name);
   }
@@ -392,7 +564,27 @@ class Desk {
   }
 
   send(action) {
-    return this.outbox.add({ ...action, dealt_at: this.memory.dealtAt });
+    return this.outbox.add({ ...action, dealt_at: this.memory.dealtAt }, Boolean(this.beforeDoubt));
+  }
+
+  // While keys may be a word, the server sees the desk as it was before them.
+  beginDoubt() {
+    this.beforeDoubt ??= { batch: this.batch, done: this.memory.done, past: [...this.memory.past], shownAt: this.shownAt };
+  }
+
+  endDoubt() {
+    this.beforeDoubt = null;
+    if (!this.outbox.doubtful.length) return;
+    this.outbox.release();
+    this.sync();
+  }
+
+  // They were a word, and each has been taken back on screen.
+  forgetDoubtful() {
+    if (!this.outbox.doubtful.splice(0).length) return;
+    [this.memory.past, this.shownAt, this.undone] = [this.beforeDoubt.past, this.beforeDoubt.shownAt, null];
+    this.remember();
+    this.showSaved();
   }
 
   undo() {
@@ -403,7 +595,10 @@ class Desk {
       return this.tell(`Your last step was under “${last.pile}”, and can be undone there. ${last.summary}`);
     }
     this.memory.past.pop();
-    if (last.kind === "quarantine") return this.moveOn(0, "Only a lead can end a quarantine.", this.batch);
+    if (last.kind === "quarantine") {
+      this.moveOn(0, "Only a lead can end a quarantine.", this.batch);
+      return () => this.memory.past.push(last);
+    }
     this.send({ kind: last.kind === "skip" ? "unskip" : "undo", undoes: last.uuid, meme: last.key });
     if (last.action?.details) this.drafts.set(last.key, last.action.details);
     // After a reload only the key is known, and the server sends the card.
@@ -420,7 +615,8 @@ class Desk {
     this.remember();
     this.setBatch(batch);
     this.tell(summary);
-    this.sync();
+    if (this.beforeDoubt) this.showSaved();
+    else this.sync();
   }
 
   // The server
@@ -450,9 +646,10 @@ class Desk {
 
   async exchange(resting) {
     const { choice } = this.data;
-    const held = this.batch.map(({ key, stamp, shown }) => ({ key, stamp, version_key: shown?.version_key }));
-    const actions = this.outbox.all();
-    const known = new Map(this.batch.map((card) => [card.key, card]));
+    const { batch, done } = this.outbox.doubtful.length ? this.beforeDoubt : { batch: this.batch, done: this.memory.done };
+    const held = batch.map(({ key, stamp, shown }) => ({ key, stamp, version_key: shown?.version_key }));
+    const actions = this.outbox.released();
+    const known = new Map(batch.map((card) => [card.key, card]));
     const response = await fetch("/desk/sync", {
       method: "POST",
       signal: AbortSignal.timeout(15000),
@@ -463,7 +660,7 @@ class Desk {
         choice: resting ? null : choice,
         // With nothing held the server resumes the tab's last batch, unless the choice has changed.
         held: held.length || this.restart ? held : null,
-        done: this.memory.done,
+        done,
         policy_key: this.policyKey,
       }),
     });
@@ -504,14 +701,16 @@ class Desk {
     this.memory.dealtAt = answer.dealt_at;
     Object.assign(this.root.dataset, answer.shields);
     this.find(".ma-status").innerHTML = answer.status;
-    if (answer.policy) [this.find(".ma-policy").innerHTML, this.policyKey] = [answer.policy, answer.policy_key];
+    // A new policy waits for whoever is writing an answer, or their next letters would be commands.
+    const newPolicy = answer.policy && answer.policy_key !== this.policyKey && !this.questions.box?.contains(this.keyboard.field);
+    if (newPolicy) this.showPolicy(answer);
     const undoneLeft = first && !staying.some((card) => card.key === first.key) && first.key === this.undone?.key;
     const why = undoneLeft ? `Taken back. ${this.undone.summary} It is not among these memes now.` : "That meme was dealt with elsewhere.";
     this.withdraw([...staying, ...leased.filter((card) => !staying.includes(card))], why);
     if (!unsent.has(this.undone?.key)) this.undone = null;
 
     if (before && before.key === this.onScreen?.key) {
-      if (answer.policy || before.node !== this.onScreen.node) this.showDraft();
+      if (newPolicy || before.node !== this.onScreen.node) this.showDraft();
       if (before.shown.revision !== this.onScreen.shown.revision) this.settle();
     } else if (before || undoneLeft) {
       this.tell(why);
@@ -534,6 +733,13 @@ class Desk {
 
   // The screen
 
+  showPolicy({ policy, policy_key }) {
+    const wasOpen = this.questions.box?.open;
+    [this.find(".ma-policy").innerHTML, this.policyKey] = [policy, policy_key];
+    this.questions.box?.toggleAttribute("open", Boolean(wasOpen));
+    this.questions.startOver();
+  }
+
   settle() {
     this.settledAt = Date.now() + SETTLE_MS;
   }
@@ -541,7 +747,7 @@ class Desk {
   // Changes the cards unasked. Whoever is typing goes on in a dialog, on the note of the meme that has left.
   withdraw(batch, why) {
     const before = this.onScreen;
-    const wasTyping = [this.form.note, this.reason].includes(this.keyboard.field);
+    const wasTyping = this.form.contains(this.keyboard.field) || this.keyboard.field === this.reason;
     this.setBatch(batch);
     if (!before || before.key === this.onScreen?.key) return;
     if (this.onScreen) this.settle();
@@ -571,6 +777,10 @@ class Desk {
     if (before?.key !== this.onScreen?.key) {
       this.shownAt = performance.now();
       this.showDraft();
+      this.questions.startOver();
+      this.root.classList.remove("ma-more");
+      // On a phone the page scrolls, and nobody should decide a meme whose picture is out of sight.
+      if (before && innerWidth <= 1100) this.root.closest("[data-testid=stMain]")?.scrollTo(0, 0);
     }
     for (const button of this.root.querySelectorAll("[data-command]:not([data-command=undo], [data-command=help])")) {
       button.disabled = !this.onScreen || (this.data.ruling && button.dataset.command === "escalate");

@@ -19,7 +19,7 @@ from memeaudit.workflows.errors import UserError
 from memeaudit.workflows.permissions import Person
 from memeaudit.workflows.review import cards, deciding, queue, referrals, taken_back
 from memeaudit.workflows.review.deciding import NO_DETAILS, Details, Shown, Verdict
-from memeaudit.workflows.rules import policy, settings
+from memeaudit.workflows.rules import policy, questions, settings
 from memeaudit.workflows.serving import status
 from memeaudit.workflows.team import activity
 from memeaudit.workflows.workspace import Workspace
@@ -105,6 +105,10 @@ def _receipt(workspace: Workspace, user: Person, sent: dict[str, Any]) -> dict[s
         return {"uuid": sent.get("uuid"), "error": str(error)}
 
 
+def _policy_markup(rules: policy.Policy) -> str:
+    return html.render("policy.html", policy=rules, questions=questions.asked_by(rules))
+
+
 def _lease_cards(workspace: Workspace, user: Person, message: Message, choice: queue.QueueChoice) -> dict[str, Any]:
     held = message.held or []
     keys = None if message.held is None else [card.key for card in held]
@@ -137,7 +141,7 @@ def _lease_cards(workspace: Workspace, user: Person, message: Message, choice: q
         ),
         "left": batch.left,
         "policy_key": rules.key,
-        "policy": None if rules.key == message.policy_key else html.render("policy.html", policy=rules),
+        "policy": None if rules.key == message.policy_key else _policy_markup(rules),
         "lease_seconds": 60 * settings.read(workspace).lease_minutes,
     }
 

@@ -43,6 +43,8 @@ def render(workspace: Workspace, user: Person) -> None:
     learning = st.container()
     if work.people:
         _people(work)
+    if work.agreement_by_question:
+        _questions(work)
     with learning:  # Last, since it takes the longest.
         _learning(gains.of_workspace(workspace, user))
 
@@ -183,3 +185,12 @@ def _people(work: TeamActivity) -> None:
     formats = {"Median time": "%.1f s", "Model overruled": "%.0f%%", "Agreement": "%.2f"}
     config = {name: st.column_config.NumberColumn(format=pattern) for name, pattern in formats.items()}
     st.dataframe(rows, column_config=config, placeholder="–")
+
+
+def _questions(work: TeamActivity) -> None:
+    st.subheader("Agreement on the questions", anchor=False)
+    rows = [
+        {"Question": title, "Shared memes": found.memes, "Agreement": found.alpha}
+        for title, found in work.agreement_by_question.items()
+    ]
+    st.dataframe(rows, column_config={"Agreement": st.column_config.NumberColumn(format="%.2f")}, placeholder="–")

@@ -1,14 +1,25 @@
 """The Policy page: what counts as hate, and how the team reviews."""
 
+from uuid import uuid4
+
 import streamlit as st
 
 from memeaudit.pages.parts import layout
-from memeaudit.pages.parts.session import rerun_with
+from memeaudit.pages.parts.session import rerun_with, shown_errors
 from memeaudit.pages.parts.text import plain, when
 from memeaudit.workflows.permissions import Person
-from memeaudit.workflows.rules import coverage, flags, policy, settings
+from memeaudit.workflows.rules import coverage, flags, policy, questions, settings
+from memeaudit.workflows.rules.questions import PolicyQuestion, QuestionKind, Required
 from memeaudit.workflows.rules.settings import ReviewSettings
 from memeaudit.workflows.workspace import Workspace
+
+_KINDS = {
+    QuestionKind.CHOICE: "One choice",
+    QuestionKind.CHOICES: "Several choices",
+    QuestionKind.RATING: "A rating",
+    QuestionKind.TEXT: "Free text",
+}
+_REQUIRED = {Required.NEVER: "No", Required.IF_HATEFUL: "If hateful", Required.ALWAYS: "Yes"}
 
 
 def render(workspace: Workspace, user: Person) -> None:
@@ -25,18 +36,76 @@ def render(workspace: Workspace, user: Person) -> None:
 def _definition(workspace: Workspace, user: Person) -> None:
     versions = policy.history(workspace)
     latest = versions[0][0]
-    with layout.form(f"policy-{latest.key}", f"Version {latest.key}"):
-        text = st.text_area("Definition", latest.definition, height=200)
+    # No form, as a question's fields follow its kind. The keys let the next version start afresh.
+    with st.container(border=True), shown_errors():
+        st.subheader(f"Version {latest.key}", anchor=False)
+        text = st.text_area("Definition", latest.definition, height=210, key=f"definition-{latest.key}")
         left, right = st.columns(2)
-        groups = left.text_area("Groups, one a line", "\n".join(latest.groups), height=200)
-        attacks = right.text_area("Kinds of attack, one a line", "\n".join(latest.attacks), height=200)
-        if st.form_submit_button("Publish a new version", type="primary"):
-            new = policy.publish(workspace, user, text, groups=groups.splitlines(), attacks=attacks.splitlines())
+        groups = left.text_area("Groups, one a line", "\n".join(latest.groups), 210, key=f"groups-{latest.key}")
+        attacks = right.text_area(
+            "Kinds of attack, one a line", "\n".join(latest.attacks), 210, key=f"attacks-{latest.key}"
+        )
+        asked = _questions(latest)
+        if st.button("Publish a new version", type="primary"):
+            new = policy.publish(
+                workspace, user, text, groups=groups.splitlines(), attacks=attacks.splitlines(), questions=asked
+            )
             rerun_with("Nothing has changed." if new.key == latest.key else f"Published version {new.key}.")
     for earlier, author in versions[1:]:
         with st.expander(plain(f"Version {earlier.key}, by {author}, {when(earlier.created_at)}")):
             st.text(earlier.definition)
             st.text(f"Groups: {', '.join(earlier.groups)}\nKinds of attack: {', '.join(earlier.attacks)}")
+            for question in questions.asked_by(earlier):
+                st.text(f"{question.title} {', '.join(map(str, question.values)) or _KINDS[question.kind]}")
+
+
+def _questions(latest: policy.Policy) -> list[PolicyQuestion]:
+    st.subheader("Questions", anchor=False)
+    st.caption("Moderators answer them beside the verdict. The answers are exported, and count in agreement.")
+    name = f"questions-{latest.key}"
+    # Streamlit forgets the widgets when the page is left, and the list has to go with them.
+    if name not in st.session_state or f"{name}-add" not in st.session_state:
+        st.session_state[name] = {uuid4().hex: question for question in questions.asked_by(latest)}
+    listed: dict[str, PolicyQuestion] = st.session_state[name]
+    edited: list[PolicyQuestion] = []
+    for key, question in list(listed.items()):
+        place = st.empty()
+        with place.container(border=True, gap="xsmall"):
+            kept = _edit_question(key, question, len(edited) + 1)
+        if kept:
+            edited.append(kept)
+        else:
+            del listed[key]
+            place.empty()
+    st.button(
+        "Add a question",
+        icon=":material/add:",
+        key=f"{name}-add",
+        disabled=len(listed) >= questions.MOST_QUESTIONS,
+        on_click=lambda: listed.update({uuid4().hex: PolicyQuestion("", QuestionKind.CHOICE)}),
+    )
+    return edited
+
+
+def _edit_question(key: str, question: PolicyQuestion, number: int) -> PolicyQuestion | None:
+    """None once it is removed."""
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        title = st.text_input(f"Question {number}", question.title, questions.LONGEST_TITLE, key=f"title-{key}")
+        kind = _select("Answer", _KINDS, question.kind, key)
+        required = _select("Required", _REQUIRED, question.required, key)
+        if layout.destructive_button("Remove", action="remove-question", target=key, type="tertiary"):
+            return None
+    options, highest = question.options, question.highest
+    if kind == QuestionKind.RATING:
+        highest = st.number_input("From 1 to", 2, questions.MOST_OPTIONS, highest, key=f"highest-{key}", width=150)
+    elif kind != QuestionKind.TEXT:
+        options = st.text_area("Options, one a line", "\n".join(options), "content", key=f"options-{key}").splitlines()
+    return PolicyQuestion(title, kind, options, highest, required)
+
+
+def _select[T](label: str, titles: dict[T, str], chosen: T, key: str) -> T:
+    index = list(titles).index(chosen)
+    return st.selectbox(label, list(titles), index, titles.__getitem__, key=f"{label}-{key}", width=150)
 
 
 def _share_slider(label: str, share: float, about: str) -> float:

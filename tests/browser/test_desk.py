@@ -129,6 +129,7 @@ def test_the_keyboard_alone_adds_details_escalates_and_rules(workspace, server, 
             page.keyboard.press("Shift+Tab" if name == "vermin" else "Tab")
         page.keyboard.press("Space")
     press(page, "h")
+    saved(page)  # Or it would be the word "he".
     press(page, "e")
     page.keyboard.type("Never seen this symbol\n")
     expect(page.locator(".ma-current")).to_have_attribute("data-id", "k2")
@@ -215,7 +216,7 @@ def test_the_card_fits_shows_text_as_text_and_passes_axe(workspace, owner, serve
         page.on("request", lambda request: requested.append(request.url))
         expect(page.locator(".ma-current .ma-modalities")).to_be_visible()
         assert page.locator(".ma-current .ma-caption").text_content() == caption
-        for part in (".ma-current .ma-score", ".ma-current .ma-modalities", ".ma-actions"):
+        for part in (".ma-current .ma-score", ".ma-current .ma-caption", ".ma-actions"):
             expect(page.locator(part)).to_be_in_viewport(ratio=0.99)
         overflow = page.get_by_test_id("stMain").evaluate(
             "e => [e.scrollWidth - e.clientWidth, e.scrollHeight - e.clientHeight]"

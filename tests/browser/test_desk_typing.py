@@ -1,5 +1,7 @@
 """On the review card, no typed word becomes a verdict, and nothing that was typed or marked gets lost."""
 
+import time
+
 import pytest
 from playwright.sync_api import expect
 
@@ -26,16 +28,20 @@ def note(page):
 
 
 def type_steadily(page, text):
-    """Stamps the keys a tenth of a second apart, however slowly a busy machine delivers them."""
-    devtools, start = page.context.new_cdp_session(page), page.evaluate("Date.now() / 1000")
+    """Keys a tenth of a second apart and then a pause, by the page's clock, however slow a busy machine is."""
+    page.clock.pause_at(page.evaluate("Date.now() / 1000") + 2)
+    devtools, start = page.context.new_cdp_session(page), time.time()
     for place, letter in enumerate(text):
         key = {"key": letter, "timestamp": start + place / 10}
         devtools.send("Input.dispatchKeyEvent", {"type": "keyDown", "text": letter, **key})
         devtools.send("Input.dispatchKeyEvent", {"type": "keyUp", **key})
+    page.clock.fast_forward(500)
+    page.clock.resume()
 
 
 def test_a_word_is_no_verdict_whatever_has_the_focus(workspace, keys, server, visit):
     page = visit("about:blank")
+    page.clock.install()
     page.route("**/desk/sync", lambda route: route.abort())
     page.goto(server.url + "/review")
     expect(page.get_by_role("button", name="Hateful", exact=True)).to_be_disabled()
@@ -53,15 +59,27 @@ def test_a_word_is_no_verdict_whatever_has_the_focus(workspace, keys, server, vi
     shows(page, "m1")
 
     # The person forgot to press T.
-    for words in ("not hate", "hate", "very odd", "unsure", "quite so"):
+    saved(page)
+    for words in ("huh", "sun", "oh", "she", "but", "stupid", "not hate", "very odd", "unsure", "quite so"):
         page.locator(".ma-outcome").click()
         type_steadily(page, words)
         expect(note(page)).to_have_value(words)
         shows(page, "m1")
         note(page).fill("")
     saved(page)
+    assert len(rows(workspace, Decision)) == 1, "Not even for a moment, or a platform would have heard of it."
     assert live(workspace) == [("m0", "not_hateful")]
     assert rows(workspace, Meme, Meme.quarantined) == []
+
+    # As fast, but commands: a correction, and a run that ends in a word.
+    for letters, left_on in (("hun", "m2"), ("hnnhate", "m5")):
+        page.locator(".ma-outcome").click()
+        type_steadily(page, letters)
+        shows(page, left_on)
+        saved(page)
+    expect(note(page)).to_have_value("hate")
+    assert [verdict[0] for _, verdict in live(workspace)] == list("nnhnn")
+    note(page).fill("")
 
     # Streamlit's box takes the focus in mid-note.
     stored = len(rows(workspace, Decision))
@@ -75,7 +93,7 @@ def test_a_word_is_no_verdict_whatever_has_the_focus(workspace, keys, server, vi
 
     # It is up before the note is begun.
     page.reload()
-    shows(page, "m1")
+    shows(page, "m5")
     server.stop()
     expect(page.get_by_text("Connection error")).to_be_visible()
     page.keyboard.press("h")
@@ -83,7 +101,7 @@ def test_a_word_is_no_verdict_whatever_has_the_focus(workspace, keys, server, vi
     page.keyboard.type(", no")
     expect(note(page)).to_have_value("it is not hate, no")
     expect(page.locator(".ma-saved")).to_contain_text("All saved.")
-    shows(page, "m1")
+    shows(page, "m5")
     assert len(rows(workspace, Decision)) == stored
 
 
@@ -106,6 +124,8 @@ def test_notes_and_marks_stay_with_their_meme(workspace, owner, keys, server, vi
                 page.get_by_role("link", name="Memes").click()
                 expect(page.locator(".ma-gallery")).to_be_visible()
                 page.go_back()
+                expect(page.get_by_role("combobox", name="Order")).to_have_value("Oldest")
+                expect(page).to_have_url(server.url + "/?order=Oldest")
             else:
                 page.keyboard.press(step)
         shows(page, "m0")
@@ -123,6 +143,7 @@ def test_notes_and_marks_stay_with_their_meme(workspace, owner, keys, server, vi
     expect(page.locator("[data-id=m0]")).to_be_attached()
     while on_screen(page) != "m0":
         page.keyboard.press("s")
+    saved(page)
     expect(note(page)).to_have_value("a note")
 
     # A colleague quarantines the card in mid-note.

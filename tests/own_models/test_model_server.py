@@ -28,6 +28,7 @@ from memeaudit.workflows.pairs import authoring
 from memeaudit.workflows.pipeline import backlog
 from memeaudit.workflows.review import queue
 from memeaudit.workflows.rules import policy, visibility
+from memeaudit.workflows.rules.questions import PolicyQuestion, QuestionKind
 from memeaudit.workflows.second_opinion import choice
 from memeaudit.workflows.workspace import Workspace
 from tests.own_models.stand_in import text_of
@@ -252,6 +253,9 @@ def test_a_new_policy_makes_a_new_version_from_which_one_can_go_back(workspace, 
     choice.follow_policy(workspace)
     backlog.score_all(workspace)
     assert ["robots" in request["messages"][0]["content"] for request in server.requests] == [False, True]
+    why = PolicyQuestion("Why?", QuestionKind.TEXT)  # The server never sees it, so it makes no version.
+    policy.publish(workspace, owner, "Be kind to robots.", groups=[], attacks=[], questions=[why])
+    choice.follow_policy(workspace)
     assert versions.find(workspace).name == "vlm-policy2"
     versions.roll_back(workspace, owner)
     choice.follow_policy(workspace)

@@ -26,7 +26,8 @@ from memeaudit.workflows.pairs import authoring
 from memeaudit.workflows.pipeline import on_demand
 from memeaudit.workflows.platforms import calls, tokens
 from memeaudit.workflows.review import deciding, referrals
-from memeaudit.workflows.rules import content
+from memeaudit.workflows.rules import content, policy
+from memeaudit.workflows.rules.questions import PolicyQuestion, QuestionKind
 from memeaudit.workflows.storage.backup import back_up, safety_path
 from memeaudit.workflows.workspace import Workspace
 from tests.support import BLUE, RED, add_meme, add_person, png, rows, stored
@@ -52,7 +53,9 @@ def test_nothing_of_an_erased_meme_is_left_in_any_file(workspace, owner, run):
         db.merge(PictureReading(sha256=stored(workspace, key).picture_sha256, content={"text": "zebra print"}))
         for prediction in db.scalars(select(Prediction).where(Prediction.meme_key == key)):
             prediction.printed = "zebra print"
-    details = deciding.Details(note="zebra note", words=["zebra"])
+    asked = [PolicyQuestion("Why?", QuestionKind.TEXT), PolicyQuestion("How bad?", QuestionKind.RATING)]
+    policy.publish(workspace, owner, "No attacks.", groups=[], attacks=[], questions=asked)
+    details = deciding.Details("zebra note", words=["zebra"], answers={"How bad?": 4}, free_texts={"Why?": "zebra"})
     deciding.decide(workspace, owner, key, deciding.Verdict.HATEFUL, details=details)
     referrals.appeal(workspace, owner, key, "zebra appeal")
     jobs.run(workspace, start_export(workspace, owner, "memes", ".jsonl", ExportOptions()))
@@ -62,7 +65,7 @@ def test_nothing_of_an_erased_meme_is_left_in_any_file(workspace, owner, run):
 
     assert files_holding(workspace, b"zebra") == files_holding(workspace, png(RED)) == []
     assert {file.exists() for file in features} == {False}
-    assert [decision.verdict for decision in rows(workspace, Decision)] == ["hateful"]
+    assert [(each.verdict, each.answers) for each in rows(workspace, Decision)] == [("hateful", {"How bad?": 4})]
     assert [entry.meme_key for entry in rows(workspace, LogEntry, LogEntry.action == "meme.erased")] == [key]
 
 

@@ -9,12 +9,13 @@ from memeaudit.db.memes import visible
 from memeaudit.db.tables.activity import LogEntry
 from memeaudit.db.tables.memes import Meme, Removal
 from memeaudit.db.tables.pairs import Pair, PairStatus
-from memeaudit.db.tables.review import Decision
+from memeaudit.db.tables.review import Decision, Policy
 from memeaudit.db.tables.tags import Tag
 from memeaudit.db.tables.versions import Version
 from memeaudit.formats.tables.rows import Cells
 from memeaudit.formats.tables.writing import Columns
 from memeaudit.workflows.export.scope import ExportScope, timestamp
+from memeaudit.workflows.rules.questions import QuestionKind, asked_by
 
 _DECISION_FIELDS: Columns = {
     "note": str,
@@ -36,12 +37,35 @@ PAIR_COLUMNS: Columns = dict.fromkeys(
 )
 
 
+_ANSWER_TYPES = {
+    QuestionKind.CHOICE: str,
+    QuestionKind.CHOICES: object,
+    QuestionKind.RATING: int,
+    QuestionKind.TEXT: str,
+}
+
+
+def _answer_column(title: str) -> str:
+    return f"answer: {title}"
+
+
+def _answer_columns(scope: ExportScope) -> Columns:
+    """One for each question that any version of the policy has asked."""
+    columns: dict[str, type] = {}
+    for policy in scope.db.scalars(select(Policy).order_by(Policy.key)):
+        for question in asked_by(policy):
+            name, kind = _answer_column(question.title), _ANSWER_TYPES[question.kind]
+            columns[name] = kind if columns.get(name, kind) is kind else object
+    return columns
+
+
 def decision_table(scope: ExportScope) -> tuple[Columns, Iterator[Cells]]:
     columns = {"source": str, "id": str, "verdict": str, "label": int, "person": str, "time": str, **_DECISION_FIELDS}
     columns |= {"served": str, "version": str, "policy": int, "decision": int, "withdrawn": bool}
     columns |= {"erased": bool, "outdated": bool}
     if scope.selection.with_undone:
         columns |= {"live": bool, "supersedes": int}
+    columns |= _answer_columns(scope)
     query = (
         select(Decision, Meme.source, Meme.id, Meme.removed, Version.name, decisions.standing())
         .join(Meme, Meme.key == Decision.meme_key)
@@ -54,6 +78,7 @@ def decision_table(scope: ExportScope) -> tuple[Columns, Iterator[Cells]]:
     )
     return columns, (
         {name: getattr(decision, name) for name in (*_DECISION_FIELDS, "supersedes")}
+        | {_answer_column(title): answer for title, answer in (decision.answers | decision.free_texts).items()}
         | {
             "source": source,
             "id": meme_id,

@@ -146,7 +146,10 @@ def under_new_policy(workspace: Workspace, version: Version) -> Version | None:
     with workspace.read() as db:
         plugins = db.scalars(select(Version).where(Version.kind == VersionKind.PLUGIN)).all()
         taken = set(db.scalars(select(Version.name)))
-    if any(each.about.get("follows") == version.name and spec_of(each).policy == latest for each in plugins):
+        # The team's questions are not sent, so a change to them alone is no reason to pay for new scores.
+        sent = {each.key: external.policy_text(each) for each in db.scalars(select(policy.Policy))}
+    followers = [each for each in plugins if each.about.get("follows") == version.name]
+    if any(sent[spec_of(each).policy] == sent[latest] for each in (version, *followers)):
         return None
     stem = (version.name.rpartition("-policy")[0] if version.about["follows"] else version.name)[:44]
     names = (f"{stem}-policy{latest}{f'-{number}' * (number > 1)}" for number in range(1, len(taken) + 2))

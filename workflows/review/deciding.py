@@ -2,6 +2,7 @@
 
 from dataclasses import asdict, dataclass, field, replace
 from datetime import timedelta
+from typing import Any
 from uuid import uuid4
 
 from sqlalchemy import delete, select
@@ -18,7 +19,7 @@ from memeaudit.workflows import memes
 from memeaudit.workflows.errors import Forbidden, NotFound, UserError
 from memeaudit.workflows.models import versions
 from memeaudit.workflows.permissions import Permission, Person, require
-from memeaudit.workflows.rules import content, edits, labels, policy, settings
+from memeaudit.workflows.rules import content, edits, labels, policy, questions, settings
 from memeaudit.workflows.workspace import Workspace
 
 __all__ = ["Served", "Verdict"]
@@ -37,7 +38,10 @@ class Shown:
 
 @dataclass(frozen=True)
 class Details:
-    """What a person may add to a verdict. `region` is x1, y1, x2, y2 in 0-1."""
+    """What a person may add to a verdict. `region` is x1, y1, x2, y2 in 0-1.
+
+    `answers` and `free_texts` are by the title of the policy's question.
+    """
 
     note: str = ""
     groups: list[str] = field(default_factory=list)
@@ -45,6 +49,8 @@ class Details:
     words: list[str] = field(default_factory=list)
     region: list[float] | None = None
     explanation_wrong: bool = False
+    answers: dict[str, Any] = field(default_factory=dict)
+    free_texts: dict[str, str] = field(default_factory=dict)
 
 
 NO_DETAILS = Details()
@@ -78,7 +84,13 @@ def decide(
         if meme is None or meme.removed:
             raise NotFound("This meme has been removed.")
         edits.require_seen(meme, shown.revision if shown else revision)
+        from_card = shown is not None
         shown = _checked(db, user, meme, shown) if shown else _as_it_stands(db, user, meme)
+        if (asking := db.get(Policy, shown.policy_key)) is None:
+            raise UserError("This decision names a policy that the workspace does not have.")
+        questions.check_answers(asking, details.answers, details.free_texts)
+        if from_card:  # Nothing else puts the questions.
+            questions.check_required(asking, verdict, [*details.answers, *details.free_texts])
         live = decisions.live_by_repost(db, [meme.repost_key]).get(meme.repost_key, [])
         own = [each for each in live if (each.user_key, each.round, each.ruling) == (user.key, meme.round, ruling)]
         _release(db, user, meme)
@@ -120,8 +132,8 @@ def _check(verdict: Verdict, details: Details, *, ruling: bool) -> None:
 
 
 def _checked(db: Session, user: Person, meme: Meme, shown: Shown) -> Shown:
-    if not db.get(Policy, shown.policy_key) or (shown.version_key and not db.get(Version, shown.version_key)):
-        raise UserError("This decision names a policy or a version that the workspace does not have.")
+    if shown.version_key and not db.get(Version, shown.version_key):
+        raise UserError("This decision names a version that the workspace does not have.")
     # Deciding reveals the score, so a verdict after an undo is not blind. "+ 0" keeps SQLite on the memes' index.
     earlier = select(Decision.key).where(decisions.about(Decision, [meme.repost_key]), Decision.round == meme.round)
     if shown.blind and db.scalar(earlier.where(Decision.user_key + 0 == user.key).limit(1)):

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from datetime import datetime
+from typing import Any
 
 from sqlalchemy import ColumnElement, Select, func, select
 from sqlalchemy.orm import Session
@@ -38,6 +39,8 @@ class DecisionView:
     words: list[str]
     region: list[float] | None
     explanation_wrong: bool
+    answers: dict[str, Any]
+    free_texts: dict[str, str]
     outdated: bool = False
 
 

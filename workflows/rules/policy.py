@@ -1,6 +1,7 @@
-"""The team's definition of hate and its categories. Every change is a new version."""
+"""The team's definition of hate, its categories and its questions. Every change is a new version."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -11,6 +12,7 @@ from memeaudit.db.tables.review import Policy
 from memeaudit.formats import limits
 from memeaudit.workflows.errors import UserError
 from memeaudit.workflows.permissions import Permission, Person, require
+from memeaudit.workflows.rules.questions import PolicyQuestion, tidied
 from memeaudit.workflows.storage.records import Records
 
 __all__ = ["Policy"]
@@ -42,19 +44,28 @@ def _categories(names: Sequence[str]) -> list[str]:
 
 
 def publish(
-    workspace: Records, user: Person, definition: str, *, groups: Sequence[str], attacks: Sequence[str]
+    workspace: Records,
+    user: Person,
+    definition: str,
+    *,
+    groups: Sequence[str],
+    attacks: Sequence[str],
+    questions: Sequence[PolicyQuestion] = (),
 ) -> Policy:
     require(user, Permission.LEAD)
     if not 0 < len(definition.strip()) <= limits.CAPTION_CHARACTERS:
         raise UserError(f"The definition needs between 1 and {limits.CAPTION_CHARACTERS:,} characters.")
-    new = Policy(
-        definition=definition.strip(), groups=_categories(groups), attacks=_categories(attacks), user_key=user.key
-    )
+    content = {
+        "definition": definition.strip(),
+        "groups": _categories(groups),
+        "attacks": _categories(attacks),
+        "questions": [asdict(question) for question in tidied(questions)],
+    }
     with workspace.write() as db:
         old = latest(db)
-        if (old.definition, old.groups, old.attacks) == (new.definition, new.groups, new.attacks):
+        if all(getattr(old, name) == value for name, value in content.items()):
             return old
-        db.add(new)
+        db.add(new := Policy(**content, user_key=user.key))
         db.flush()
         log.record(db, user.key, "policy.published", policy=new.key)
     return new

@@ -62,6 +62,7 @@ class TeamActivity:
     by_quarter_hour: Counter[tuple[datetime, Verdict]]
     agreement: Agreement
     agreement_by_person: dict[str, Agreement]
+    agreement_by_question: dict[str, Agreement]
     misses: Misses | None
 
 
@@ -99,7 +100,8 @@ def _work(workspace: Workspace, days: int | None) -> TeamActivity:
         team, people, by_quarter_hour = _tallies(db, since)
         units = agreement.overlaps(db, since)
         by_person = {name: agreement.of_person(units, name) for name in people}
-        return TeamActivity(team, people, by_quarter_hour, agreement.of_team(units), by_person, misses.of_workspace(db))
+        agreements = agreement.of_team(units), by_person, agreement.on_questions(db, since)
+        return TeamActivity(team, people, by_quarter_hour, *agreements, misses.of_workspace(db))
 
 
 def _tallies(db: Session, since: datetime) -> tuple[Tally, dict[str, Tally], Counter[tuple[datetime, Verdict]]]:
