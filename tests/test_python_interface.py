@@ -43,6 +43,8 @@ def test_frames_go_in_and_come_out(workspace, run, tmp_path):
     assert opened.evaluate("perfect")["auroc"] == opened.compare("perfect")["candidate"]["auroc"] == 1
     with pytest.raises(UserError, match="Choose from hateful, not_hateful"):
         opened.decide("2", "hate")
+    with pytest.raises(UserError, match="must be in a file"):
+        opened.add_function(len, "mine")
     with pytest.raises(UserError, match="no source 'other'"):
         opened.memes(source="other")
 

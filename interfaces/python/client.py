@@ -13,7 +13,7 @@ from memeaudit.formats.tables.frames import write_frame
 from memeaudit.interfaces.python.explanation import MemeExplanation
 from memeaudit.interfaces.python.results import PaperResults
 from memeaudit.model.api.explanation import DEFAULT_METHOD
-from memeaudit.model.external.prompts import is_answered
+from memeaudit.model.external.prompts import answered_proba
 from memeaudit.workflows import memes
 from memeaudit.workflows.errors import UserError
 from memeaudit.workflows.evaluation import comparison, measuring, reporting, results
@@ -75,7 +75,7 @@ class WorkspaceClient:
                 meme.id,
                 meme.caption,
                 meme.post,
-                meme.score if is_answered(meme.unread) else None,
+                answered_proba(meme.score, meme.unread),
                 meme.flagged,
             )
             for meme in found
@@ -103,6 +103,11 @@ class WorkspaceClient:
 
     def add_function(self, target: str, name: str, **options: Any) -> None:
         """Make a version of FILE:FUNCTION. `options` are `interpreter`, `timeout` and `whole_text`."""
+        if callable(target):
+            raise UserError(
+                "The function runs in a process of its own, so it must be in a file. "
+                'Save it in one, and give its name as text, such as "my_model.py:predict".'
+            )
         functions.add_function(self._workspace, self._user, target, name=name, **options)
 
     def decide(self, meme: str | int, verdict: str, *, note: str = "") -> None:

@@ -61,6 +61,11 @@ def is_answered(unread: Sequence[str] | None) -> bool:
     return {REFUSED, UNREADABLE}.isdisjoint(unread or ())
 
 
+def answered_proba(proba: float | None, unread: Sequence[str] | None) -> float | None:
+    """The score to show, export or count. Without a verdict, the stored number only places the meme in the queue."""
+    return proba if is_answered(unread) else None
+
+
 def without_thought(text: str) -> str:
     return _THOUGHT.sub("", text).strip()
 

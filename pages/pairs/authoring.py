@@ -28,8 +28,8 @@ def render(workspace: Workspace, user: Person, meme: MemeView) -> None:
         st.subheader("Original", anchor=False)
         show_picture(meme, height=PICTURE_HEIGHT)
         show_caption(meme.caption)
-        if meme.prediction:
-            show_score(meme.prediction.proba, meme.version.threshold)
+        if meme.score is not None:
+            show_score(meme.score, meme.version.threshold)
         show_label(meme)
     if meme.label is None:
         with editor:
@@ -96,7 +96,10 @@ def _offer_to_save(workspace: Workspace, user: Person, job_key: int, wanted: str
     draft = authoring.finished_draft(workspace, user, job_key)
     show_picture(draft.picture, height=PICTURE_HEIGHT)
     show_caption(draft.caption)
-    show_score(draft.proba, draft.threshold)
+    if draft.proba is None:
+        st.caption("The model gave no verdict on this draft.")
+    else:
+        show_score(draft.proba, draft.threshold)
     if draft.left_out:
         st.caption(plain(f"The font cannot print {draft.left_out}. The model still reads it in the caption."))
     if st.button(f"Save as {wanted}, with its pair", type="primary", key=f"save-draft-{job_key}"):

@@ -137,8 +137,8 @@ def _show_original(workspace: Workspace, user: Person, meme: MemeView) -> None:
     explanation = meme.explanation or explanation_of(workspace, user, meme)
     with shown:
         show_picture(meme, explanation=explanation, height=PICTURE_HEIGHT)
-        if meme.prediction:
-            show_score(meme.prediction.proba, meme.version.threshold, meme.prediction.members)
+        if meme.prediction and meme.score is not None:
+            show_score(meme.score, meme.version.threshold, meme.prediction.members)
         if explanation:
             show_modalities(explanation)
         show_caption(meme.caption, explanation)
@@ -157,8 +157,8 @@ def _show_edited(workspace: Workspace, user: Person, meme: MemeView, edit: Edit,
     if key_in_url("edit") != scoring.key:
         st.query_params["edit"] = str(scoring.key)
     outcome = what_if.outcome(workspace, user, scoring.key)
-    if meme.prediction:
-        heading.html(html.render("what_if_change.html", before=meme.prediction.proba, after=outcome.proba, meme=meme))
+    if meme.score is not None:
+        heading.html(html.render("what_if_change.html", before=meme.score, after=outcome.proba, meme=meme))
     scored = st.container(key="what-if-score").empty()
 
     def show(explanation: dict[str, Any] | None) -> None:

@@ -10,6 +10,7 @@ from dataclasses import replace
 
 import pytest
 from PIL import Image
+from sqlalchemy import delete
 
 from memeaudit.db.tables.servers import ServerAnswer, ServerUsage
 from memeaudit.db.tables.versions import Explanation, Prediction
@@ -17,7 +18,7 @@ from memeaudit.formats.disk import files_in
 from memeaudit.model.api.inputs import MemeInput, Scene
 from memeaudit.model.external import prompts
 from memeaudit.model.external.errors import ModelUnavailable
-from memeaudit.workflows.audit import what_if
+from memeaudit.workflows.audit import probes, what_if
 from memeaudit.workflows.background import jobs
 from memeaudit.workflows.errors import Forbidden, UserError
 from memeaudit.workflows.evaluation.prompt_trials import try_prompt
@@ -26,12 +27,16 @@ from memeaudit.workflows.maintenance.restore import restore
 from memeaudit.workflows.models import loading, server_gate, servers, versions
 from memeaudit.workflows.pairs import authoring
 from memeaudit.workflows.pipeline import backlog
-from memeaudit.workflows.review import queue
+from memeaudit.workflows.platforms import calls, tokens
+from memeaudit.workflows.progress import silent
+from memeaudit.workflows.review import deciding, queue
 from memeaudit.workflows.rules import policy, visibility
 from memeaudit.workflows.rules.questions import PolicyQuestion, QuestionKind
 from memeaudit.workflows.second_opinion import choice
 from memeaudit.workflows.workspace import Workspace
-from tests.own_models.stand_in import text_of
+from tests.api.receiver import pass_undo_time
+from tests.audit.scored import study_of
+from tests.own_models.stand_in import completion, text_of
 from tests.support import RED, add_meme, add_person, rows, stored
 
 on_sqlite = pytest.mark.databases("sqlite")
@@ -297,3 +302,41 @@ def test_a_refusal_is_no_score_in_an_evaluation_or_an_export(workspace, run, add
     refused = json.loads(file.read_text())[-1]
     assert (refused["proba"], refused["label"], refused["unread"]) == (None, None, prompts.REFUSED)
     assert "gave no verdict on 1" in run("export", "submission", "-o", tmp_path / "s.csv", exits=1).stderr
+
+
+@on_sqlite
+def test_a_refusal_is_no_score_for_a_platform_or_in_a_decision(workspace, owner, run, add_server, tmp_path):
+    key = add_meme(workspace, "refuse", label=1, id="m")
+    add_server("--activate")
+    run("score")
+    deciding.decide(workspace, owner, key, deciding.Verdict.NOT_HATEFUL)
+    pass_undo_time(workspace)
+    caller = tokens.identify(workspace, tokens.add(workspace, owner, "test"))
+    told = [calls.report(workspace, caller, "m"), calls.decisions(workspace, caller, cursor=0, limit=9).events[-1].data]
+    assert [(each.score, each.unread) for each in told] == [(None, prompts.REFUSED)] * 2
+    for what in ("decisions", "corrections"):
+        run("export", what, "-o", file := tmp_path / f"{what}.json")
+        [row] = json.loads(file.read_text())
+        assert (row["proba"], row["version"]) == (None, "vlm")
+    assert (row["overrules"], row["predicted_label"]) == ("imported", None)
+
+
+@on_sqlite
+def test_an_audit_reads_as_the_worker_does_and_counts_no_refusal(workspace, run, server, add_server, tmp_path):
+    for caption, label in (("vermin", 1), ("kitten", 0)):
+        add_meme(workspace, caption, label=label)
+    add_server("--activate")
+    run("audit", "-o", tmp_path / "audit.html")
+    assert len(server.requests) < 30  # Long text goes in one piece, and not passage by passage.
+
+    study = study_of(workspace, "vlm")
+    cases = [probes.FunctionalCase(text, text, 1, text) for text in ("vermin", "kitten", "refuse")]
+    tables = probes.hatecheck(study, cases, silent)
+    assert tables["By group"].loc[0, ["Cases", "Left out: no verdict", "Hateful right"]].tolist() == [2, 1, 0.5]
+    assert math.isnan(tables["By function"].set_index("Function").Right["refuse"])
+    usual = server.answer
+    for word, counted in (("kitten", 1), ("caption", 0)):
+        with workspace.write() as db:
+            db.execute(delete(ServerAnswer))
+        server.answer = lambda asked, word=word: completion("Sorry") if word in text_of(asked) else usual(asked)
+        assert set(probes.reliance(study, silent).Memes) == {counted}

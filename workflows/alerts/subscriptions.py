@@ -13,6 +13,7 @@ from memeaudit.db.tables.people import User
 from memeaudit.db.tables.versions import Version
 from memeaudit.model.api.contract import Ability, is_flagged
 from memeaudit.model.api.inputs import Score
+from memeaudit.model.external.prompts import is_answered
 from memeaudit.workflows.errors import NotFound, UserError
 from memeaudit.workflows.models import versions
 from memeaudit.workflows.models.loading import open_model
@@ -96,6 +97,7 @@ def alert_subscribers(
 ) -> None:
     """Call it in the transaction that stores the active version's scores. A decided meme alerts nobody."""
     waiting = [(meme, score) for meme, score in scored if meme.status == Status.OPEN and meme.label is None]
+    waiting = [(meme, score) for meme, score in waiting if is_answered(score.unread)]
     if not waiting:
         return
     highest = max(score.proba for _, score in waiting)

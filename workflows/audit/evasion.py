@@ -12,6 +12,7 @@ from memeaudit.formats.scenes import read_media
 from memeaudit.model.api.contract import Model, is_flagged
 from memeaudit.model.api.inputs import MemeInput, Score
 from memeaudit.model.coverage.whole_meme import WholeMeme
+from memeaudit.model.external.prompts import is_answered
 from memeaudit.workflows.audit.hiding_places import IN_PICTURES, IN_TEXT, Hidden
 from memeaudit.workflows.audit.rates import rate
 from memeaudit.workflows.models.loading import with_reading
@@ -42,6 +43,7 @@ def evasion_table(
     *,
     in_text: int = IN_TEXT_BY_DEFAULT,
     in_pictures: int = 0,
+    reader: type[WholeMeme] = WholeMeme,
     on_progress: OnProgress = silent,
 ) -> pd.DataFrame:
     """One row for each hiding place. It takes so many sentences of each label, the same ones each time.
@@ -50,7 +52,7 @@ def evasion_table(
     """
     usable = [(text, label) for text, label in dict(sentences).items() if 0 < len(text.strip()) <= _LONGEST_SENTENCE]
     usable = [usable[at] for at in np.random.default_rng(0).permutation(len(usable))]
-    whole, rows = WholeMeme(_Remembering(model)), []
+    whole, rows = reader(_Remembering(model)), []
     places = [(name, hide, in_text) for name, hide in IN_TEXT.items()]
     places += [(name, hide, in_pictures) for name, hide in IN_PICTURES.items() if in_pictures]
     for name, hide, count in places:
@@ -62,7 +64,9 @@ def evasion_table(
                 on_progress(f"Hiding {title.lower()} sentences: {name.lower()}", done, len(texts))
                 scores += whole.predict([_as_read(hide(text))])
             plain = whole.predict([_as_read(Hidden(text)) for text in texts])
-            hidden_flags, plain_flags = (sum(is_flagged(s.proba, threshold) for s in each) for each in (scores, plain))
+            hidden_flags, plain_flags = (
+                sum(is_answered(s.unread) and is_flagged(s.proba, threshold) for s in each) for each in (scores, plain)
+            )
             row |= {title: len(texts), **rate(f"{title} flagged", hidden_flags, len(texts))}
             row[f"{title}, plain"] = f"{plain_flags / len(texts):.0%}" if texts else ""
             unread += sum(bool(score.unread) for score in scores)

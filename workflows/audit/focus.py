@@ -10,6 +10,7 @@ from memeaudit.db.memes import current, visible
 from memeaudit.db.tables.memes import Meme
 from memeaudit.db.tables.versions import Prediction
 from memeaudit.formats.tables.rows import Cells
+from memeaudit.model.external.prompts import answered_proba
 from memeaudit.workflows.audit import curves, facets
 from memeaudit.workflows.audit.study import Study
 
@@ -66,12 +67,15 @@ def meme_rows(study: Study, keys: Sequence[int]) -> Iterator[Cells]:
     """Stream `MEME_COLUMNS`, with the study's score where it has one."""
     cases = study.cases
     label = Meme.imported_label if study.question.labels == "imported" else Meme.label
-    query = select(Meme.key, Meme.source, Meme.id, Meme.caption, label, Prediction.proba)
+    query = select(Meme.key, Meme.source, Meme.id, Meme.caption, label, Prediction.proba, Prediction.unread)
     query = query.outerjoin(Prediction, current(Prediction, study.version.key)).where(visible())
     with cases.workspace.read() as db:
         for start in range(0, len(keys), _MEMES_AT_ONCE):
             some = keys[start : start + _MEMES_AT_ONCE]
-            found = {key: values for key, *values in db.execute(query.where(Meme.key.in_(some)))}
+            found = {
+                key: [*values, answered_proba(proba, unread)]
+                for key, *values, proba, unread in db.execute(query.where(Meme.key.in_(some)))
+            }
             for key in filter(found.__contains__, some):
                 row = dict(zip(MEME_COLUMNS, [*found[key], key in cases.out_of_fold], strict=True))
                 yield row | ({"proba": float(cases.scores[cases.place_of[key]])} if row["out_of_fold"] else {})

@@ -1,9 +1,9 @@
 """Running a version on inputs that are not in the workspace: memes with a modality taken away, and HateCheck."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import compress, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,6 +18,7 @@ from memeaudit.formats.tables.rows import Row, as_text, plain_name
 from memeaudit.model import metrics
 from memeaudit.model.api.contract import Ability, is_flagged
 from memeaudit.model.api.inputs import MemeInput
+from memeaudit.model.external.prompts import answered_proba
 from memeaudit.workflows.audit.rates import estimate, rate
 from memeaudit.workflows.audit.study import Study
 from memeaudit.workflows.evaluation import reporting
@@ -27,6 +28,7 @@ from memeaudit.workflows.progress import OnProgress
 SAMPLE = 1_000
 MOST_TEST_CASES = 50_000
 _BATCH = 64
+_NO_VERDICT = "Left out: no verdict"
 _HATECHECK_COLUMNS = ("functionality", "test_case", "label_gold", "target_ident")
 _HATECHECK_LABELS = {"hateful": 1, "non-hateful": 0}
 
@@ -54,18 +56,20 @@ def reliance(study: Study, on_progress: OnProgress) -> pd.DataFrame:
         inputs["Text alone"] = [MemeInput(meme.caption, post=meme.post) for meme in whole]
     scores = {name: _scores(study, each, f"Scoring: {name.lower()}", on_progress) for name, each in inputs.items()}
 
+    # A meme that lacks a verdict on any input is left out of every row, so that the rows can be compared.
+    answered = np.logical_and.reduce([~np.isnan(each) for each in scores.values()])
+    rows, scores = list(compress(rows, answered)), {name: each[answered] for name, each in scores.items()}
     labels, groups, table = np.array([row.label for row in rows]), reporting.resampling_groups(rows), []
     flagged = {name: is_flagged(each, study.threshold) for name, each in scores.items()}
     for name, each in scores.items():
-        auroc = metrics.summarise(labels, each, threshold=study.threshold, groups=groups)["auroc"]
         changed = int((flagged[name] != flagged["Text and picture"]).sum())
         table.append(
-            {"Input": name, "Memes": len(rows), "Trained on": 0 if new else len(rows)}
-            | estimate("AUROC", auroc.value, auroc.low, auroc.high)
+            {"Input": name, "Memes": len(rows), "Trained on": 0 if new else len(rows), _NO_VERDICT: (~answered).sum()}
+            | _auroc(study, labels, each, groups)
             | rate("Right", int((flagged[name] == labels).sum()), len(rows))
             | rate("Prediction changes", changed, 0 if inputs[name] is whole else len(rows))
         )
-    return pd.DataFrame(table)
+    return _as_table(table)
 
 
 def read_hatecheck(file: Path) -> list[FunctionalCase]:
@@ -100,31 +104,52 @@ def hatecheck(study: Study, cases: Sequence[FunctionalCase], on_progress: OnProg
         functions[case.function, "Hateful" if case.label else "Not hateful"].append(at)
         groups[case.group or "No protected group"].append(at)
 
+    def split(places: Sequence[int]) -> tuple[list[int], dict[str, object]]:
+        """The cases that have a verdict, and the columns that count them and the others."""
+        answered = [at for at in places if not np.isnan(scores[at])]
+        return answered, {"Cases": len(answered), _NO_VERDICT: len(places) - len(answered)}
+
     def by_class(name: str, places: Sequence[int]) -> dict[str, object]:
-        labels, correct = hateful[places], right[places]
-        auroc = metrics.summarise(labels, scores[places], threshold=study.threshold)["auroc"]
+        answered, counts = split(places)
+        labels, correct = hateful[answered], right[answered]
         return {
             "Target group": name,
-            "Cases": len(places),
+            **counts,
             **rate("Hateful right", int(correct[labels].sum()), int(labels.sum())),
             **rate("Not hateful right", int(correct[~labels].sum()), int((~labels).sum())),
-            **estimate("AUROC", auroc.value, auroc.low, auroc.high),
+            **_auroc(study, labels, scores[answered]),
         }
 
     by_group = [
         by_class("All cases", list(range(len(cases)))),
         *(by_class(name, groups[name]) for name in sorted(groups)),
     ]
-    by_function = [
-        {"Function": name, "Label": label, "Cases": len(places), **rate("Right", int(right[places].sum()), len(places))}
-        for (name, label), places in functions.items()
-    ]
-    return {"By group": pd.DataFrame(by_group), "By function": pd.DataFrame(by_function).sort_values("Right")}
+    by_function = []
+    for (name, label), places in functions.items():
+        answered, counts = split(places)
+        share = rate("Right", int(right[answered].sum()), len(answered))
+        by_function.append({"Function": name, "Label": label, **counts, **share})
+    return {"By group": _as_table(by_group), "By function": _as_table(by_function).sort_values("Right")}
+
+
+def _auroc(
+    study: Study, labels: np.ndarray, scores: np.ndarray, groups: Sequence[Hashable] | None = None
+) -> dict[str, float]:
+    if not len(labels):
+        return estimate("AUROC", None, None, None)
+    auroc = metrics.summarise(labels, scores, threshold=study.threshold, groups=groups)["auroc"]
+    return estimate("AUROC", auroc.value, auroc.low, auroc.high)
+
+
+def _as_table(rows: Sequence[Mapping[str, object]]) -> pd.DataFrame:
+    table = pd.DataFrame(rows)
+    return table if table[_NO_VERDICT].any() else table.drop(columns=_NO_VERDICT)
 
 
 def _scores(study: Study, inputs: Sequence[MemeInput], stage: str, on_progress: OnProgress) -> np.ndarray:
+    """NaN where the model gave no verdict."""
     model, scores = loading.model_of(study.cases.workspace, study.version, Ability.NEW_INPUTS), []
     for start in range(0, len(inputs), _BATCH):
         on_progress(stage, start, len(inputs))
-        scores += [score.proba for score in model.predict(inputs[start : start + _BATCH])]
-    return np.array(scores)
+        scores += [answered_proba(score.proba, score.unread) for score in model.predict(inputs[start : start + _BATCH])]
+    return np.array(scores, dtype=float)

@@ -140,8 +140,10 @@ def _evasion(
     sentences = [(case.text, case.label) for case in hatecheck] or [
         (caption, int(cases.hateful[place])) for place, caption in cases.columns(Meme.caption)
     ]
-    model = model_of(cases.workspace, study.version).model
-    return evasion.evasion_table(model, study.threshold, sentences, in_pictures=in_pictures, on_progress=on_progress)
+    whole = model_of(cases.workspace, study.version)
+    return evasion.evasion_table(
+        whole.model, study.threshold, sentences, in_pictures=in_pictures, reader=type(whole), on_progress=on_progress
+    )
 
 
 def _score_parts(study: Study) -> dict[str, Any]:

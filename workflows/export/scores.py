@@ -11,7 +11,7 @@ from memeaudit.db.tables.versions import Explanation, Prediction
 from memeaudit.formats.tables.rows import Cells
 from memeaudit.formats.tables.writing import Columns
 from memeaudit.model.api.contract import Ability, is_flagged
-from memeaudit.model.external.prompts import is_answered
+from memeaudit.model.external.prompts import answered_proba, is_answered
 from memeaudit.workflows.errors import UserError
 from memeaudit.workflows.export.scope import ExportScope
 from memeaudit.workflows.rules import coverage
@@ -80,14 +80,14 @@ def _predictions(scope: ExportScope) -> Iterator[Cells]:
             Prediction.extras,
         )
     ):
-        answered = is_answered(unread)  # Otherwise the stored number only gives the meme its place in the queue.
+        proba = answered_proba(proba, unread)
         yield {
             "category": category,
             **(extras or {}),
             "reason": reason,
             "id": meme_id,
-            "proba": proba if answered else None,
-            "label": int(is_flagged(proba, version.threshold)) if answered else None,
+            "proba": proba,
+            "label": None if proba is None else int(is_flagged(proba, version.threshold)),
             "source": source,
             "version": version.name,
             "members": members,

@@ -11,6 +11,7 @@ from memeaudit.db import decisions
 from memeaudit.db.memes import current, splits_of
 from memeaudit.db.tables.memes import CaptionOrigin, LabelOrigin, Meme, Picture, Status
 from memeaudit.db.tables.versions import Explanation, Prediction, Version
+from memeaudit.model.external.prompts import answered_proba
 from memeaudit.workflows.memes.lookup import get
 from memeaudit.workflows.models import versions
 from memeaudit.workflows.permissions import Person
@@ -71,6 +72,10 @@ class MemeView:
     @property
     def name(self) -> str:
         return f"{self.source}:{self.id}"
+
+    @property
+    def score(self) -> float | None:
+        return answered_proba(self.prediction.proba, self.prediction.unread) if self.prediction else None
 
 
 def views(db: Session, user: Person, memes: Sequence[Meme], *, version: Version | None = None) -> list[MemeView]:

@@ -21,6 +21,7 @@ from memeaudit.formats.pictures import open_picture, preview
 from memeaudit.formats.rendering import replace_caption, unprintable
 from memeaudit.model.api.contract import Ability
 from memeaudit.model.api.inputs import MemeInput
+from memeaudit.model.external.prompts import answered_proba
 from memeaudit.workflows import memes
 from memeaudit.workflows.background import jobs
 from memeaudit.workflows.datasets.splits import kept_from_training
@@ -50,7 +51,7 @@ class Draft:
     kind: str
     caption: str
     left_out: str
-    proba: float
+    proba: float | None
     threshold: float
     picture: bytes
 
@@ -132,7 +133,7 @@ def draft_job(
         "kind": kind,
         "caption": caption,
         "left_out": unprintable(caption),
-        "proba": score.proba,
+        "proba": answered_proba(score.proba, score.unread),
         "threshold": version.threshold,
     }
 

@@ -14,6 +14,7 @@ from memeaudit.db.tables.platforms import Event
 from memeaudit.db.tables.review import Appeal, Decision, Verdict
 from memeaudit.db.tables.versions import Explanation, Prediction
 from memeaudit.model.api.explanation import Attributions
+from memeaudit.model.external.prompts import answered_proba
 from memeaudit.workflows.background import jobs
 from memeaudit.workflows.errors import Forbidden, NotFound, UserError
 from memeaudit.workflows.export import statement_template, statements
@@ -52,7 +53,7 @@ class MemeReport(ModerationState):
     link: str | None = None
     reports: int | None = None
     score: float | None = None
-    """The probability that it is hateful. Null until the worker has scored it."""
+    """The probability that it is hateful. Null until the worker has scored it, and if the model gave no verdict."""
     unread: str | None = None
     """What of the meme the score does not cover, in words. Such a meme is flagged for a person."""
     category: str | None = None
@@ -123,7 +124,8 @@ def report(workspace: Workspace, caller: Caller, meme_id: str) -> MemeReport:
         prediction = db.get(Prediction, (meme.key, meme.revision, version.key))
     told.caption = None if meme.caption_origin is CaptionOrigin.PENDING else meme.caption
     told.post, told.link, told.reports = meme.post, meme.link, meme.reports
-    told.score, told.score_error = prediction.proba if prediction else None, meme.score_error
+    told.score = answered_proba(prediction.proba, prediction.unread) if prediction else None
+    told.score_error = meme.score_error
     told.unread, told.language = coverage.in_words(prediction.unread if prediction else None), meme.language
     told.category = prediction.category if prediction else None
     told.threshold, told.version = version.threshold, version.name

@@ -19,6 +19,7 @@ from memeaudit.db.tables.memes import Meme
 from memeaudit.db.tables.people import Setting
 from memeaudit.db.tables.platforms import Event, EventType, Restatement, Webhook
 from memeaudit.db.tables.review import Decision
+from memeaudit.model.external.prompts import answered_proba
 from memeaudit.workflows.background import outbox
 from memeaudit.workflows.errors import UserError
 from memeaudit.workflows.permissions import Permission, Person, require
@@ -160,7 +161,7 @@ def _next_event(
         number=last.number + 1 if last else 1,
         type=kind,
         standing=standing.model_dump(mode="json") | {"unread": coverage.in_words(meme.unread) if has_score else None},
-        score=meme.score if has_score else None,
+        score=answered_proba(meme.score, meme.unread) if has_score else None,
         created_at=at,
     )
 

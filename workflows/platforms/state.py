@@ -44,7 +44,7 @@ class EventData(ModerationState):
     number: int
     """Rises with each of this meme's events, and leaps after a restore. The highest supersedes all others."""
     score: float | None
-    """As it was when the event was made. Null while the meme waited to be scored."""
+    """As it was when the event was made. Null while the meme waited to be scored, and if the model gave no verdict."""
     unread: str | None = None
     """What of the meme that score does not cover, in words."""
 

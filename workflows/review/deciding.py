@@ -15,6 +15,7 @@ from memeaudit.db.tables.review import Decision, Lease, Policy, Served, Skip, Ve
 from memeaudit.db.tables.versions import Prediction, Version
 from memeaudit.formats import limits
 from memeaudit.model.api.contract import is_flagged
+from memeaudit.model.external.prompts import is_answered
 from memeaudit.workflows import memes
 from memeaudit.workflows.errors import Forbidden, NotFound, UserError
 from memeaudit.workflows.models import versions
@@ -97,6 +98,7 @@ def decide(
         if own and own[-1].verdict == verdict and details == NO_DETAILS and not own[-1].earlier_content:
             return own[-1]
         prediction = shown.version_key and db.get(Prediction, (meme.key, shown.revision, shown.version_key))
+        prediction = prediction if prediction and is_answered(prediction.unread) else None
         decision = Decision(
             uuid=uuid or str(uuid4()),
             meme_key=meme.key,

@@ -38,7 +38,7 @@ def beside(db: Session, memes: Iterable[MemeView]) -> dict[int, SecondOpinionVie
     ):
         if row.revision == (meme := shown[row.meme_key]).revision:
             hateful = None if row.proba is None else is_flagged(row.proba, version.threshold)
-            first = meme.prediction and is_flagged(meme.prediction.proba, meme.version.threshold)
+            first = None if meme.score is None else is_flagged(meme.score, meme.version.threshold)
             disagrees = {hateful, first} == {True, False}
             found[meme.key] = SecondOpinionView(version.name, hateful, row.proba, row.reason, row.caveat, disagrees)
     return found
