@@ -51,7 +51,9 @@ def export(
         say(notice)
     if what == "label-studio":
         say(f"Give the Label Studio project this labelling set-up:\n{LABELLING_SETUP}")
-    click.echo(f"Wrote {result.rows:,} rows to {output}{result.made_with and ', with '}{result.made_with}.")
+    click.echo(
+        f"Wrote {result.rows:,} row{'s' * (result.rows != 1)} to {output}{result.made_with and ', with '}{result.made_with}."
+    )
 
 
 @click.group()

@@ -1,6 +1,7 @@
 """`serve`, `worker` and `demo`."""
 
 import os
+import subprocess
 import sys
 import threading
 from collections.abc import Callable
@@ -70,10 +71,16 @@ def worker(workspace: Workspace) -> None:
 def demo(workspace: Path | None, host: str, port: int | None) -> None:
     """Serve a separate workspace that holds the demo memes. It ignores MEMEAUDIT_WORKSPACE and the storage URLs."""
     from memeaudit.workflows.ingest.demo import fill_demo  # It brings the importer, which `serve` need not wait for.
+    from memeaudit.workflows.serving import status
 
     for variable in VARIABLES.values():
         os.environ.pop(variable, None)
     with plain_errors():
         opened = Workspace(named_root(workspace) or data_folder() / "demo")
         fill_demo(opened)
+    if not status.counts(opened)["scored"]:
+        # Before the first cards are dealt, since those in a person's hand keep their places.
+        say("The starter is reading the demo memes. That takes a minute or two, and happens only once.")
+        if subprocess.call([sys.executable, "-P", "-m", "memeaudit", "score", "--workspace", opened.root]):
+            say("You can review without scores meanwhile.")
     _run(opened, host, port, open_browser=sys.stdout.isatty())

@@ -87,10 +87,12 @@ class WorkspaceClient:
 
         `options` are `source`, `split`, `update` and `measure_only`. The report names each row that was rejected.
         """
-        if not isinstance(memes, pd.DataFrame):
+        if isinstance(memes, (str, PathLike)):
             return import_path(self._workspace, self._user, Path(memes), **options)
         with tempfile.TemporaryDirectory() as scratch:
-            return import_path(self._workspace, self._user, write_frame(memes, Path(scratch, "python")), **options)
+            return import_path(
+                self._workspace, self._user, write_frame(pd.DataFrame(memes), Path(scratch, "python")), **options
+            )
 
     def add_predictions(self, scores: pd.DataFrame, name: str, **options: Any) -> PredictionsReport:
         """Make a version of another model's scores, from the columns `id` and `proba` or `label`. Others are kept.

@@ -14,11 +14,11 @@ from memeaudit.pages.parts.session import shown_errors
 from memeaudit.pages.parts.text import counted, plain
 from memeaudit.workflows.background import jobs
 from memeaudit.workflows.ingest import ImportReport, uploads
-from memeaudit.workflows.ingest.demo import is_demo
 from memeaudit.workflows.ingest.predictions import import_predictions
 from memeaudit.workflows.ingest.uploads import Preview, Upload
 from memeaudit.workflows.memes import source_names
 from memeaudit.workflows.permissions import Permission, Person
+from memeaudit.workflows.setup.demo import is_demo
 from memeaudit.workflows.workspace import Workspace
 
 _ACCEPTED = {

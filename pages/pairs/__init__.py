@@ -47,7 +47,8 @@ def _overview(workspace: Workspace, user: Person) -> None:
 
 
 def _title(pair_list: PairList, count: int) -> str:
-    return f"{pair_list.title()} ({count:,}{'+' if count == records.MOST_COUNTED else ''})"
+    name = "Broken" if pair_list == PairList.FLAGGED else pair_list.title()  # In the app, only a meme is "flagged".
+    return f"{name} ({count:,}{'+' if count == records.MOST_COUNTED else ''})"
 
 
 def _follow_mining(workspace: Workspace) -> None:

@@ -24,7 +24,7 @@ ABOUT = {
 WHEN_EMPTY = {
     PairList.CONFIRMED: ("No pairs yet", "Mine candidates among the labelled memes, or start from a meme."),
     PairList.FLAGGED: (
-        "Nothing is flagged",
+        "No pair is broken",
         "A confirmed pair shows here if its labels come to agree, or one is missing.",
     ),
     PairList.CONFLICTS: (

@@ -14,6 +14,14 @@ from memeaudit.workflows.permissions import Person
 from memeaudit.workflows.workspace import Workspace
 
 _DOUBLE_CLICK_SECONDS = 0.8
+_WAYS_IN = {
+    "import": (
+        "Bring files",
+        "Upload pictures, a table or a downloaded data set. Captions are read for you.",
+    ),
+    "platforms": ("Connect a platform", "Have reported posts arrive by themselves, and your verdicts go back."),
+    "models": ("Audit a model", "Add a model of your own. Then import labelled memes, and study where it goes wrong."),
+}
 
 
 def heading(title: str, about: str) -> None:
@@ -31,9 +39,15 @@ def empty(user: Person, title: str, advice: str, *, go_to: str | None = None) ->
 
 
 def no_memes(user: Person) -> None:
-    may_import = navigation.may_open(user, "import")
-    advice = "Import a data set or a folder of pictures." if may_import else "Ask a lead to import some."
-    empty(user, "No memes yet", advice, go_to="import")
+    if not (ways := [path for path in _WAYS_IN if navigation.may_open(user, path)]):
+        empty(user, "No memes yet", "Ask a lead to import some.")
+        return
+    st.subheader("No memes yet", anchor=False)
+    st.caption("Choose a way in. To look around first, run `memeaudit demo`.")
+    for place, path in zip(st.columns(len(_WAYS_IN), border=True), ways, strict=False):
+        title, about = _WAYS_IN[path]
+        place.markdown(f"**{title}**\n\n{about}")
+        place.page_link(navigation.page(path), label=f"Go to {navigation.PAGES[path].title}")
 
 
 def row(title: str | None = None, **options: Any) -> DeltaGenerator:

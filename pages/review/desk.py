@@ -8,12 +8,14 @@ import streamlit as st
 from memeaudit.pages.parts import html, layout
 from memeaudit.pages.parts.filters import choose_memes
 from memeaudit.pages.parts.session import current_user
+from memeaudit.pages.review import demo_tour
 from memeaudit.pages.review.sync import desk_name
 from memeaudit.workflows import memes
 from memeaudit.workflows.permissions import Person
 from memeaudit.workflows.review import queue
 from memeaudit.workflows.review.queue import QueueChoice, QueueKind, QueueOrder
 from memeaudit.workflows.rules import settings
+from memeaudit.workflows.setup.demo import is_demo
 from memeaudit.workflows.workspace import Workspace
 
 _desk = st.components.v2.component(
@@ -38,6 +40,8 @@ def render(workspace: Workspace, user: Person) -> None:
 def _controls(workspace: Workspace, user: Person) -> QueueChoice:
     kinds = [kind for kind in QueueKind if user.may(kind.permission)]
     with layout.row(key="desk-controls"):
+        if is_demo(workspace):
+            demo_tour.render()
         kind = layout.switch("Pile", kinds, default=QueueKind.QUEUE, key="pile", bind="query-params")
         order = st.selectbox(
             "Order",

@@ -24,7 +24,7 @@ _REQUIRED = {Required.NEVER: "No", Required.IF_HATEFUL: "If hateful", Required.A
 
 def render(workspace: Workspace, user: Person) -> None:
     layout.heading(
-        "Policy", "The definition stands beside every card, and each decision records the version that it saw."
+        "Policy", "The definition stands beside every card, and each decision records the edition that it saw."
     )
     definition, rules = st.columns([3, 2], gap="medium")
     with definition:
@@ -36,9 +36,9 @@ def render(workspace: Workspace, user: Person) -> None:
 def _definition(workspace: Workspace, user: Person) -> None:
     versions = policy.history(workspace)
     latest = versions[0][0]
-    # No form, as a question's fields follow its kind. The keys let the next version start afresh.
+    # No form, as a question's fields follow its kind. The keys let the next edition start afresh.
     with st.container(border=True), shown_errors():
-        st.subheader(f"Version {latest.key}", anchor=False)
+        st.subheader(f"Edition {latest.key}", anchor=False)
         text = st.text_area("Definition", latest.definition, height=210, key=f"definition-{latest.key}")
         left, right = st.columns(2)
         groups = left.text_area("Groups, one a line", "\n".join(latest.groups), 210, key=f"groups-{latest.key}")
@@ -46,13 +46,13 @@ def _definition(workspace: Workspace, user: Person) -> None:
             "Kinds of attack, one a line", "\n".join(latest.attacks), 210, key=f"attacks-{latest.key}"
         )
         asked = _questions(latest)
-        if st.button("Publish a new version", type="primary"):
+        if st.button("Publish a new edition", type="primary"):
             new = policy.publish(
                 workspace, user, text, groups=groups.splitlines(), attacks=attacks.splitlines(), questions=asked
             )
-            rerun_with("Nothing has changed." if new.key == latest.key else f"Published version {new.key}.")
+            rerun_with("Nothing has changed." if new.key == latest.key else f"Published edition {new.key}.")
     for earlier, author in versions[1:]:
-        with st.expander(plain(f"Version {earlier.key}, by {author}, {when(earlier.created_at)}")):
+        with st.expander(plain(f"Edition {earlier.key}, by {author}, {when(earlier.created_at)}")):
             st.text(earlier.definition)
             st.text(f"Groups: {', '.join(earlier.groups)}\nKinds of attack: {', '.join(earlier.attacks)}")
             for question in questions.asked_by(earlier):

@@ -29,8 +29,8 @@ def test_questions_are_answered_by_keyboard_and_by_thumb(workspace, owner, serve
         expect(page.get_by_role("textbox", name="Options, one a line")).to_have_count(2)
         settled(page)
         page.get_by_role("textbox", name=label).last.fill(text)
-    page.get_by_role("button", name="Publish a new version").click()
-    expect(page.get_by_text("Published version 3")).to_be_visible()
+    page.get_by_role("button", name="Publish a new edition").click()
+    expect(page.get_by_text("Published edition 3")).to_be_visible()
     asked = questions.asked_by(policy.read(workspace))
     assert asked == [*ASKED, PolicyQuestion("Irony?", QuestionKind.CHOICE, ["yes", "no"])]
 

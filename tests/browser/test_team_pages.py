@@ -74,8 +74,8 @@ def test_an_admin_sets_up_a_team_and_follows_its_work(workspace, server, visit):
 
     admin.goto(server.url + "/policy")
     admin.get_by_label("Groups, one a line").fill("caste\n<b>age</b>")
-    admin.get_by_role("button", name="Publish a new version").click()
-    confirmed(admin, "Published version 2")
+    admin.get_by_role("button", name="Publish a new edition").click()
+    confirmed(admin, "Published edition 2")
     admin.get_by_role("slider", name="Memes that several people decide").press("End")
     admin.get_by_role("button", name="Save", exact=True).click()
     confirmed(admin, "Saved")

@@ -34,7 +34,7 @@ def ask(workspace, *asked):
 @pytest.mark.parametrize(
     ("asked", "complaint"),
     [
-        ([WHY, PolicyQuestion(" ", QuestionKind.TEXT)], "Question 2 needs a wording"),
+        ([WHY, PolicyQuestion(" ", QuestionKind.TEXT)], "Question 2 has no wording"),
         ([WHY, PolicyQuestion(" why? ", QuestionKind.RATING)], "asked twice"),
         ([PolicyQuestion("Sure?", QuestionKind.CHOICE, ["yes", " yes", ""])], "needs 2 to 9 options"),
         ([PolicyQuestion("Sure?", QuestionKind.RATING, highest=10)], "between 2 and 9"),

@@ -112,7 +112,7 @@ class StatementTemplate:
         if any(len(each) > _LONGEST_FIELD for each in (self.policy_url, *self.sentences.values())):
             raise UserError(f"A sentence or the policy's address can have at most {_LONGEST_FIELD} characters.")
         if (self.policy_url or "policy_url" in used) and not re.fullmatch(r"https?://\S+", self.policy_url):
-            raise UserError("The policy's address must start with http:// or https://.")
+            raise UserError("Give the policy's address under Your service. It must start with http:// or https://.")
         if self.action not in ACTIONS or not set(self.countries) <= set(COUNTRIES):
             raise UserError("The transparency database does not know that action or country.")
 

@@ -2,19 +2,14 @@
 
 from pathlib import Path
 
-from memeaudit.db import settings
 from memeaudit.workflows import memes
 from memeaudit.workflows.errors import UserError
 from memeaudit.workflows.ingest.importing import import_path
+from memeaudit.workflows.setup.demo import is_demo, mark_as_demo
 from memeaudit.workflows.workspace import Workspace
 
 DEMO_FOLDER = Path(__file__).resolve().parents[2] / "assets" / "demo"
 SOURCE = "demo"
-
-
-def is_demo(workspace: Workspace) -> bool:
-    with workspace.read() as db:
-        return bool(settings.get(db, "demo"))
 
 
 def fill_demo(workspace: Workspace) -> None:
@@ -24,5 +19,4 @@ def fill_demo(workspace: Workspace) -> None:
     if set(memes.source_names(workspace)) - {SOURCE}:
         raise UserError(f"{workspace.root} holds other memes. The demo needs a workspace of its own.")
     import_path(workspace, workspace.owner, DEMO_FOLDER, source=SOURCE)
-    with workspace.write() as db:
-        settings.put(db, "demo", {"filled": True})
+    mark_as_demo(workspace)

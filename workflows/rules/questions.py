@@ -70,7 +70,9 @@ def tidied(questions: Sequence[PolicyQuestion]) -> list[PolicyQuestion]:
     kept: dict[str, PolicyQuestion] = {}
     for number, question in enumerate(questions, start=1):
         title = " ".join(question.title.split())
-        if not 0 < len(title) <= LONGEST_TITLE:
+        if not title:
+            raise UserError(f"Question {number} has no wording. Write one, or remove the question.")
+        if len(title) > LONGEST_TITLE:
             raise UserError(f"Question {number} needs a wording of at most {LONGEST_TITLE} characters.")
         if title.casefold() in kept:
             raise UserError(f"“{title}” is asked twice.")
