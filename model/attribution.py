@@ -49,7 +49,7 @@ def explain(model: Model, meme: MemeInput, *, method: str = DEFAULT_METHOD) -> A
     [score] = model.predict([meme])
     perturbed = _PerturbedMeme(model, meme, quick=method == "quick-occlusion")
     both, text_only, picture_only, neither = perturbed.coalitions()
-    scores = _attribute(perturbed, method, neither) if perturbed.size else torch.zeros(0)
+    scores = _attribute(perturbed, method) if perturbed.size else torch.zeros(0)
     phrase_scores, region_scores = scores.split([perturbed.phrases, len(perturbed.boxes)])
     # Taking one word away changes little where another says the same.
     if method.endswith("occlusion") and _CLEAR_EFFECT < both - picture_only > 2 * phrase_scores.clamp(min=0).sum():
@@ -81,7 +81,7 @@ def explain(model: Model, meme: MemeInput, *, method: str = DEFAULT_METHOD) -> A
     )
 
 
-def _attribute(perturbed: _PerturbedMeme, method: str, baseline: float) -> Tensor:
+def _attribute(perturbed: _PerturbedMeme, method: str) -> Tensor:
     """A score for each player."""
     whole = torch.ones(1, perturbed.size)
     if method == "integrated-gradients":
@@ -91,9 +91,7 @@ def _attribute(perturbed: _PerturbedMeme, method: str, baseline: float) -> Tenso
         scores = gradients.attribute(whole, n_steps=GRADIENT_STEPS, internal_batch_size=steps_at_once)[0].detach()
         # A word that has faded out still takes up its place. So the path begins at the baseline with no words, and what
         # their mere presence changes is shared among them.
-        with torch.no_grad():
-            presence = perturbed.masked_logits(0 * whole).item() - baseline
-        scores[: perturbed.phrases] += presence * perturbed.phrase_of.bincount() / len(perturbed.phrase_of)
+        scores[: perturbed.phrases] += perturbed.presence_of_words() * perturbed.phrase_of.bincount() / len(perturbed.phrase_of)
         return scores.float()
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(0)
@@ -144,6 +142,13 @@ class _PerturbedMeme:
         )
         forwards, backwards = (self.ablated_logits(torch.cat([kept, picture], 1)) for kept in (steps, 1 - steps))
         return (forwards.diff() - backwards.diff()) / 2
+
+    @torch.no_grad()
+    def presence_of_words(self) -> float:
+        """What the words add to the baseline when they have faded out. Neither side is rounded by the cache."""
+        wordless, gone = replace(self.meme, caption="", post=""), torch.zeros(1, self.size)
+        baseline = self.model.masked_logits(wordless, gone[:, :0], gone[:, self.phrases :])
+        return (self.masked_logits(gone) - baseline).item()
 
     def ablated_logits(self, keep: Tensor) -> Tensor:
         """`keep` (variants, players) is 0 or 1. Words are deleted, and boxes hidden."""

@@ -1,6 +1,7 @@
 """Encoders of the picture."""
 
 import threading
+from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
@@ -26,10 +27,35 @@ PICTURES_AT_ONCE = 8
 _PATCH_LAYERS_KEPT, _KEPT_SECONDS = 64, 600
 
 
-class PictureEncoder(Encoder):
-    """SigLIP's picture side: the pooled vector, then the last patch layer averaged over each of GRID_BOXES."""
+class PixelEncoder(Encoder):
+    """A network that is given the picture as a square of `side` pixels."""
 
     modality = "picture"
+    side: int
+
+    def encode(self, memes: Sequence[MemeInput]) -> list[Tensor]:
+        return self._run(self._shown_pixels(memes))
+
+    def encode_masked(self, meme: MemeInput, mask: Mask) -> list[Tensor]:
+        return self._run(_faded(self._pixels(meme), mask))
+
+    @abstractmethod
+    def _run(self, pixels: Tensor) -> list[Tensor]:
+        """`pixels` (pictures, 3, side, side) run from 0 to 255."""
+
+    def _shown_pixels(self, memes: Sequence[MemeInput]) -> Tensor:
+        return torch.cat([_faded(self._pixels(meme), Mask.hiding(meme.hidden)) for meme in memes])
+
+    def _pixels(self, meme: MemeInput) -> Tensor:
+        if meme.load_picture is None:
+            return torch.full((3, self.side, self.side), float(BLANK_GREY))
+        square = meme.load_picture().convert("RGB").resize((self.side, self.side), Image.Resampling.BILINEAR)
+        return torch.from_numpy(np.array(square)).permute(2, 0, 1).float()
+
+
+class PictureEncoder(PixelEncoder):
+    """SigLIP's picture side: the pooled vector, then the last patch layer averaged over each of GRID_BOXES."""
+
     preprocessing = f"bilinear square, pooled and {GRID} x {GRID}"
 
     def __init__(self, spec: EncoderSpec) -> None:
@@ -49,7 +75,7 @@ class PictureEncoder(Encoder):
         return self.network.config.image_size
 
     def encode(self, memes: Sequence[MemeInput]) -> list[Tensor]:
-        layers = self._patches(torch.cat([_faded(self._pixels(meme), Mask.hiding(meme.hidden)) for meme in memes]))
+        layers = self._patches(self._shown_pixels(memes))
         for meme, layer in zip(memes, layers, strict=True):
             self._keep(meme, layer)
         return self._pooled(layers)
@@ -72,9 +98,6 @@ class PictureEncoder(Encoder):
 
         return [hiding(each.hidden) if each.hidden else next(plain) for each in variants]
 
-    def encode_masked(self, meme: MemeInput, mask: Mask) -> list[Tensor]:
-        return self._pooled(self._patches(_faded(self._pixels(meme), mask)))
-
     def _keep(self, meme: MemeInput, layer: Tensor) -> None:
         if meme.picture_key and not meme.hidden:
             with self._recent_lock:
@@ -84,11 +107,8 @@ class PictureEncoder(Encoder):
     def _blank_patches(self) -> Tensor:
         return self._patches(self._pixels(MemeInput(""))[None])
 
-    def _pixels(self, meme: MemeInput) -> Tensor:
-        if meme.load_picture is None:
-            return torch.full((3, self.side, self.side), float(BLANK_GREY))
-        square = meme.load_picture().convert("RGB").resize((self.side, self.side), Image.Resampling.BILINEAR)
-        return torch.from_numpy(np.array(square)).permute(2, 0, 1).float()
+    def _run(self, pixels: Tensor) -> list[Tensor]:
+        return self._pooled(self._patches(pixels))
 
     def _patches(self, pixels: Tensor) -> Tensor:
         """The last layer, (pictures, patches, width)."""

@@ -6,14 +6,14 @@ from torch import Tensor
 from torch.nn.functional import conv2d, linear, max_pool2d
 
 from memeaudit.model.encoders.base import locked_cached_property
-from memeaudit.model.encoders.picture import PICTURES_AT_ONCE, PictureEncoder
+from memeaudit.model.encoders.picture import PICTURES_AT_ONCE, PixelEncoder
 from memeaudit.model.hardware import device, fast_precision
 
 _IMAGENET_MEAN = torch.tensor([0.485, 0.456, 0.406])[:, None, None]
 _IMAGENET_SPREAD = torch.tensor([0.229, 0.224, 0.225])[:, None, None]
 
 
-class VggEncoder(PictureEncoder):
+class VggEncoder(PixelEncoder):
     """One token: the last hidden layer. It runs from the bare weights, since timm needs torchvision."""
 
     preprocessing = "bilinear square, last hidden layer"

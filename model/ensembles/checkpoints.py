@@ -105,6 +105,8 @@ def _read_config(file: Path) -> dict[str, Any]:
 
 
 def _read_weights(file: Path) -> dict[str, Tensor]:
+    if not file.stat().st_size:
+        raise ModelError(f"{file.name} is damaged: it is empty.")
     try:
         stored = torch.load(file, map_location="cpu", weights_only=True)
     except pickle.UnpicklingError as error:
