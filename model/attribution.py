@@ -91,7 +91,9 @@ def _attribute(perturbed: _PerturbedMeme, method: str) -> Tensor:
         scores = gradients.attribute(whole, n_steps=GRADIENT_STEPS, internal_batch_size=steps_at_once)[0].detach()
         # A word that has faded out still takes up its place. So the path begins at the baseline with no words, and what
         # their mere presence changes is shared among them.
-        scores[: perturbed.phrases] += perturbed.presence_of_words() * perturbed.phrase_of.bincount() / len(perturbed.phrase_of)
+        scores[: perturbed.phrases] += (
+            perturbed.presence_of_words() * perturbed.phrase_of.bincount() / len(perturbed.phrase_of)
+        )
         return scores.float()
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(0)

@@ -51,9 +51,8 @@ def export(
         say(notice)
     if what == "label-studio":
         say(f"Give the Label Studio project this labelling set-up:\n{LABELLING_SETUP}")
-    click.echo(
-        f"Wrote {result.rows:,} row{'s' * (result.rows != 1)} to {output}{result.made_with and ', with '}{result.made_with}."
-    )
+    rows = "1 row" if result.rows == 1 else f"{result.rows:,} rows"
+    click.echo(f"Wrote {rows} to {output}{result.made_with and ', with '}{result.made_with}.")
 
 
 @click.group()

@@ -23,7 +23,12 @@ forks.set_forkserver_preload(
         "memeaudit.interfaces.cli.training",
         "memeaudit.interfaces.cli.ingest",
         "memeaudit.interfaces.cli.export",
-        "memeaudit.model.encoders.download",
+        "memeaudit.model.attribution",
+        "memeaudit.model.training.ensemble",
+        "torch._dynamo",
+        "transformers.models.auto.modeling_auto",
+        "transformers.models.bert.modeling_bert",
+        "transformers.models.siglip.modeling_siglip",
         "memeaudit.workflows.worker.resident",
     ]
 )

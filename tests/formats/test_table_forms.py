@@ -40,7 +40,7 @@ FORMS = {
     "titled.csv": "Caption\nExported on 1 May, by us, for you, at last\n\n" + delimited(";"),
     "hinted.csv": "sep=;\n" + delimited(";"),
     "gaps.csv": delimited() + ",,\n\n  \nid,text,label\n",
-    "trailing.csv": delimited(end=",\n"),
+    "trailing.csv": delimited(end="\0\n").replace("\0", ","),
     "names.csv": delimited(header=("Meme ID", "CAPTION", "Is hateful"), labels=("No", " YES ")),
     "floats.csv": delimited(labels=("0.0", "1.0")),
     "words.tsv": delimited("\t", labels=("Not-Hateful", "hateful")),
