@@ -275,6 +275,7 @@ def test_a_moderator_may_not_import(workspace, tmp_path):
     ("name", "new", "hateful", "rejected"),
     [("multioff", 742, 302, 1), ("multi3hate", 109, 59, 0), ("religious", 1212, 599, 0), ("harm-c", 3544, 1249, 0)],
 )
+@pytest.mark.databases("sqlite")
 def test_the_published_data_sets_import_as_they_are(workspace, owner, name, new, hateful, rejected):
     folder = Path(__file__).parents[3] / "shared" / "data" / name
     if not folder.is_dir():

@@ -33,6 +33,7 @@ def test_alpha_equals_the_reference_library(units):
 
 
 @pytest.mark.skipif(not MULTI3HATE.exists(), reason="needs Multi3Hate")
+@pytest.mark.databases("sqlite")
 def test_agreement_on_the_five_labels_of_multi3hate(workspace, owner):
     countries = ["us", "de", "mx", "cn", "in"]
     units = [[json.loads(line)[f"label_{name}"] for name in countries] for line in MULTI3HATE.read_text().splitlines()]
