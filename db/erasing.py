@@ -52,15 +52,20 @@ def erase_rows(db: Connection, tables: Tables, keys: Collection[int], emptied: M
             _delete(db, tables, table, theirs)
         elif blanks := {name: value for name, value in KEPT[table.name].items() if name in table.c}:
             db.execute(update(table).where(theirs).values(blanks))
-    freed.pictures = unused(db, tables, "picture_sha256", {form.picture_sha256 for form in freed.forms} - {None})
+    pictures = {form.picture_sha256 for form in freed.forms} - {None}
+    if (parts := tables.get("album_parts")) is not None:
+        albums = parts.c.album_sha256.in_(unused(db, tables, "picture_sha256", pictures))
+        pictures.update(db.scalars(delete(parts).where(albums).returning(parts.c.picture_sha256)))
+    freed.pictures = unused(db, tables, "picture_sha256", pictures)
     freed.regions = unused(db, tables, "regions_sha256", {form.regions_sha256 for form in freed.forms} - {None})
     _delete(db, tables, tables["pictures"], tables["pictures"].c.sha256.in_(freed.pictures))
     return freed
 
 
 def unused(db: Connection, tables: Tables, column: str, hashes: set[str]) -> set[str]:
-    """Those that no meme has or had."""
-    users = (tables[name].c[column] for name in ("memes", "revisions"))
+    """Those that no meme has or had, alone or in an album."""
+    holders = (tables[name].c for name in ("memes", "revisions", "album_parts") if name in tables)
+    users = (columns[column] for columns in holders if column in columns)
     return hashes.difference(db.scalars(union(*(select(each).where(each.in_(hashes)) for each in users))))
 
 

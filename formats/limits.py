@@ -7,6 +7,8 @@ PICTURE_PIXELS = 80_000_000
 ANIMATION_FRAMES = 2_000
 ANIMATION_PIXELS = 1_000_000_000
 VIDEO_FRAME_PIXELS = 4096 * 2304
+# Together they may be as large as one picture.
+POST_PICTURES = 20
 
 # Past these, a file is accepted, and the rest of it counts as unread.
 VIDEO_SECONDS = 120
@@ -20,6 +22,8 @@ CONVERTED_FRAMES = 9_000
 SOURCE_CHARACTERS = 200
 ID_CHARACTERS = 500
 CAPTION_CHARACTERS = 20_000
+# Of one post. Further ones are counted as reports, and not kept.
+REPORT_REASONS = 100
 ROW_CHARACTERS = 1_000_000
 COLUMNS = 2_000
 NESTING = 32

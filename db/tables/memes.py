@@ -77,6 +77,16 @@ class Picture(Base):
     near_copy_of: Mapped[str | None] = mapped_column(index=True)
 
 
+class AlbumPart(Base):
+    """An album is the file of a post that has several pictures. Each of those is also a picture of its own."""
+
+    __tablename__ = "album_parts"
+
+    album_sha256: Mapped[str] = mapped_column(ForeignKey("pictures.sha256"), primary_key=True)
+    position: Mapped[int] = mapped_column(primary_key=True)
+    picture_sha256: Mapped[str] = mapped_column(ForeignKey("pictures.sha256"), index=True)
+
+
 class Meme(Base):
     __tablename__ = "memes"
     __table_args__ = (
@@ -99,6 +109,9 @@ class Meme(Base):
     picture_name: Mapped[str | None]
     link: Mapped[str | None]
     reports: Mapped[int] = mapped_column(default=0)
+    # It names one person within a source.
+    author: Mapped[str | None]
+    posted_at: Mapped[datetime | None]
     extras: Mapped[dict[str, Any]] = mapped_column(default=dict)
     quarantined: Mapped[bool] = mapped_column(default=False)
     # Whether a lead has looked at it in quarantine and left it there.
@@ -164,6 +177,7 @@ _index_where("by_score_alone", _visible, Meme.status, Meme.score)
 _index_where("by_spread", _visible, Meme.status, Meme.spread, postgresql_ops={"spread": "NULLS FIRST"})
 _index_where("by_draw", _visible & Meme.sampled, Meme.status, Meme.sample_draw)
 _index_where("in_quarantine", and_(Meme.quarantined), Meme.key)
+_index_where("by_author", Meme.author.is_not(None), Meme.author, Meme.key)
 # What remains for the worker. They are empty while it keeps up.
 _index_where("to_score", _visible & ~Meme.scored, Meme.scored, Meme.status)
 _index_where("to_index", ~Meme.indexed, Meme.key)

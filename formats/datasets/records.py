@@ -7,6 +7,7 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
 
 from memeaudit.formats import limits
@@ -14,6 +15,7 @@ from memeaudit.formats.datasets.columns import HATE, VOTES, label_word, parse_la
 from memeaudit.formats.datasets.layouts import Layout
 from memeaudit.formats.errors import InputError
 from memeaudit.formats.folders import stem_of
+from memeaudit.formats.pictures import albums
 from memeaudit.formats.tables.rows import Cells, as_text, check_storable
 
 # An export's column for one of a meme's other columns gets this prefix where the name is taken.
@@ -45,6 +47,14 @@ class MemeRecord:
     """What the file says that its label is about, where that is not hate."""
     has_no_post: bool = False
     """Its sender says that the post is empty. An empty `post` alone, like an empty cell, says nothing."""
+    author: str = ""
+    """The platform's name or id for who posted it. It names one person within a source."""
+    posted_at: datetime | None = None
+    """Without a time zone, it is in UTC."""
+    report_reasons: tuple[str, ...] = ()
+    """Each is a category, or "category: the reporter's words". A known meme gains those that it lacks."""
+    more_pictures: tuple[bytes, ...] = ()
+    """The post's pictures after the first. See `pack_pictures`."""
 
     # Only memeaudit's own exports carry these.
     source: str | None = None
@@ -58,6 +68,12 @@ class MemeRecord:
             return tuple(dict.fromkeys((self.id, padded, self.id.lstrip("0") or "0")))
         return (self.id,)
 
+    def pack_pictures(self) -> None:
+        """Make `picture` the album of all the post's pictures, which is how they are stored."""
+        if self.more_pictures:
+            first = () if self.picture is None else (self.picture,)
+            self.picture, self.more_pictures = albums.pack([*first, *self.more_pictures]), ()
+
     def check(self) -> None:
         """Raise InputError unless it is within the limits and can be stored."""
         if not self.id.strip():
@@ -67,6 +83,8 @@ class MemeRecord:
             ("caption", self.caption, limits.CAPTION_CHARACTERS),
             ("post", self.post, limits.CAPTION_CHARACTERS),
             ("link", self.link, limits.CAPTION_CHARACTERS),
+            ("author", self.author, limits.ID_CHARACTERS),
+            *(("report's reason", reason, limits.CAPTION_CHARACTERS) for reason in self.report_reasons),
             *(("split", split, limits.ID_CHARACTERS) for split in self.splits),
         ):
             if text and len(text) > limit:
@@ -76,6 +94,8 @@ class MemeRecord:
         check_storable(self.source)
         if self.link and not _WEB_LINK.fullmatch(self.link):
             raise InputError("The link must be a web address that starts with http:// or https://.")
+        if self.posted_at and not 1900 <= self.posted_at.year < 9999:
+            raise InputError(f"The post's time is in the year {self.posted_at.year}, which cannot be right.")
         if self.extras:
             check_storable(self.extras)
             if len(self.extras) > limits.COLUMNS or len(as_text(self.extras)) > limits.ROW_CHARACTERS:

@@ -7,6 +7,7 @@ from memeaudit.formats.pictures.files import (
     PictureInfo,
     data_uri,
     in_common_format,
+    inspect_parts,
     inspect_picture,
     looks_like_picture,
     open_picture,

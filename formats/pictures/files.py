@@ -1,10 +1,11 @@
-"""A meme's file, whether it holds a picture, an animation or a video."""
+"""A meme's file, whether it holds a picture, an animation, a video or an album of them."""
 
 import base64
 import hashlib
 import io
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -12,8 +13,8 @@ from PIL import Image, ImageFilter, ImageOps, ImageStat
 
 from memeaudit.formats import limits
 from memeaudit.formats.errors import InputError
-from memeaudit.formats.pictures import stills, videos
-from memeaudit.formats.pictures.frames import Frame
+from memeaudit.formats.pictures import albums, stills, videos
+from memeaudit.formats.pictures.frames import Frame, fitted
 
 EXTENSIONS = {
     "image/jpeg": ".jpg",
@@ -32,6 +33,7 @@ PICTURE_SUFFIXES = frozenset({*EXTENSIONS.values(), ".jpeg", ".jpe", ".jfif", ".
 COMMON_FORMATS = ("image/jpeg", "image/png", "image/gif", "image/webp")
 _FRAMES_COMPARED = 24
 _KEYFRAMES_COMPARED = 6
+_SHEET_GROUND = (128, 128, 128)
 
 
 @dataclass(frozen=True)
@@ -41,14 +43,34 @@ class PictureInfo:
     height: int
     mime: str
     frames: int
+    """Of an album, the number of its pictures."""
 
 
 def inspect_picture(data: bytes) -> PictureInfo:
     """Check that `data` is a whole picture or a video within the limits. Width and height are the upright ones."""
     info = PictureInfo(hashlib.sha256(data).hexdigest(), *describe(data))
-    if not videos.mime_of(data):
+    if not (videos.mime_of(data) or albums.is_album(data)):
         stills.check_whole(data)
     return info
+
+
+def inspect_parts(data: bytes) -> list[PictureInfo]:
+    """As `inspect_picture` for each picture of an album. Any other file has no parts."""
+    return _of_each(inspect_picture, data) if albums.is_album(data) else []
+
+
+def _of_each[T](examine: Callable[[bytes], T], album: bytes) -> list[T]:
+    found = []
+    for number, file in enumerate(albums.unpack(album), 1):
+        try:
+            found.append(examine(file))
+        except InputError as error:
+            raise InputError(f"Picture {number}: {error}") from error
+    return found
+
+
+def album_layout(album: bytes) -> tuple[albums.Size, list[albums.Box]]:
+    return albums.layout([each[:2] for each in _of_each(describe, album)])
 
 
 def describe(data: bytes) -> tuple[int, int, str, int]:
@@ -58,17 +80,24 @@ def describe(data: bytes) -> tuple[int, int, str, int]:
     is_video = videos.mime_of(data)
     if len(data) > limits.PICTURE_BYTES:
         limit = limits.size_in_words(limits.PICTURE_BYTES)
+        if albums.is_album(data):
+            raise InputError(f"The post's pictures together are larger than the limit of {limit}.")
         raise InputError(f"The {'video' if is_video else 'picture'} is larger than the limit of {limit}.")
+    if albums.is_album(data):
+        size, boxes = album_layout(data)
+        return *size, albums.MIME, len(boxes)
     return videos.describe(data) if is_video else stills.describe(data)
 
 
 def frames(data: bytes, start: float = 0) -> Iterator[Frame]:
+    if albums.is_album(data):
+        return iter([Frame(0, partial(_sheet, data))])
     return videos.frames(data, start) if videos.mime_of(data) else stills.frames(data, start)
 
 
 def open_picture(data: bytes, *, short_side: int | None = None) -> Image.Image:
     """The upright RGB picture. Of a moving one it is the frame with the most detail, as a captioned one has."""
-    count = describe(data)[3]
+    count = 1 if albums.is_album(data) else describe(data)[3]
     if count == 1:
         return next(frame.picture(short_side) for frame in frames(data))
     sample: Iterator[Frame]
@@ -99,6 +128,16 @@ def looks_like_picture(start: bytes) -> bool:
     Image.init()
     checks = (Image.OPEN[kind][1] for kind in stills.FORMATS)
     return bool(videos.mime_of(start)) or any(accepts(start) is True for accepts in checks if accepts)
+
+
+def _sheet(album: bytes, short_side: int | None) -> Image.Image:
+    size, boxes = album_layout(album)
+    sheet = Image.new("RGB", fitted(size, short_side), _SHEET_GROUND)
+    for file, box in zip(albums.unpack(album), boxes, strict=True):
+        left, top, right, bottom = (round(share * side) for share, side in zip(box, sheet.size * 2, strict=True))
+        place = max(1, right - left), max(1, bottom - top)
+        sheet.paste(open_picture(file, short_side=min(place)).resize(place, Image.Resampling.LANCZOS), (left, top))
+    return sheet
 
 
 def _detail(frame: Image.Image) -> float:

@@ -23,6 +23,8 @@ class SceneReading:
     box: Box = (0.0, 0.0, 1.0, 1.0)
     snapshot: str = field(default="", repr=False)
     """One scene among several as a small JPEG in Base64, since reaching it again can mean decoding a whole video."""
+    picture: int = 0
+    """Which of an album's pictures it is from. `box` is then a share of the album's sheet."""
 
 
 @dataclass(frozen=True)
@@ -41,18 +43,21 @@ class MediaReading:
     @property
     def text_boxes(self) -> list[Box]:
         """As shares of the whole picture. For a moving one, they are those of the frame with the most print."""
-        wordiest = max(self.scenes, key=lambda scene: len(scene.text))
-        return [
-            (x + x1 * (right - x), y + y1 * (bottom - y), x + x2 * (right - x), y + y2 * (bottom - y))
-            for scene in self.scenes
-            if scene.frame == wordiest.frame
-            for x, y, right, bottom in [scene.box]
-            for x1, y1, x2, y2 in scene.text_boxes
-        ]
+        wordiest: dict[int, int] = {}
+        for scene in sorted(self.scenes, key=lambda scene: -len(scene.text)):
+            wordiest.setdefault(scene.picture, scene.frame)
+        shown = (scene for scene in self.scenes if scene.frame == wordiest[scene.picture])
+        return [within(scene.box, box) for scene in shown for box in scene.text_boxes]
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> MediaReading:
         return cls([SceneReading(**scene) for scene in stored["scenes"]], stored["unread"], stored.get("bookmark"))
+
+
+def within(outer: Box, inner: Box) -> Box:
+    """`inner`, which is in shares of `outer`, in shares of the whole."""
+    (x, y, right, bottom), (x1, y1, x2, y2) = outer, inner
+    return x + x1 * (right - x), y + y1 * (bottom - y), x + x2 * (right - x), y + y2 * (bottom - y)
 
 
 def to_snapshot(picture: Image.Image) -> str:

@@ -12,11 +12,13 @@ from memeaudit.db.tables.base import now
 from memeaudit.db.tables.imports import BatchItem
 from memeaudit.db.tables.memes import Batch, CaptionOrigin, Meme, MemeSplit, Removal, Revision, Source
 from memeaudit.db.tables.people import User
+from memeaudit.db.tables.reports import ReportReason
 from memeaudit.formats.datasets.columns import HATE
 from memeaudit.workflows.datasets.meanings import has_imported_labels
 from memeaudit.workflows.errors import NotFound, UserError
 from memeaudit.workflows.models import versions
 from memeaudit.workflows.permissions import Permission, Person, require
+from memeaudit.workflows.pipeline.storing import FILLED_IN
 from memeaudit.workflows.rules import content, flags, visibility
 from memeaudit.workflows.rules.visibility import log_if_announced
 from memeaudit.workflows.workspace import Workspace
@@ -142,8 +144,10 @@ def _take_back(db: Session, user: Person, item: BatchItem, meme: Meme) -> bool:
             changes["caption_origin"] = CaptionOrigin.PENDING
         content.revise(db, meme, user.key, **changes)
     meme.extras = {name: value for name, value in meme.extras.items() if name not in gave.get("extras", [])}
-    if "link" in fields:
-        meme.link = None
+    for name in set(FILLED_IN).intersection(fields):
+        setattr(meme, name, None)
+    positions = ReportReason.position.in_(map(int, gave.get("reasons", [])))
+    db.execute(delete(ReportReason).where(ReportReason.meme_key == meme.key, positions))
     if "reports" in fields:
         meme.reports = 0
         flags.reflag(db, meme, versions.active(db))

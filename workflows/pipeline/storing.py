@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import UTC
 from enum import StrEnum
 from itertools import chain
 from typing import Any
@@ -13,12 +14,25 @@ from sqlalchemy.orm import Session
 from memeaudit.db import log
 from memeaudit.db.memes import splits_of
 from memeaudit.db.tables.imports import BatchItem
-from memeaudit.db.tables.memes import Batch, CaptionOrigin, Meme, MemeSplit, Picture, Removal, Revision, Source
+from memeaudit.db.tables.memes import (
+    AlbumPart,
+    Batch,
+    CaptionOrigin,
+    Meme,
+    MemeSplit,
+    Picture,
+    Removal,
+    Revision,
+    Source,
+)
+from memeaudit.db.tables.reports import ReportReason
+from memeaudit.formats import limits
 from memeaudit.formats.datasets import MemeRecord
 from memeaudit.formats.datasets.columns import HATE
+from memeaudit.formats.datasets.context import reason_kind
 from memeaudit.formats.errors import InputError
 from memeaudit.formats.folders import stem_of
-from memeaudit.formats.pictures import COMMON_FORMATS, PictureInfo, inspect_picture
+from memeaudit.formats.pictures import COMMON_FORMATS, PictureInfo, albums, inspect_parts, inspect_picture
 from memeaudit.formats.tables.rows import as_text
 from memeaudit.workflows.datasets.meanings import has_imported_labels
 from memeaudit.workflows.models import versions
@@ -28,6 +42,8 @@ from memeaudit.workflows.rules.identity import source_name
 from memeaudit.workflows.workspace import Workspace
 
 _IN_WORDS = {"picture_sha256": "picture", "regions_sha256": "region features", "imported_label": "label"}
+# A known meme gains these where it lacks them, and only an update replaces them.
+FILLED_IN = ("link", "author", "posted_at")
 # A submission runs these under the write lock, and building one takes longer than running it.
 _PICTURES = select(Picture.sha256, Picture.mime, Picture.copy_of).where(Picture.sha256.in_(bindparam("hashes")))
 _SOURCE = select(Source).where(Source.name == bindparam("name"))
@@ -57,6 +73,9 @@ class IncomingMeme:
     label_meaning: str | None = None
     """What a person has said that the source's labels mean."""
 
+    parts: Sequence[PictureInfo] = ()
+    """Where `picture` is an album, the pictures in it."""
+
     key: int | None = None
     outcome: ImportOutcome = ImportOutcome.NEW
     cause: str = ""
@@ -67,7 +86,16 @@ class IncomingMeme:
     @classmethod
     def of(cls, source: str, record: MemeRecord) -> IncomingMeme:
         """Decodes the picture, so call it outside a transaction. Raises InputError for a bad one."""
-        return cls(source, record, None if record.picture is None else inspect_picture(record.picture))
+        record.pack_pictures()
+        record.report_reasons = tuple(dict.fromkeys(filter(None, map(str.strip, record.report_reasons))))
+        record.reports = max(record.reports, len(record.report_reasons))
+        if record.picture is None:
+            return cls(source, record)
+        return cls(source, record, inspect_picture(record.picture), parts=inspect_parts(record.picture))
+
+    def files(self) -> list[bytes]:
+        picture = self.record.picture
+        return [picture, *(albums.unpack(picture) if self.parts else ())] if picture else []
 
     def reject(self, cause: str) -> None:
         self.outcome, self.cause = ImportOutcome.REJECTED, cause
@@ -97,7 +125,7 @@ def store_meme(
 
 def _save_files(workspace: Workspace, arrivals: Sequence[IncomingMeme]) -> None:
     unsaved = [arrival for arrival in arrivals if not arrival.files_saved]
-    workspace.pictures.put_all(each.record.picture for each in unsaved if each.record.picture)
+    workspace.pictures.put_all(file for each in unsaved for file in each.files())
     workspace.regions.put_all(each.regions for each in unsaved if each.regions)
     for arrival in unsaved:
         arrival.files_saved = True
@@ -160,6 +188,7 @@ class MemeWriter:
 
     def store(self, arrivals: Sequence[IncomingMeme]) -> None:
         hashes = {each.picture.sha256 for each in arrivals if each.picture}
+        hashes |= {part.sha256 for each in arrivals for part in each.parts}
         hashes |= {each.record.picture_sha256 for each in arrivals if each.record.picture_sha256}
         self.db.flush()
         self._known = {each.sha256: each for each in self.db.connection().execute(_PICTURES, {"hashes": list(hashes)})}
@@ -229,6 +258,8 @@ class MemeWriter:
             arrival.key = keys[arrival.record.id]
         if splits := [{"meme_key": each.key, "name": name} for each in arrivals for name in each.record.splits]:
             self.db.connection().execute(insert(MemeSplit), splits)
+        if reasons := [row for each in arrivals for row in _reason_rows(each.key, each.record.report_reasons)]:
+            self.db.connection().execute(insert(ReportReason), reasons)
         content.inherit(self.db, list(keys.values()))
 
     def _content(self, arrival: IncomingMeme) -> dict[str, Any]:
@@ -250,16 +281,27 @@ class MemeWriter:
         return arrival.picture.sha256 if arrival.picture else None
 
     def _keep_files(self, arrivals: Sequence[IncomingMeme]) -> None:
-        pictures = []
+        pictures, parts = [], []
         for arrival in arrivals:
             if (info := arrival.picture) and self._picture_of(arrival) != info.sha256:
                 arrival.record.picture = None
-            elif info and info.sha256 not in self._known and info.sha256 not in self._added:
-                self._added.add(info.sha256)
-                pictures.append(vars(info))
+            elif info and self._is_new(info):
+                pictures += map(vars, [info, *filter(self._is_new, arrival.parts)])
+                parts += (
+                    {"album_sha256": info.sha256, "position": position, "picture_sha256": part.sha256}
+                    for position, part in enumerate(arrival.parts)
+                )
         self._kept += arrivals
         if pictures:
             self.db.connection().execute(_NEW_PICTURES, pictures)
+        if parts:
+            self.db.connection().execute(insert(AlbumPart), parts)
+
+    def _is_new(self, picture: PictureInfo) -> bool:
+        """True only once for each."""
+        is_new = picture.sha256 not in self._known and picture.sha256 not in self._added
+        self._added.add(picture.sha256)
+        return is_new
 
     def _merge(self, arrival: IncomingMeme, meme: Meme, splits: list[str]) -> dict[str, list[str]]:
         """Apply what the row adds, and return the names of it."""
@@ -307,17 +349,34 @@ class MemeWriter:
             }
         if extras:
             meme.extras = meme.extras | extras
-        if record.link not in (None, meme.link) and (self.update or meme.link is None):
-            gave["fields"].append("link" if meme.link is None else "other link")
-            meme.link = record.link
-        if record.reports > meme.reports:
+        context = _context(record)
+        for name in FILLED_IN:
+            stored = getattr(meme, name)
+            # Our own exports name an author by a pseudonym.
+            may_replace = self.update and not (name == "author" and record.source)
+            if context[name] not in (None, stored) and (may_replace or stored is None):
+                gave["fields"].append(name if stored is None else f"other {name}")
+                setattr(meme, name, context[name])
+        gave["reasons"], reasons_in_all = self._add_reasons(meme, record)
+        if (reports := max(record.reports, reasons_in_all)) > meme.reports:
             gave["fields"].append("reports" if meme.reports == 0 else "more reports")
-            meme.reports = record.reports
+            meme.reports = reports
             flags.reflag(self.db, meme, versions.active(self.db))
         self.db.add_all(MemeSplit(meme_key=meme.key, name=name) for name in gave["splits"])
         splits += gave["splits"]
         arrival.outcome = ImportOutcome.CHANGED if extras or any(gave.values()) else ImportOutcome.UNCHANGED
         return {part: names for part, names in gave.items() if names}
+
+    def _add_reasons(self, meme: Meme, record: MemeRecord) -> tuple[list[str], int]:
+        """The new ones by their positions, as a batch's record holds no content, and how many there are in all."""
+        if not record.report_reasons:
+            return [], 0
+        its_own = select(ReportReason.reason, ReportReason.position).where(ReportReason.meme_key == meme.key)
+        stored = dict(self.db.execute(its_own).all())
+        new = [reason for reason in record.report_reasons if reason not in stored]
+        if rows := _reason_rows(meme.key, new, first=max(stored.values(), default=-1) + 1):
+            self.db.connection().execute(insert(ReportReason), rows)
+        return [str(row["position"]) for row in rows], len(stored) + len(new)
 
     def _was_caption(self, meme: Meme, record: MemeRecord) -> bool:
         return bool(
@@ -344,6 +403,8 @@ class MemeWriter:
         visibility.bring_back(self.db, self.user, meme)
         for name, value in _context(arrival.record).items():
             setattr(meme, name, value)
+        self.db.execute(delete(ReportReason).where(ReportReason.meme_key == meme.key))
+        self._add_reasons(meme, arrival.record)
         flags.reflag(self.db, meme, versions.active(self.db))
         offered = self._content(arrival)
         if meme.caption_origin is CaptionOrigin.EDITED and (
@@ -360,10 +421,20 @@ def _among(source: str, arrivals: Sequence[IncomingMeme]) -> tuple[Any, ...]:
     return Meme.source == source, Meme.id.in_([arrival.record.id for arrival in arrivals])
 
 
+def _reason_rows(meme_key: int | None, reasons: Sequence[str], *, first: int = 0) -> list[dict[str, Any]]:
+    return [
+        {"meme_key": meme_key, "position": position, "reason": reason, "kind": reason_kind(reason)}
+        for position, reason in zip(range(first, limits.REPORT_REASONS), reasons, strict=False)
+    ]
+
+
 def _context(record: MemeRecord) -> dict[str, Any]:
+    time = record.posted_at
     return {
         "picture_name": record.picture_name,
         "link": record.link,
+        "author": record.author.strip() or None,
+        "posted_at": time and time.replace(tzinfo=time.tzinfo or UTC),
         "reports": record.reports,
         "extras": record.extras,
     }

@@ -97,6 +97,7 @@ def erase_content(meme: Meme) -> None:
     meme.removed = Removal.ERASED
     meme.caption, meme.caption_origin, meme.post, meme.extras = "", CaptionOrigin.GIVEN, "", {}
     meme.picture_sha256 = meme.picture_name = meme.regions_sha256 = meme.link = meme.caption_key = meme.language = None
+    meme.author = meme.posted_at = None
 
 
 def log_if_announced(db: Session, user: Person, action: str, *chosen: ColumnElement[bool]) -> None:

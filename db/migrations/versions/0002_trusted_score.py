@@ -33,6 +33,7 @@ def upgrade() -> None:
     _add_questions()
     _drop_margins()
     _number_picture_prints()
+    _add_post_context()
 
 
 def _add_abilities() -> None:
@@ -283,3 +284,30 @@ def _number_picture_prints() -> None:
     """A worker can tell which pictures were indexed while it compared its own."""
     op.add_column("picture_prints", sa.Column("round", _INTEGER, nullable=False, server_default="0"))
     op.create_index("ix_picture_prints_round", "picture_prints", ["round"])
+
+
+def _add_post_context() -> None:
+    """A post has an author, a time, its reports' reasons, and may have several pictures."""
+    op.add_column("memes", sa.Column("author", sa.Text()))
+    op.add_column("memes", sa.Column("posted_at", sa.DateTime()))
+    known = sa.text("author IS NOT NULL")
+    op.create_index("ix_memes_by_author", "memes", ["author", "key"], sqlite_where=known, postgresql_where=known)
+    op.create_table(
+        "report_reasons",
+        sa.Column("meme_key", _INTEGER, primary_key=True),
+        sa.Column("position", _INTEGER, primary_key=True),
+        sa.Column("reason", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["meme_key"], ["memes.key"], "fk_report_reasons_meme_key"),
+        sa.Index("ix_report_reasons_kind_meme_key", "kind", "meme_key"),
+    )
+    op.create_table(
+        "album_parts",
+        sa.Column("album_sha256", sa.Text(), primary_key=True),
+        sa.Column("position", _INTEGER, primary_key=True),
+        sa.Column("picture_sha256", sa.Text(), nullable=False, index=True),
+        *(
+            sa.ForeignKeyConstraint([name], ["pictures.sha256"], f"fk_album_parts_{name}")
+            for name in ("album_sha256", "picture_sha256")
+        ),
+    )
