@@ -13,6 +13,7 @@ from sqlalchemy.orm import InstrumentedAttribute, Session
 from memeaudit.db import text_index
 from memeaudit.db.memes import MemeFilter
 from memeaudit.db.tables.memes import Meme, MemeSplit
+from memeaudit.db.tables.reports import ReportReason
 
 FEW = 20_000
 _FIRST_LOOK = 32
@@ -108,6 +109,10 @@ def _lookups(db: Session, chosen: MemeFilter) -> dict[str, list[Select[Any]]]:
     lookups = {
         "sources": [keys.where(Meme.source == name) for name in chosen.sources],
         "splits": [select(MemeSplit.meme_key).where(MemeSplit.name == name) for name in chosen.splits],
+        "reasons": [
+            select(ReportReason.meme_key).distinct().where(ReportReason.kind == kind) for kind in chosen.reasons
+        ],
+        "author": [keys.where(chosen.names_author())] if chosen.author else [],
         "languages": [keys.where(Meme.language == code) for code in chosen.languages],
         "labels": [keys.where(Meme.label == label) for label in chosen.labels],
         "statuses": [keys.where(Meme.status == status) for status in chosen.statuses],

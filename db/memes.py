@@ -8,6 +8,7 @@ from sqlalchemy.orm import Session
 
 from memeaudit.db import text_index
 from memeaudit.db.tables.memes import Meme, MemeSplit, Status
+from memeaudit.db.tables.reports import ReportReason
 from memeaudit.db.tables.versions import AboutInput, Activation, Version
 
 ACTIVE_VERSION = select(Version).join(Activation).order_by(Activation.key.desc()).limit(1)
@@ -60,6 +61,9 @@ class MemeFilter:
     statuses: tuple[Status, ...] = ()
     only_quarantined: bool = False
     from_key: int = 0
+    reasons: tuple[str, ...] = ()
+    """Kinds of reports' reasons."""
+    author: str = ""
 
     @property
     def limits_score(self) -> bool:
@@ -80,6 +84,9 @@ class MemeFilter:
     def names_meme(self) -> ColumnElement[bool]:
         return Meme.id == self.text.replace("\0", " ").strip()
 
+    def names_author(self) -> ColumnElement[bool]:
+        return Meme.author == self.author.replace("\0", " ").strip()
+
     def condition(self, *, without: str | None = None) -> ColumnElement[bool]:
         """It may read every meme: `db.finding` uses the indexes, and leaves out the part that an index has met."""
         parts: dict[str, ColumnElement[bool]] = {}
@@ -99,6 +106,10 @@ class MemeFilter:
             parts["quarantine"] = Meme.quarantined.is_(True)
         if self.splits:
             parts["splits"] = exists().where(MemeSplit.meme_key == Meme.key, MemeSplit.name.in_(self.splits))
+        if self.reasons:
+            parts["reasons"] = exists().where(ReportReason.meme_key == Meme.key, ReportReason.kind.in_(self.reasons))
+        if self.author:
+            parts["author"] = self.names_author()
         for part, words in (("words", self.words(indexed=True)), ("short words", self.words(indexed=False))):
             if words:
                 parts[part] = or_(text_index.holds(words), self.names_meme())

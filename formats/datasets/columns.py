@@ -22,6 +22,10 @@ ROLES = {
     "post": "post posttext tweettext tweet postbody body",
     "link": "link posturl postlink permalink tweeturl url",
     "reports": "reports reportcount numreports nreports numberofreports userreports timesreported reported",
+    # `user`, `reason` and `created_at` are left out, as in a labelling tool's file they are about the annotator.
+    "author": "author authorid authorname authorhandle postauthor screenname",
+    "posted_at": "postedat postedon posttime postdate dateposted publishedat createdutc",
+    "report_reason": "reportreason reportreasons",
 }
 _NAMES = {role: names.split() for role, names in ROLES.items()}
 _KNOWN = {name for names in _NAMES.values() for name in names} | {"proba", "hatefulid", "benignid"}
@@ -72,6 +76,10 @@ class TableOptions:
 
 def is_known_column(name: str) -> bool:
     return name in _KNOWN
+
+
+def names_an_author(column: str) -> bool:
+    return plain_name(column) in _NAMES["author"]
 
 
 def match_columns(columns: Iterable[str], *chosen: Mapping[str, str]) -> dict[str, str]:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from memeaudit.formats import limits
 from memeaudit.formats.datasets.columns import TableOptions, is_known_column, match_columns, split_in_path
+from memeaudit.formats.datasets.context import LIST_SEPARATOR, listed_pictures
 from memeaudit.formats.datasets.discovery import FolderContents, examine_folder, matches, picture_table, some
 from memeaudit.formats.datasets.layouts import CORRECTIONS, OWN_EXPORT, PICTURES, Join
 from memeaudit.formats.datasets.records import MemeRecord, build_record, is_own_export, with_caption_in_id
@@ -19,9 +20,11 @@ from memeaudit.formats.datasets.repeats import SeenIds
 from memeaudit.formats.datasets.table import Content, FoldersOf, Table, examine_file, unescaped
 from memeaudit.formats.errors import InputError
 from memeaudit.formats.folders import Folder, is_address, is_picture_name, open_folder, suffix_of
+from memeaudit.formats.pictures import albums
 from memeaudit.formats.tables.reading import TABLE_SUFFIXES, read_table
 from memeaudit.formats.tables.rows import TOO_DEEP, Cells, Row, as_text, plain_name
 
+_OPTIONAL_ROLES = ("post", "link", "reports", "author", "posted_at", "report_reason")
 _NOT_MEMES = {
     Content.PREDICTIONS: "holds a model's predictions, not memes. Import it as predictions.",
     Content.DECISIONS: "records what people did, which cannot be imported. Export labels or corrections instead.",
@@ -221,9 +224,7 @@ class Dataset:
         if key not in self._roles:
             if len(self._roles) > 1000:
                 self._roles.clear()
-            exact = (
-                {role: "" for role in ("post", "link", "reports") if role not in cells} if is_own_export(cells) else {}
-            )
+            exact = {role: "" for role in _OPTIONAL_ROLES if role not in cells} if is_own_export(cells) else {}
             self._roles[key] = match_columns(cells, table.options.columns, exact, table.layout.columns_among(cells))
         return self._roles[key]
 
@@ -237,26 +238,32 @@ class Dataset:
         return self._joined[join].get(_key_and_rest(cells, join.key)[0], {})
 
     def _load_picture(self, entry: DatasetRow, record: MemeRecord, table: Table) -> None:
-        reference = record.picture_name or ""
+        """A post with one picture missing has none, so that nobody judges a part of it for the whole."""
         try:
-            folder, name = table.find_picture(reference)
+            found = [self._find(table, reference) for reference in record.picture_names or [record.picture_name or ""]]
         except InputError as error:
             entry.missing_picture = str(error)
             return
+        self._pictures_read.update(name for _, name in found)
+        record.picture = albums.pack([folder.read(name, limit=limits.PICTURE_BYTES) for folder, name in found])
+        record.picture_name = LIST_SEPARATOR.join(name for _, name in found)
+
+    def _find(self, table: Table, reference: str) -> tuple[Folder, str]:
+        folder, name = table.find_picture(reference)
         if is_address(reference) and len(self._addresses[name]) > 1:
-            entry.missing_picture = f"Several addresses end in {name}, so it may be another's picture. Give its path."
-            return
-        self._pictures_read.add(name)
-        record.picture, record.picture_name = folder.read(name, limit=limits.PICTURE_BYTES), name
+            raise InputError(f"Several addresses end in {name}, so it may be another's picture. Give its path.")
+        return folder, name
 
     @cached_property
     def _addresses(self) -> dict[str, set[str]]:
         """For each file, the addresses that it would stand for."""
         addresses = defaultdict(set)
         for entry in self.entries(with_pictures=False):
-            if entry.table and is_address(address := as_text(entry.cells.get(entry.table.roles.get("picture", "")))):
-                with suppress(InputError):
-                    addresses[entry.table.find_picture(address)[1]].add(address)
+            if table := entry.table:
+                given = map(as_text, listed_pictures(entry.cells.get(table.roles.get("picture", ""))))
+                for address in filter(is_address, given):
+                    with suppress(InputError):
+                        addresses[table.find_picture(address)[1]].add(address)
         return addresses
 
 

@@ -12,6 +12,13 @@ from typing import Any
 
 from memeaudit.formats import limits
 from memeaudit.formats.datasets.columns import HATE, VOTES, label_word, parse_label, parse_meaning, parse_splits
+from memeaudit.formats.datasets.context import (
+    LIST_SEPARATOR,
+    POSSIBLE_YEARS,
+    listed_pictures,
+    listed_reasons,
+    parse_time,
+)
 from memeaudit.formats.datasets.layouts import Layout
 from memeaudit.formats.errors import InputError
 from memeaudit.formats.folders import stem_of
@@ -28,6 +35,8 @@ _THOUSANDS = re.compile(r"(?<=\d)[,.'\s](?=\d{3}\b)")
 _WEB_LINK = re.compile(r"https?://\S+", re.IGNORECASE)
 _DATA_URI = re.compile(r"data:[\w/+.-]*;base64,")
 _MOST_REPORTS = 2**31 - 1
+# Forums put these in the place of many different authors.
+_NOBODY = ("[deleted]", "[removed]", "Anonymous")
 
 
 @dataclass
@@ -55,6 +64,8 @@ class MemeRecord:
     """Each is a category, or "category: the reporter's words". A known meme gains those that it lacks."""
     more_pictures: tuple[bytes, ...] = ()
     """The post's pictures after the first. See `pack_pictures`."""
+    picture_names: tuple[str, ...] = ()
+    """Where a row names several files. `picture_name` then joins them."""
 
     # Only memeaudit's own exports carry these.
     source: str | None = None
@@ -94,7 +105,7 @@ class MemeRecord:
         check_storable(self.source)
         if self.link and not _WEB_LINK.fullmatch(self.link):
             raise InputError("The link must be a web address that starts with http:// or https://.")
-        if self.posted_at and not 1900 <= self.posted_at.year < 9999:
+        if self.posted_at and self.posted_at.year not in POSSIBLE_YEARS:
             raise InputError(f"The post's time is in the year {self.posted_at.year}, which cannot be right.")
         if self.extras:
             check_storable(self.extras)
@@ -120,13 +131,15 @@ def build_record(
 
     caption = _text(given.get("text"), "caption")
     is_complete = "text" in given and (own or layout.has_all_captions)
-    picture_name, picture = _picture(given.get("picture"))
+    names, picture = _pictures(given.get("picture"))
+    picture_name = LIST_SEPARATOR.join(names) or None
     post = _text(given.get("post"), "post")
     record = MemeRecord(
         id=_id(given["id"]) if "id" in given else picture_name or _digest(picture or caption or post),
         caption=caption if is_complete or caption.strip() else None,
         picture=picture,
         picture_name=picture_name,
+        picture_names=names if len(names) > 1 else (),
         label=parse_label(given.get("label"), labels, layout.labels),
         splits=parse_splits(given.get("split")),
         post=post,
@@ -142,6 +155,7 @@ def build_record(
         record.reports = reports
     if not _is_empty(given.get("reports")) and (reports is None or isinstance(given["reports"], list)):
         extras[roles["reports"]] = given["reports"]
+    _read_context(record, given, roles)
 
     if layout.label_from_votes and isinstance(extras.get(VOTES), dict):
         _count_votes(record, layout, labels)
@@ -156,6 +170,21 @@ def build_record(
         record.extras = {name.removeprefix(OTHER_COLUMN_PREFIX): value for name, value in extras.items()}
     record.check()
     return record
+
+
+def _read_context(record: MemeRecord, given: Cells, roles: Mapping[str, str]) -> None:
+    """An author or a time that makes no sense is kept as one of the other columns."""
+    if "report_reason" in given:
+        record.report_reasons = listed_reasons(given["report_reason"])
+    if not _is_empty(author := given.get("author")):
+        with suppress(InputError):
+            record.author = "" if author in _NOBODY else _id(author)
+        if not record.author:
+            record.extras[roles["author"]] = author
+    if not _is_empty(time := given.get("posted_at")):
+        record.posted_at = parse_time(time)
+        if not record.posted_at:
+            record.extras[roles["posted_at"]] = time
 
 
 def with_caption_in_id(record: MemeRecord) -> str:
@@ -187,6 +216,20 @@ def _id(value: Any) -> str:
 
 def _digest(content: str | bytes) -> str:
     return hashlib.sha256(content if isinstance(content, bytes) else content.encode(errors="replace")).hexdigest()[:16]
+
+
+def _pictures(value: Any) -> tuple[tuple[str, ...], bytes | None]:
+    """The names of a cell's pictures, and their file where the table itself holds them."""
+    listed = listed_pictures(value)
+    albums.check_count(len(listed))
+    pictures = list(map(_picture, listed))
+    names, files = (
+        tuple(name for name, _ in pictures if name),
+        [file for _, file in pictures if file is not None],
+    )
+    if len(pictures) > 1 and len(pictures) not in (len(names), len(files)):
+        raise InputError("The row's pictures must all be names of files, or all be inside the table.")
+    return names, albums.pack(files) if files and len(files) == len(pictures) else None
 
 
 def _picture(value: Any) -> tuple[str | None, bytes | None]:

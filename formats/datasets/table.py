@@ -10,6 +10,7 @@ from itertools import islice
 
 from memeaudit.formats.datasets.annotators import annotator_column, one_row_per_meme
 from memeaudit.formats.datasets.columns import TableOptions, is_known_column, match_columns, split_in_path
+from memeaudit.formats.datasets.context import listed_pictures
 from memeaudit.formats.datasets.layouts import Layout, recognise
 from memeaudit.formats.datasets.refused_rows import RowOrigin, by_origin, is_refused_row
 from memeaudit.formats.errors import InputError
@@ -167,9 +168,8 @@ def _examine(
 def _column_of_paths(table: Table) -> str | None:
     """A column of any name that mostly holds pictures' paths. An id may only look like one."""
     for column in table.free_columns:
-        values = [
-            text for cells in table.sample if isinstance(value := cells.get(column), str) and (text := value.strip())
-        ]
+        listed = (value for cells in table.sample for value in listed_pictures(cells.get(column)))
+        values = [text for value in listed if isinstance(value, str) and (text := value.strip())]
         if 2 * sum(is_picture_name(value) and not is_address(value) for value in values) >= max(len(values), 1):
             return column
     return None

@@ -3,6 +3,7 @@
 import base64
 import io
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import Any
 
 from PIL import Image
@@ -38,7 +39,9 @@ class MediaReading:
 
     @property
     def text(self) -> str:
-        return " ".join(dict.fromkeys(scene.text for scene in self.scenes if scene.text))
+        pictures = groupby((scene for scene in self.scenes if scene.text), key=lambda scene: scene.picture)
+        texts = (" ".join(dict.fromkeys(scene.text for scene in scenes)) for _, scenes in pictures)
+        return " / ".join(dict.fromkeys(texts))
 
     @property
     def text_boxes(self) -> list[Box]:

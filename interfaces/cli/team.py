@@ -73,17 +73,25 @@ def password(workspace: Workspace, name: str) -> None:
 @click.option(
     "--older-than", "days", type=click.IntRange(1, 36500), metavar="DAYS", help="All that came in before then."
 )
+@click.option("--author", "authors", multiple=True, metavar="[SOURCE:]NAME", help="All of this author's posts.")
 @click.option("--with-reposts", is_flag=True, help="Also the memes that show the same picture or content.")
 @click.option("--finish", is_flag=True, help="Finish an erasure that was held up.")
 @click.option("--yes", is_flag=True, help="Do not ask first.")
 @with_workspace
 def erase(
-    workspace: Workspace, references: tuple[str, ...], days: int | None, with_reposts: bool, finish: bool, yes: bool
+    workspace: Workspace,
+    references: tuple[str, ...],
+    days: int | None,
+    authors: tuple[str, ...],
+    with_reposts: bool,
+    finish: bool,
+    yes: bool,
 ) -> None:
-    """Erase memes for good: their text, notes, features and each picture that no other meme uses."""
-    if not (references or days or finish):
-        raise click.UsageError("Give ids or --older-than.")
+    """Erase memes for good: their text, author, notes, features and each picture that no other meme uses."""
+    if not (references or days or authors or finish):
+        raise click.UsageError("Give ids, --author or --older-than.")
     keys = [memes.resolve(workspace, reference, withdrawn=True) for reference in references]
+    keys += [key for author in authors for key in memes.posts_of(workspace, author)]
     reposts = erasure.reposts(workspace, workspace.owner, keys=keys, older_than_days=days)
     if with_reposts:
         keys += reposts

@@ -26,7 +26,9 @@ async def picture(request: Request) -> Response:
     workspace, size = request.state.site.workspace, request.path_params["size"]
     if size not in (*_LONGEST_SIDE, _VIDEO):
         raise NotFound("There is no such size.")
-    sha256 = await run_in_threadpool(memes.picture_hash, workspace, request.state.user, request.path_params["key"])
+    part = re.fullmatch(r"[0-9]{1,3}", request.query_params.get("part", ""))
+    key, position = request.path_params["key"], int(part[0]) if part else None
+    sha256 = await run_in_threadpool(memes.picture_hash, workspace, request.state.user, key, position)
     # The browser asks again each time, so a quarantine or a logout counts at once.
     headers = {"Cache-Control": "private, no-cache", "ETag": f'"{sha256}"'}
     if request.headers.get("if-none-match") == headers["ETag"]:

@@ -18,6 +18,9 @@ _FURTHER_ROLES = {
     "post": "Text of the post",
     "link": "Link to the post",
     "reports": "Number of reports",
+    "report_reason": "Reasons for the reports",
+    "author": "Author",
+    "posted_at": "Time of the post",
 }
 _MEANINGS = {name: label for label, name in LABELS.items()}
 _ENCODINGS = {

@@ -45,7 +45,7 @@ def render(workspace: Workspace, user: Person) -> None:
         st.html(f'<div class="ma-stack">{html.part("score", meme)}{html.part("more_text", meme)}</div>')
         show_caption(meme.caption, meme.explanation)
         _show_reasons(workspace, user, meme)
-        if meme.post or meme.link or meme.reports:
+        if meme.has_context:
             st.html(html.part("post", meme))
         _show_entities(workspace, user, meme)
     with people:

@@ -37,6 +37,7 @@ def choose_memes(
         codes = {language_name(code): code for code in memes.language_codes(workspace)}
         languages = st.multiselect("Language", sorted(codes), key="language", bind="query-params", width=360)
         chosen = MemeFilter(tuple(sources), tuple(splits), tuple(codes[name] for name in languages))
+        chosen = _by_context(workspace, chosen)
         if with_score:
             lowest, highest = st.slider("Score", 0.0, 1.0, (0.0, 1.0), key="score", bind="query-params")
             chosen = replace(chosen, lowest_score=lowest, highest_score=highest)
@@ -44,6 +45,14 @@ def choose_memes(
     if chosen != MemeFilter():
         st.badge("Filtered", color="violet")
     return replace(chosen, text=text)
+
+
+def _by_context(workspace: Workspace, chosen: MemeFilter) -> MemeFilter:
+    # A chosen reason stays on offer when it is no longer among the common ones.
+    kinds = dict.fromkeys([*memes.reason_kinds(workspace), *filter(str.isprintable, st.query_params.get_all("reason"))])
+    reasons = st.multiselect("Reported for", sorted(filter(None, kinds)), key="reason", bind="query-params", width=360)
+    author = st.text_input("Author", placeholder="The whole name or id", key="author", bind="query-params", width=360)
+    return replace(chosen, reasons=tuple(reasons), author=author.strip())
 
 
 def meaning_pills(title: str, available: Collection[str], **options: Any) -> list[str]:

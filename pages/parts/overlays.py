@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from memeaudit.formats.pictures import albums
 from memeaudit.workflows.memes import MemeView
 
 # In logits: the word or region that gets full colour, and the modality that fills its half of the bar.
@@ -67,6 +68,11 @@ def box_style(box: Sequence[float]) -> str:
 
 def picture_url(meme: MemeView, size: str) -> str:
     return f"/pictures/{meme.key}/{size}?revision={meme.revision}"
+
+
+def album_boxes(meme: MemeView) -> list[albums.Box]:
+    """Where each of a post's pictures lies, as on the sheet that the model saw and that regions refer to."""
+    return albums.layout([(part.width, part.height) for part in meme.parts])[1]
 
 
 def web_link(link: str | None) -> str | None:

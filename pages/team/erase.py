@@ -20,7 +20,7 @@ _NAMED = 10
 def render(workspace: Workspace, user: Person) -> None:
     layout.heading(
         "Erase",
-        "Removes a meme's text, notes, features and its picture, unless another meme uses that. "
+        "Removes a meme's text, author, reports' reasons, notes, features and each picture that no other meme uses. "
         "Its id, its verdicts and a line in the log stay.",
     )
     key = st.session_state.get("erasing")
@@ -30,8 +30,11 @@ def render(workspace: Workspace, user: Person) -> None:
     for sentence in purging.leftovers(workspace):
         st.warning(plain(f"An erasure is not complete. {sentence}"))
     with st.container(border=True, width=640, key=f"erase-{key}"):
-        by_id = st.segmented_control("Choose memes", ["By id", "By age"], default="By id", required=True) == "By id"
-        if by_id:
+        way = st.segmented_control("Choose memes", ["By id", "By author", "By age"], default="By id", required=True)
+        if way == "By author":
+            author = st.text_input("All posts of this author", placeholder="name, or source:name", key=f"author-{key}")
+            keys, days = memes.posts_of(workspace, author) if author.strip() else [], None
+        elif way == "By id":
             lines = st.text_area("Ids, one a line", placeholder="id, or source:id", key=f"ids-{key}").splitlines()
             keys = [memes.resolve(workspace, line.strip(), withdrawn=True) for line in lines if line.strip()]
             days = None

@@ -35,6 +35,18 @@ def test_a_submitted_meme_is_scored_by_the_worker(forum, workspace):
     assert forum.get("memes/p1").json()["score"] == rows(workspace, Meme)[0].score > 0
 
 
+@pytest.mark.databases("sqlite")
+def test_a_submission_brings_its_context_and_gains_reasons(forum, workspace, owner):
+    context = {"author": "ana", "posted_at": "2026-03-04T13:00:00+01:00", "report_reason": "spam"}
+    sent = MEME | context | {"more_pictures": [base64.b64encode(png()).decode()]}
+    assert [forum.post("memes", json=sent).json()["outcome"] for _ in range(2)] == ["new", "unchanged"]
+    assert forum.post("memes", json={"id": "p1", "report_reason": ["spam", "hate"]}).json()["outcome"] == "changed"
+    told = forum.get("memes/p1").json()
+    assert [told[name] for name in (*context, "reports")] == ["ana", "2026-03-04T12:00:00Z", ["spam", "hate"], 2]
+    assert len(memes.view(workspace, owner, rows(workspace, Meme)[0].key).parts) == 2
+    assert "posted_at must be" in forum.post("memes", json={"id": "p1", "posted_at": "yesterday"}).json()["detail"]
+
+
 def test_a_missing_caption_is_left_to_the_worker(forum, workspace):
     forum.post("memes", json={"id": "p1", "picture": PICTURE})
     assert forum.get("memes/p1").json()["caption"] is None

@@ -1,6 +1,6 @@
 import json
 import re
-from datetime import date, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 
 import pytest
 from sqlalchemy import update
@@ -139,3 +139,11 @@ def test_a_lead_edits_the_template_and_a_bad_one_changes_nothing(workspace, owne
 def test_the_suggested_category_is_in_the_api_and_the_predictions(forum, workspace, exported):
     add_scored(workspace, 0.9, category="religion", id="p1")
     assert forum.get("memes/p1").json()["category"] == exported("predictions")[0]["category"] == "religion"
+
+
+@on_sqlite
+def test_a_statement_is_dated_by_the_post(workspace, owner, exported):
+    for day in (date(2026, 3, 4), date(2999, 1, 1)):
+        key = add_meme(workspace, posted_at=datetime.combine(day, time(12), UTC))
+        decide(workspace, owner, key, Verdict.HATEFUL)
+    assert [row["content_date"] for row in exported("statements")] == ["2026-03-04", now().date().isoformat()]

@@ -4,9 +4,11 @@ from sqlalchemy import update
 
 from memeaudit.db.tables.people import User
 from memeaudit.db.tables.versions import Prediction
+from memeaudit.formats.datasets import MemeRecord
+from memeaudit.workflows.ingest import store_meme
 from memeaudit.workflows.models import versions
 from tests.formats.media import animation, long_screenshot, panning, video
-from tests.support import add_meme
+from tests.support import add_meme, png
 
 pytestmark = pytest.mark.no_worker
 
@@ -39,3 +41,18 @@ def test_the_card_opens_on_what_counted_muted_and_blurred(workspace, server, vis
             expect(player).to_have_css("filter", "none")
         desk.keyboard.press("n")
         expect(desk.locator(f".ma-current[data-meme='{key}']")).to_have_count(0)
+
+    post = MemeRecord("album", "words", png(), more_pictures=(files[0], png(size=(50, 90))), author="ana")
+    store_meme(workspace, workspace.owner, "forum", post)
+    add_meme(workspace, reports=9)
+    desk.goto(f"{server.url}/?author=ana")
+    pictures = desk.locator(".ma-current > .ma-stage img")
+    expect(pictures).to_have_count(3)
+    expect(pictures.last).to_have_js_property("naturalWidth", 50)
+    expect(pictures.last).to_have_css("filter", "blur(28px)")
+    expect(desk.locator(".ma-current > .ma-stage video")).to_have_js_property("readyState", 4)
+    desk.locator(".ma-current > .ma-stage .ma-reveal").click()
+    desk.get_by_label("Enlarge picture 3").press("Enter")
+    expect(desk.locator(":popover-open img")).to_have_js_property("naturalHeight", 90)
+    desk.keyboard.press("Escape")
+    expect(desk.locator(":popover-open")).to_have_count(0)

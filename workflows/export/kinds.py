@@ -65,6 +65,7 @@ KINDS = {
         "Captions, labels, splits and other columns. A zip holds the pictures too.",
         _table(memes.meme_table) | {".zip": training.write_memes_with_pictures},
         uses_labels=True,
+        names_people=True,
     ),
     "training": ExportKind(
         "Training set",

@@ -1,19 +1,24 @@
 """Memes and their labels as rows, in the form that import reads back."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
+from urllib.parse import unquote
 
 from sqlalchemy import ColumnElement, Row, select, true
 
+from memeaudit.db.albums import parts_of
 from memeaudit.db.memes import splits_of
+from memeaudit.db.reports import reasons_of
 from memeaudit.db.tables.memes import LabelOrigin, Meme, Picture, Source
-from memeaudit.formats.datasets.columns import SPLIT_SEPARATOR
+from memeaudit.formats.datasets.columns import SPLIT_SEPARATOR, names_an_author
+from memeaudit.formats.datasets.context import LIST_SEPARATOR
 from memeaudit.formats.datasets.records import OTHER_COLUMN_PREFIX
 from memeaudit.formats.pictures import EXTENSIONS
-from memeaudit.formats.tables.rows import Cells
+from memeaudit.formats.tables.rows import Cells, as_text
 from memeaudit.formats.tables.writing import Columns
 from memeaudit.workflows.datasets.meanings import meanings_of
-from memeaudit.workflows.export.scope import ExportScope
+from memeaudit.workflows.export.scope import ExportScope, timestamp
 
 MEME_COLUMNS: Columns = {
     "source": str,
@@ -29,12 +34,16 @@ MEME_COLUMNS: Columns = {
     "measure_only": bool,
     "picture_sha256": str,
     "label_meaning": str,
+    "author": str,
+    "posted_at": str,
+    "report_reason": object,
 }
 LABEL_COLUMNS: Columns = {
     name: MEME_COLUMNS[name] for name in ("source", "id", "label", "label_origin", "picture_sha256", "label_meaning")
 }
 
 _LARGEST_INTEGER = 2**63 - 1
+_NOT_A_WORD = re.compile(r"\W+")
 
 
 def described_memes(
@@ -49,23 +58,39 @@ def described_memes(
     )
     for chunk in scope.chunks(query):
         splits = splits_of(scope.db, [row[0].key for row in chunk])
+        reasons = reasons_of(scope.db, [row[0].key for row in chunk if row[0].reports])
+        parts = parts_of(scope.db, (row[1] for row in chunk))
         for meme, picture, label, origin, source in chunk:
+            shown = parts.get(picture.sha256, [picture]) if picture else []
+            files = (each.sha256 + EXTENSIONS[each.mime] for each in shown)
             row = {
                 "source": meme.source,
                 "id": meme.id,
-                "img": picture and (meme.picture_name or picture.sha256 + EXTENSIONS[picture.mime]),
+                "img": picture and (meme.picture_name or LIST_SEPARATOR.join(files)),
                 "text": meme.caption,
                 "label": label,
                 "label_origin": origin and str(origin),
                 "split": SPLIT_SEPARATOR.join(splits.get(meme.key, [])) or None,
                 "post": meme.post or None,
-                "link": meme.link,
+                "link": meme.link if scope.selection.real_names or not _link_names_author(meme) else None,
                 "reports": meme.reports,
                 "measure_only": source.measure_only,
                 "picture_sha256": meme.picture_sha256,
                 "label_meaning": None if label is None else label_meanings(meme, origin, source.label_meaning)[0],
+                "author": meme.author and scope.author(meme.source, meme.author),
+                "posted_at": meme.posted_at and timestamp(meme.posted_at),
+                "report_reason": reasons.get(meme.key),
             }
-            yield meme, picture, row | {_column_for(name): value for name, value in meme.extras.items()}
+            for name, value in meme.extras.items():
+                row[_column_for(name)] = scope.author(meme.source, as_text(value)) if names_an_author(name) else value
+            yield meme, picture, row
+
+
+def _link_names_author(meme: Meme) -> bool:
+    if not (meme.author and meme.link):
+        return False
+    name, words = (_NOT_A_WORD.sub(" ", f" {each} ").casefold() for each in (meme.author, unquote(meme.link)))
+    return name in words
 
 
 def label_meanings(meme: Meme | Row[*tuple[Any, ...]], origin: str | None, source_meaning: str) -> tuple[str, ...]:
@@ -87,6 +112,7 @@ def _other_columns(scope: ExportScope) -> Columns:
         for (extras,) in chunk:
             for name, value in extras.items():
                 kind = object if type(value) is int and abs(value) > _LARGEST_INTEGER else type(value)
+                kind = str if names_an_author(name) else kind
                 columns[name] = kind if columns.setdefault(name, kind) is kind else object
     return {_column_for(name): kind for name, kind in columns.items()}
 

@@ -118,6 +118,12 @@ class ExportScope:
             return self._names[user_key]
         return "person-" + hmac.new(self.secret, str(user_key).encode(), hashlib.sha256).hexdigest()[:8]
 
+    def author(self, source: str, name: str) -> str:
+        """The same name in another source is another author."""
+        if self.selection.real_names:
+            return name
+        return "author-" + hmac.new(self.secret, f"author\0{source}\0{name}".encode(), hashlib.sha256).hexdigest()[:16]
+
     def count(self, query: Select[*tuple[Any, ...]]) -> int:
         return self.db.scalars(select(func.count()).select_from(query.order_by(None).subquery())).one()
 

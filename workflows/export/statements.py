@@ -12,6 +12,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from memeaudit.db import decisions
+from memeaudit.db.albums import parts_of
 from memeaudit.db.tables.base import now
 from memeaudit.db.tables.memes import LabelOrigin, Meme, Picture
 from memeaudit.db.tables.review import Decision, Policy, Served, Verdict
@@ -30,7 +31,7 @@ _DECIDED_BY = {LabelOrigin.DECISIONS: "decided", LabelOrigin.RULING: "ruled", La
 class Grounds:
     id: str
     puid: str
-    arrived_on: date
+    posted_on: date
     decided_on: date
     policy: Policy
     origin: LabelOrigin
@@ -70,7 +71,8 @@ class TransparencyRecord:
 def grounds_of(db: Session, meme: Meme, decision: Decision, origin: LabelOrigin, group: Sequence[Decision]) -> Grounds:
     """`group` holds the decisions on the meme's content. The first of them show how it came before a person."""
     picture = db.get(Picture, meme.picture_sha256) if meme.picture_sha256 else None
-    kinds = ["VIDEO" if picture.mime.startswith("video/") else "IMAGE"] if picture else []
+    files = parts_of(db, [picture]).get(picture.sha256, [picture]) if picture else []
+    kinds = sorted({"VIDEO" if file.mime.startswith("video/") else "IMAGE" for file in files})
     by_model = any(
         each.predicted_label == 1 or (each.served == Served.RANKED and not meme.reports)
         for each in (decision, *group)
@@ -80,7 +82,7 @@ def grounds_of(db: Session, meme: Meme, decision: Decision, origin: LabelOrigin,
         id=meme.id,
         # The database is public and takes few characters, while a post's id may name its author.
         puid=hashlib.sha256(f"{decision.uuid}\n{meme.source}\n{meme.id}".encode()).hexdigest()[:32],
-        arrived_on=meme.created_at.date(),
+        posted_on=min(meme.posted_at or meme.created_at, meme.created_at).date(),  # A platform's clock may be wrong.
         decided_on=max(decision.created_at, meme.created_at).date(),  # A repost may come after the verdict.
         policy=db.get_one(Policy, decision.policy_key) if decision.policy_key else policy.latest(db),
         origin=origin,
@@ -136,7 +138,7 @@ def transparency_record(template: StatementTemplate, grounds: Grounds) -> Transp
         content_type=[f"CONTENT_TYPE_{kind}" for kind in grounds.content_types],
         # It knows only the codes of two letters.
         content_language=grounds.language.upper() if grounds.language and len(grounds.language) == 2 else None,
-        content_date=grounds.arrived_on.isoformat(),
+        content_date=grounds.posted_on.isoformat(),
         application_date=grounds.decided_on.isoformat(),
         territorial_scope=sorted(template.countries or COUNTRIES),
         source_type=notice if grounds.reported else "SOURCE_VOLUNTARY",
@@ -151,7 +153,7 @@ def example_grounds(workspace: Workspace) -> Grounds:
     return Grounds(
         id="post-1",
         puid="example",
-        arrived_on=today,
+        posted_on=today,
         decided_on=today,
         policy=latest,
         origin=LabelOrigin.DECISIONS,

@@ -7,10 +7,12 @@ from pathlib import Path
 
 from sqlalchemy import select
 
+from memeaudit.db.albums import parts_of
 from memeaudit.db.tables.base import now
 from memeaudit.db.tables.memes import LabelOrigin, Meme, Source
 from memeaudit.formats.bundles import writing_bundle
 from memeaudit.formats.datasets.columns import HATE, HELD_OUT, is_test_split, parse_splits
+from memeaudit.formats.datasets.context import LIST_SEPARATOR
 from memeaudit.formats.pictures import EXTENSIONS, in_common_format
 from memeaudit.workflows.datasets.meanings import checked_meanings, choose_meanings
 from memeaudit.workflows.datasets.selection import LeftOut, TrainingSet, select_for_training
@@ -28,8 +30,12 @@ def write_memes_with_pictures(scope: ExportScope, path: Path) -> int:
     with writing_bundle(path) as bundle:
         for meme, picture, row in described_memes(scope):
             if picture:
-                row["img"] = f"img/{meme.key:05d}{EXTENSIONS[picture.mime]}"
-                bundle.add_file(row["img"], scope.workspace.pictures.get(picture.sha256))
+                parts = parts_of(scope.db, [picture]).get(picture.sha256)
+                numbered = [(f"-{number}", part) for number, part in enumerate(parts or (), 1)] or [("", picture)]
+                files = {f"img/{meme.key:05d}{end}{EXTENSIONS[each.mime]}": each.sha256 for end, each in numbered}
+                row["img"] = LIST_SEPARATOR.join(files)
+                for name, sha256 in files.items():
+                    bundle.add_file(name, scope.workspace.pictures.get(sha256))
             bundle.add_row("memes.jsonl", row)
             count += 1
     return count

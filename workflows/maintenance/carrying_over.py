@@ -13,7 +13,7 @@ from memeaudit.db.tables import all_tables
 from memeaudit.db.tables.activity import Delivery, Job
 from memeaudit.db.tables.alerts import Destination
 from memeaudit.db.tables.base import now
-from memeaudit.db.tables.memes import Meme, Picture, QuarantinedContent, Removal, Source
+from memeaudit.db.tables.memes import AlbumPart, Meme, Picture, QuarantinedContent, Removal, Source
 from memeaudit.db.tables.people import Login, User
 from memeaudit.db.tables.platforms import Token, Webhook
 from memeaudit.model.api.inputs import in_slices
@@ -29,6 +29,7 @@ Name = tuple[str, str]
 Rows = list[dict[str, Any]]
 _ACCESS_TABLES = ("users", "tokens", "webhooks", "destinations")
 _CONTENT = ("source", "id", "caption", "caption_origin", "post", "picture_sha256", "regions_sha256", "link", "reports")
+_CONTEXT = ("author", "posted_at")
 
 
 @dataclass
@@ -40,6 +41,7 @@ class NewerState:
     quarantined: dict[Name, dict[str, Any]]
     quarantined_content: set[str]
     pictures: dict[str, dict[str, Any]]
+    album_parts: Rows
     announced: restating.Announced
     last_meme_key: int
     rows: dict[str, Rows] = field(default_factory=dict)
@@ -53,8 +55,13 @@ class NewerState:
             entries.action == "meme.withdrawn", entries.user_key.in_(select(Token.user_key))
         )
         names, hidden = select(Meme.source, Meme.id), Meme.quarantined & Meme.removed.is_(None)
-        contents = db.execute(select(*Meme.__table__.c[_CONTENT]).where(hidden)).mappings()
-        shown = select(pictures).where(pictures.c.sha256.in_(select(Meme.picture_sha256).where(hidden)))
+        columns = (*_CONTENT, *(name for name in _CONTEXT if name in tables["memes"].c))
+        contents = db.execute(select(*Meme.__table__.c[columns]).where(hidden)).mappings()
+        files = select(Meme.picture_sha256).where(hidden)
+        in_albums = select(AlbumPart.__table__).where(AlbumPart.album_sha256.in_(files))
+        parts = [*map(dict, db.execute(in_albums).mappings())] if AlbumPart.__tablename__ in tables else []
+        is_part = pictures.c.sha256.in_([part["picture_sha256"] for part in parts])
+        shown = select(pictures).where(pictures.c.sha256.in_(files) | is_part)
         if QuarantinedContent.__tablename__ in tables:
             digests = {*db.scalars(select(QuarantinedContent.digest))}
         else:  # Release 0.1.0 marks only the memes.
@@ -71,6 +78,7 @@ class NewerState:
             quarantined={(row["source"], row["id"]): dict(row) for row in contents},
             quarantined_content=digests,
             pictures={row["sha256"]: dict(row) for row in db.execute(shown).mappings()},
+            album_parts=parts,
             announced=restating.Announced.read(db),
             last_meme_key=engine.last_key_given(db, "memes"),
             rows={name: [*map(dict, db.execute(select(tables[name])).mappings())] for name in _ACCESS_TABLES},
@@ -129,9 +137,12 @@ def _hide(db: Session, owner: Person, newer: NewerState) -> None:
     pictures = next(table for table in copying.data_tables(db.connection()) if table.name == "pictures")
     for name, columns in newer.quarantined.items():
         if name not in keys:
-            sha256 = columns["picture_sha256"]
-            if sha256 and not db.scalar(select(pictures.c.sha256).where(pictures.c.sha256 == sha256)):
-                db.execute(insert(pictures).values(_fitting(newer.pictures[sha256], pictures) | {"copy_of": None}))
+            parts = [part for part in newer.album_parts if part["album_sha256"] == columns["picture_sha256"]]
+            for sha256 in filter(None, [columns["picture_sha256"], *(part["picture_sha256"] for part in parts)]):
+                if not db.scalar(select(pictures.c.sha256).where(pictures.c.sha256 == sha256)):
+                    db.execute(insert(pictures).values(_fitting(newer.pictures[sha256], pictures) | {"copy_of": None}))
+            for part in parts:
+                db.merge(AlbumPart(**part))
             keys[name] = _add(db, **columns)
         # The backup may show it with an earlier picture, which nobody has put in quarantine.
         visibility.quarantine_alone(db, owner, keys[name])

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from sqlalchemy import select
 
-from memeaudit.db import integrity
+from memeaudit.db import albums, integrity
 from memeaudit.db.tables.memes import Meme
 from memeaudit.formats.disk import changed_since_sealing
 from memeaudit.workflows.maintenance import purging
@@ -32,6 +32,7 @@ def damage(workspace: Workspace, *, on_progress: OnProgress = silent) -> Iterato
         for kind, (column, noun) in _USED_BY.items():
             for sha256, data in stored_files(db, kind, workspace.stores[kind], "Checking", on_progress):
                 if data is None:
-                    users = db.execute(select(Meme.source, Meme.id).where(column == sha256).limit(_NAMED))
+                    using = column.in_([sha256, *db.scalars(albums.holding([sha256]))])
+                    users = db.execute(select(Meme.source, Meme.id).where(using).limit(_NAMED))
                     names = ", ".join(f"{source}:{id}" for source, id in users) or "an earlier revision"
                     yield f"The {noun} {sha256[:12]} of {names} is missing or damaged. Import it again."

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from datetime import timedelta
+from typing import Any
 
-from sqlalchemy import ColumnElement, Integer, bindparam, func, or_, select, update
+from sqlalchemy import ColumnElement, CompoundSelect, Integer, bindparam, func, or_, select, union, update
 from sqlalchemy.orm import Session, aliased
 
-from memeaudit.db import erasing, log
+from memeaudit.db import albums, erasing, log
 from memeaudit.db.tables import all_tables
 from memeaudit.db.tables.base import now
 from memeaudit.db.tables.memes import Meme, Removal
@@ -40,10 +41,10 @@ def reposts(
     """By key, the names of the memes that would go on showing the same picture or the same content."""
     require(user, Permission.ADMINISTER)
     chosen, other = _chosen(keys, older_than_days), aliased(Meme)
-    alike = (
-        getattr(other, name).in_(select(getattr(Meme, name)).where(*chosen))
-        for name in ("repost_key", "picture_sha256")
-    )
+    files = select(Meme.picture_sha256).where(*chosen).correlate(None)
+    parts = albums.pictures_in(files)
+    shown: CompoundSelect[Any] = union(files, parts, albums.holding(files), albums.holding(parts))
+    alike = (other.repost_key.in_(select(Meme.repost_key).where(*chosen)), other.picture_sha256.in_(shown))
     staying = (other.key.not_in(select(Meme.key).where(*chosen)), other.removed.is_distinct_from(Removal.ERASED))
     with workspace.read() as db:
         found = db.execute(select(other.key, other.source, other.id).where(or_(*alike), *staying).order_by(other.key))

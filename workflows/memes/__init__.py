@@ -2,6 +2,7 @@
 
 from memeaudit.db.memes import MemeFilter
 from memeaudit.db.tables.memes import CaptionOrigin, LabelOrigin, Status
+from memeaudit.workflows.memes.authors import posts_of
 from memeaudit.workflows.memes.browsing import allowed, browse, checked, count
 from memeaudit.workflows.memes.editing import fix_caption
 from memeaudit.workflows.memes.lookup import (
@@ -10,6 +11,7 @@ from memeaudit.workflows.memes.lookup import (
     get,
     language_codes,
     named,
+    reason_kinds,
     resolve,
     source_names,
     split_names,

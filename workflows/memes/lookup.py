@@ -3,7 +3,7 @@
 from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
-from memeaudit.db import finding
+from memeaudit.db import finding, reports
 from memeaudit.db.memes import MemeFilter
 from memeaudit.db.tables.memes import Meme, MemeSplit, Removal, Source
 from memeaudit.workflows.errors import NotFound, UserError
@@ -57,6 +57,11 @@ def split_names(workspace: Workspace) -> list[str]:
 def language_codes(workspace: Workspace) -> list[str]:
     with workspace.read() as db:
         return finding.distinct(db, Meme.language)  # type: ignore[arg-type]
+
+
+def reason_kinds(workspace: Workspace) -> list[str]:
+    with workspace.read() as db:
+        return reports.common_kinds(db)
 
 
 def check_names(workspace: Workspace, chosen: MemeFilter) -> None:

@@ -4,6 +4,7 @@ import threading
 
 from cachetools import TTLCache, cached
 
+from memeaudit.db.tables.memes import AlbumPart
 from memeaudit.formats.limits import MEGABYTE
 from memeaudit.formats.pictures import playable, preview
 from memeaudit.workflows.errors import NotFound
@@ -19,10 +20,14 @@ def _cache(megabytes: int) -> TTLCache[object, tuple[bytes, str]]:
     return TTLCache(megabytes * MEGABYTE, _KEPT_SECONDS, getsizeof=lambda file: len(file[0]))
 
 
-def picture_hash(workspace: Workspace, user: Person, key: int) -> str:
+def picture_hash(workspace: Workspace, user: Person, key: int, position: int | None = None) -> str:
+    """Of the meme's file, or of one of its several pictures, counted from 0."""
     with workspace.read() as db:
-        if sha256 := get(db, user, key).picture_sha256:
-            return sha256
+        sha256 = get(db, user, key).picture_sha256
+        if sha256 and position is not None:
+            sha256 = getattr(db.get(AlbumPart, (sha256, position)), "picture_sha256", None)
+    if sha256:
+        return sha256
     raise NotFound("This meme has no picture.")
 
 

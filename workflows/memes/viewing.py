@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from memeaudit.db import decisions
+from memeaudit.db import albums, decisions
 from memeaudit.db.memes import current, splits_of
+from memeaudit.db.reports import reasons_of
 from memeaudit.db.tables.memes import CaptionOrigin, LabelOrigin, Meme, Picture, Status
 from memeaudit.db.tables.versions import Explanation, Prediction, Version
 from memeaudit.model.external.prompts import answered_proba
@@ -30,8 +32,10 @@ _CONTENT: tuple[str, ...] = (
     "link",
     "reports",
     "quarantined",
+    "language",
+    "author",
+    "posted_at",
 )
-_CONTENT += ("language",)
 _JUDGEMENTS = ("status", "label", "label_origin", "imported_label", "extras", "score_error")
 
 
@@ -56,6 +60,11 @@ class MemeView:
     blind: bool
     printed: str | None
     """The print in the picture, where it has words that the caption lacks."""
+    author: str | None = None
+    posted_at: datetime | None = None
+    report_reasons: Sequence[str] = ()
+    parts: Sequence[Picture] = ()
+    """The post's pictures, where it has several. `picture` is then their album."""
     status: Status | None = None
     label: int | None = None
     label_origin: LabelOrigin | None = None
@@ -74,6 +83,10 @@ class MemeView:
         return f"{self.source}:{self.id}"
 
     @property
+    def has_context(self) -> bool:
+        return bool(self.post or self.link or self.reports or self.author or self.posted_at)
+
+    @property
     def score(self) -> float | None:
         return answered_proba(self.prediction.proba, self.prediction.unread) if self.prediction else None
 
@@ -85,6 +98,8 @@ def views(db: Session, user: Person, memes: Sequence[Meme], *, version: Version 
     splits = splits_of(db, keys)
     shown_pictures = select(Picture).where(Picture.sha256.in_([meme.picture_sha256 for meme in memes]))
     pictures = {picture.sha256: picture for picture in db.scalars(shown_pictures)}
+    parts = albums.parts_of(db, pictures.values())
+    reasons = reasons_of(db, keys) if any(meme.reports for meme in memes) else {}
     said = (
         select(Meme.key, Prediction, Explanation)
         .outerjoin(Prediction, current(Prediction, version.key))
@@ -98,6 +113,8 @@ def views(db: Session, user: Person, memes: Sequence[Meme], *, version: Version 
             **{name: getattr(meme, name) for name in _CONTENT},
             splits=splits.get(meme.key, []),
             picture=pictures.get(meme.picture_sha256 or ""),
+            parts=parts.get(meme.picture_sha256 or "", ()),
+            report_reasons=reasons.get(meme.key, ()),
             version=version,
             blind=meme.key in hidden,
             printed=getattr(by_model[meme.key][0], "printed", None),

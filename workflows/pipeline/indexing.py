@@ -8,7 +8,7 @@ from functools import partial
 from sqlalchemy import delete, exists, func, or_, select, update
 from sqlalchemy.orm import Session
 
-from memeaudit.db import bulk
+from memeaudit.db import albums, bulk
 from memeaudit.db.tables.memes import Meme, Picture
 from memeaudit.db.tables.pairs import CaptionKey, Conflict, Pair, PairKind, PairStatus, PictureKey, PicturePrint
 from memeaudit.formats.captions import caption_keys
@@ -52,6 +52,7 @@ class _NewPicture:
 def index_memes(workspace: Workspace, memes: Sequence[Meme]) -> None:
     pictures = dict.fromkeys(meme.picture_sha256 for meme in memes if meme.picture_sha256)
     with workspace.read() as db:
+        pictures |= dict.fromkeys(db.scalars(albums.pictures_in(pictures)))  # A quarantine holds for their copies too.
         unindexed = _unindexed(db, pictures)
     fingerprints = ((sha256, take_fingerprint(workspace, sha256)) for sha256 in pictures if sha256 in unindexed)
     waiting = [_NewPicture(sha256, fingerprint) for sha256, fingerprint in fingerprints if fingerprint]

@@ -28,7 +28,7 @@ from memeaudit.db.tables.memes import (
 from memeaudit.db.tables.reports import ReportReason
 from memeaudit.formats import limits
 from memeaudit.formats.datasets import MemeRecord
-from memeaudit.formats.datasets.columns import HATE
+from memeaudit.formats.datasets.columns import HATE, names_an_author
 from memeaudit.formats.datasets.context import reason_kind
 from memeaudit.formats.errors import InputError
 from memeaudit.formats.folders import stem_of
@@ -281,7 +281,8 @@ class MemeWriter:
         return arrival.picture.sha256 if arrival.picture else None
 
     def _keep_files(self, arrivals: Sequence[IncomingMeme]) -> None:
-        pictures, parts = [], []
+        pictures: list[dict[str, Any]] = []
+        parts: list[dict[str, Any]] = []
         for arrival in arrivals:
             if (info := arrival.picture) and self._picture_of(arrival) != info.sha256:
                 arrival.record.picture = None
@@ -345,15 +346,16 @@ class MemeWriter:
 
         if self.update:
             extras |= {
-                name: value for name, value in record.extras.items() if as_text(value) != as_text(meme.extras.get(name))
+                name: value
+                for name, value in record.extras.items()
+                if as_text(value) != as_text(meme.extras.get(name)) and not _may_be_a_pseudonym(record, name)
             }
         if extras:
             meme.extras = meme.extras | extras
         context = _context(record)
         for name in FILLED_IN:
             stored = getattr(meme, name)
-            # Our own exports name an author by a pseudonym.
-            may_replace = self.update and not (name == "author" and record.source)
+            may_replace = self.update and not _may_be_a_pseudonym(record, name)
             if context[name] not in (None, stored) and (may_replace or stored is None):
                 gave["fields"].append(name if stored is None else f"other {name}")
                 setattr(meme, name, context[name])
@@ -419,6 +421,11 @@ class MemeWriter:
 
 def _among(source: str, arrivals: Sequence[IncomingMeme]) -> tuple[Any, ...]:
     return Meme.source == source, Meme.id.in_([arrival.record.id for arrival in arrivals])
+
+
+def _may_be_a_pseudonym(record: MemeRecord, column: str) -> bool:
+    """Importing one of our own exports must not replace an author's name."""
+    return record.source is not None and names_an_author(column)
 
 
 def _reason_rows(meme_key: int | None, reasons: Sequence[str], *, first: int = 0) -> list[dict[str, Any]]:

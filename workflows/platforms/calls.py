@@ -1,13 +1,14 @@
 """What a platform asks for. Each request sees only the memes of its token's source."""
 
 import threading
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from memeaudit.db import log
 from memeaudit.db.decisions import about, live_by_repost
+from memeaudit.db.reports import reasons_of
 from memeaudit.db.tables.base import now
 from memeaudit.db.tables.memes import CaptionOrigin, Meme, Status
 from memeaudit.db.tables.platforms import Event
@@ -52,6 +53,9 @@ class MemeReport(ModerationState):
     post: str | None = None
     link: str | None = None
     reports: int | None = None
+    report_reason: list[str] | None = None
+    author: str | None = None
+    posted_at: datetime | None = None
     score: float | None = None
     """The probability that it is hateful. Null until the worker has scored it, and if the model gave no verdict."""
     unread: str | None = None
@@ -120,10 +124,12 @@ def report(workspace: Workspace, caller: Caller, meme_id: str) -> MemeReport:
         told = MemeReport(source=meme.source, id=meme.id, **dict(events.public_state(db, meme.key)))
         if told.availability != "available":
             return told
+        told.report_reason = reasons_of(db, [meme.key]).get(meme.key, []) if meme.reports else []
         version = versions.active(db)
         prediction = db.get(Prediction, (meme.key, meme.revision, version.key))
     told.caption = None if meme.caption_origin is CaptionOrigin.PENDING else meme.caption
     told.post, told.link, told.reports = meme.post, meme.link, meme.reports
+    told.author, told.posted_at = meme.author, meme.posted_at
     told.score = answered_proba(prediction.proba, prediction.unread) if prediction else None
     told.score_error = meme.score_error
     told.unread, told.language = coverage.in_words(prediction.unread if prediction else None), meme.language

@@ -12,7 +12,7 @@ from memeaudit.db.tables.priorities import Priority
 from memeaudit.db.tables.review import Served
 from memeaudit.db.tables.versions import Version
 from memeaudit.workflows import memes
-from memeaudit.workflows.memes import MemeView
+from memeaudit.workflows.memes import MemeView, authors
 from memeaudit.workflows.permissions import Person
 from memeaudit.workflows.review import history, precedent
 from memeaudit.workflows.review.deciding import Shown
@@ -32,6 +32,7 @@ class Card:
     opinions: history.Opinions | None
     second_opinion: SecondOpinionView | None
     signals: list[FoundSignal]
+    author_history: authors.AuthorHistory | None
     risen_for: int | None
     """The key of the hateful meme that this one is like, if that has moved it up the queue."""
 
@@ -57,6 +58,7 @@ def build_cards(
         signals = matches.for_cards(db, list(views))
         risen = _risen(db, [meme.key for meme, served in hand.cards if served in (Served.RANKED, Served.OVERLAP)])
         second_opinions = beside(db, views.values())
+        histories = authors.histories(db, user, dealt)
         cards = []
         for meme, served in hand.cards:
             view = views[meme.key]
@@ -72,6 +74,7 @@ def build_cards(
                     opinions=None if independent else history.opinions(db, meme, view, decisions.live()),
                     second_opinion=second_opinions.get(meme.key),
                     signals=signals.get(meme.key, []),
+                    author_history=histories.get(meme.key),
                     risen_for=risen.get(meme.key) if hand.learned and not view.blind else None,
                 )
             )

@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import BindParameter, Select, bindparam, delete, exists, func, literal_column, or_, select, update
 from sqlalchemy.orm import Session, aliased
 
-from memeaudit.db import log
+from memeaudit.db import albums, log
 from memeaudit.db.tables.memes import CaptionOrigin, LabelOrigin, Meme, Picture, Revision, Status
 from memeaudit.db.tables.review import Appeal, Decision, Lease
 from memeaudit.db.tables.versions import Embedding
@@ -149,7 +149,7 @@ def _rename_groups(db: Session, memes: Sequence[Meme]) -> None:
 def mark_near_copy(db: Session, sha256: str, *, of: str) -> None:
     """Record that a picture looks like an earlier one from afar. They share a quarantine, but no verdict."""
     db.get_one(Picture, sha256).near_copy_of = db.get_one(Picture, of).near_copy_of or of
-    visibility.extend_quarantine(db, Meme.picture_sha256 == sha256)
+    visibility.extend_quarantine(db, albums.showing(db, [sha256]))
 
 
 def _repost_key_of(db: Session, meme: Meme) -> str:

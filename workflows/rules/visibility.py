@@ -1,17 +1,23 @@
 """Who may see a meme, and the three ways to hide one: quarantine, withdrawal and erasure."""
 
 from sqlalchemy import ColumnElement, delete, exists, func, or_, select, update
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, aliased
 
-from memeaudit.db import log
+from memeaudit.db import albums, log
 from memeaudit.db.memes import visible
-from memeaudit.db.tables.memes import CaptionOrigin, Meme, Picture, QuarantinedContent, Removal
+from memeaudit.db.tables.memes import AlbumPart, CaptionOrigin, Meme, Picture, QuarantinedContent, Removal
 from memeaudit.db.tables.platforms import Event
 from memeaudit.db.tables.review import Lease
 from memeaudit.workflows.permissions import Permission, Person, require
 
 _DIGESTS = (Meme.repost_key, Meme.picture_sha256, Picture.near_copy_of)
-HELD = or_(*(exists().where(QuarantinedContent.digest == digest) for digest in _DIGESTS))
+_part = aliased(Picture)
+_PART_HELD = exists().where(
+    AlbumPart.album_sha256 == Meme.picture_sha256,
+    _part.sha256 == AlbumPart.picture_sha256,
+    or_(*(exists().where(QuarantinedContent.digest == digest) for digest in (_part.sha256, _part.near_copy_of))),
+)
+HELD = or_(*(exists().where(QuarantinedContent.digest == digest) for digest in _DIGESTS), _PART_HELD)
 """Whether a meme's content is in quarantine. It needs an outer join to `Picture`."""
 
 
@@ -22,15 +28,20 @@ def seen_by(user: Person) -> ColumnElement[bool]:
 
 
 def set_quarantine(db: Session, user: Person, meme_key: int, *, to: bool) -> None:
-    """It holds for every meme with the same picture or a copy of it under any text, or with the same text alone."""
+    """It holds for every meme with the same picture or a copy of it under any text, or with the same text alone.
+
+    Of a post with several pictures, it holds for each. Another post that has one of them is hidden too, but that
+    post's other pictures are not held against anyone.
+    """
+    parts = _part_digests(db, meme_key)
     if to:
-        _quarantine(db, user.key, _digests(db, Meme.key == meme_key))
+        _quarantine(db, user.key, _digests(db, Meme.key == meme_key) | parts)
     else:
         released = same_content(db, meme_key)
         keys = select(Meme.repost_key).where(released)
-        held = or_(QuarantinedContent.digest.in_(_digests(db, released)), QuarantinedContent.digest.in_(keys))
+        held = or_(QuarantinedContent.digest.in_(_digests(db, released) | parts), QuarantinedContent.digest.in_(keys))
         db.execute(delete(QuarantinedContent).where(held))
-        _move(db, user.key, released, to=False)
+        _move(db, user.key, released & ~_PART_HELD, to=False)
 
 
 def quarantine_alone(db: Session, user: Person, meme_key: int) -> None:
@@ -54,7 +65,7 @@ def keep_quarantine(db: Session, user: Person, meme_key: int) -> None:
 def same_content(db: Session, meme_key: int) -> ColumnElement[bool]:
     """The memes that enter and leave quarantine with this one."""
     group = select(Meme.repost_key).where(Meme.key == meme_key)
-    return _showing(db, _digests(db, Meme.key == meme_key) | set(db.scalars(group)))
+    return _showing(db, _digests(db, Meme.key == meme_key) | _part_digests(db, meme_key) | set(db.scalars(group)))
 
 
 def _digests(db: Session, chosen: ColumnElement[bool]) -> set[str]:
@@ -62,14 +73,21 @@ def _digests(db: Session, chosen: ColumnElement[bool]) -> set[str]:
     return {digest for row in db.execute(content.where(chosen)) for digest in row if digest}
 
 
+def _part_digests(db: Session, meme_key: int) -> set[str]:
+    parts = Picture.sha256.in_(albums.pictures_in(select(Meme.picture_sha256).where(Meme.key == meme_key)))
+    return {
+        each for row in db.execute(select(Picture.sha256, Picture.near_copy_of).where(parts)) for each in row if each
+    }
+
+
 def _showing(db: Session, digests: set[str]) -> ColumnElement[bool]:
     copies = db.scalars(select(Picture.sha256).where(Picture.near_copy_of.in_(digests)))
-    return or_(Meme.repost_key.in_(digests), Meme.picture_sha256.in_({*digests, *copies}))
+    return or_(Meme.repost_key.in_(digests), albums.showing(db, {*digests, *copies}))
 
 
 def _quarantine(db: Session, user_key: int | None, digests: set[str]) -> None:
     shown = _showing(db, digests)
-    for digest in _digests(db, shown):
+    for digest in digests | _digests(db, shown):
         db.merge(QuarantinedContent(digest=digest))
     _move(db, user_key, shown, to=True)
 
