@@ -28,6 +28,7 @@ def parse_time(value: Any) -> datetime | None:
     text = as_text(value).strip()
     if unix := _UNIX_TIME.fullmatch(text):
         return datetime.fromtimestamp(float(text) / (1000 if unix["milliseconds"] else 1), UTC)
+    text = re.sub(r"^(\d{4})/(\d\d)/", r"\1-\2-", text)
     for parse in (datetime.fromisoformat, parsedate_to_datetime) if text else ():
         with suppress(ValueError, OverflowError):
             if (moment := parse(text.removesuffix(" UTC").replace("z", "Z"))).year in POSSIBLE_YEARS:

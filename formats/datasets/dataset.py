@@ -98,6 +98,7 @@ class Dataset:
         self._roles: dict[tuple[object, ...], dict[str, str]] = {}
         self._joined: dict[Join, dict[str, Cells]] = {}
         self._pictures_read: set[str] = set()
+        self._unread_time = ""
 
     @property
     def layout(self) -> str:
@@ -135,10 +136,14 @@ class Dataset:
 
     def closing_notices(self) -> list[str]:
         """What only shows once every row is read."""
+        notices = [
+            f'Times such as "{self._unread_time[:40]}" could not be read, and are kept among the other columns. '
+            "Write them like 2027-01-08 14:05 and import the file again."
+        ] * bool(self._unread_time)
         if self._is_one_file or not any(table.name for table in self.tables):
-            return []
+            return notices
         unread = [name for name in self._folder.names if is_picture_name(name) and name not in self._pictures_read]
-        return [f"Pictures left out, as no usable row names them: {some(unread)}."] * bool(unread)
+        return notices + [f"Pictures left out, as no usable row names them: {some(unread)}."] * bool(unread)
 
     def count(self) -> int:
         return len(self._contents.unreadable) + sum(1 for table in self.tables for _ in _rows(table))
@@ -188,6 +193,8 @@ class Dataset:
         if "id" in table.roles and "id" not in roles:
             raise InputError("The row has no id.")
         entry.record = record = build_record(cells, roles, table.layout, table.options.labels)
+        if "posted_at" in roles and not (record.posted_at or self._unread_time):
+            self._unread_time = as_text(cells[roles["posted_at"]]).strip()
         if split and not record.splits and record.source is None:
             record.splits = (split,)
         if annotates and (stored_id := next(filter(seen.has, record.id_spellings()), None)):

@@ -35,8 +35,8 @@ A, B, C, D = (png(BLUE, (90 + number, 70)) for number in range(4))
 
 @pytest.fixture
 def send(workspace, owner):
-    def post(meme_id, first, *more, caption="words", update=False):
-        record = MemeRecord(meme_id, caption, first, more_pictures=more)
+    def post(meme_id, first, *more, label=None, update=False):
+        record = MemeRecord(meme_id, "words", first, label=label, more_pictures=more)
         return store_meme(workspace, owner, "forum", record, update=update)
 
     return post
@@ -76,9 +76,10 @@ def test_an_animation_among_them_is_read_scene_by_scene():
 
 
 @on_sqlite
-def test_the_last_picture_can_give_the_score(workspace, owner, send, monkeypatch):
+@pytest.mark.parametrize("label", [None, 1])
+def test_the_last_picture_can_give_the_score(workspace, owner, send, monkeypatch, label):
     monkeypatch.setattr(loading, "open_model", lambda workspace, version: Diluted())
-    key = send("post", A, png(RED)).key
+    key = send("post", A, png(RED), label=label).key
     backlog.score_all(workspace)
     view = memes.view(workspace, owner, key)
     assert view.score == 0.97

@@ -41,7 +41,7 @@ def dealt(workspace, user, **chosen):
     "text",
     [
         "2026-03-04T13:00+01:00",
-        "2026-03-04 12:00:00 UTC",
+        "2026/03/04 12:00:00 UTC",
         1772625600.0,
         "1772625600000",
         "Wed Mar 04 12:00:00 +0000 2026",
@@ -115,7 +115,7 @@ def test_an_import_adds_context_and_withdrawing_it_takes_that_back(workspace, ow
         "1,words of 1,007,2026-03-04T12:00Z,first|second\n"
         "2,other words,[deleted],03/04/2026,\n"
     )
-    run("import", file, "--source", "forum")
+    assert '"03/04/2026" could not be read' in run("import", file, "--source", "forum").output
     view, unknown = memes.view(workspace, owner, key), rows(workspace, Meme)[1]
     assert (view.author, view.posted_at, view.report_reasons, view.reports) == ("007", NOON, ["first", "second"], 2)
     assert (unknown.author, unknown.posted_at, unknown.extras["Posted at"]) == (None, None, "03/04/2026")

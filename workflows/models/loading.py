@@ -132,7 +132,7 @@ def whole_input(workspace: Workspace, meme: Meme, *, text_boxes: Sequence[Sequen
     """As `model_input`, with all that has been read of the meme's file."""
     plain, sha256 = model_input(workspace, meme, text_boxes=text_boxes), meme.picture_sha256
     with workspace.read() as db:
-        stored = db.get(PictureReading, sha256) if coverage.needs_its_print_read(meme) else None
+        stored = db.get(PictureReading, sha256) if coverage.needs_its_print_read(db, meme) else None
     if not (sha256 and stored):
         return plain
     reading = MediaReading.from_dict(stored.content)

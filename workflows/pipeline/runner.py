@@ -115,9 +115,11 @@ def score_memes(
     def score(some: Sequence[Meme]) -> None:
         scores.update(scoring.predict(workspace, version, some))
 
+    with workspace.read() as db:
+        to_read = {meme.key for meme in memes if coverage.needs_its_print_read(db, meme)}
     for meme in memes:
         # Imported predictions stay what they are, whatever the print says.
-        wanted = version.can(Ability.NEW_INPUTS) and coverage.needs_its_print_read(meme)
+        wanted = version.can(Ability.NEW_INPUTS) and meme.key in to_read
         if wanted or meme.caption_origin == CaptionOrigin.PENDING:
             causes |= _isolating_failures(read, [meme])
     if ready := [meme for key, meme in as_read.items() if key not in causes]:
@@ -148,7 +150,8 @@ def input_with_boxes(workspace: Workspace, meme_key: int) -> tuple[Meme, MemeInp
     its_boxes = select(Picture.text_boxes).join(Meme).where(Meme.key == meme_key)
     with workspace.read() as db:
         meme, boxes = db.get_one(Meme, meme_key), db.scalar(its_boxes)
-    if boxes is None or coverage.needs_its_print_read(meme):
+        wanted = boxes is None or coverage.needs_its_print_read(db, meme)
+    if wanted:
         meme = reading.run_ocr(workspace, meme_key)
         with workspace.read() as db:
             boxes = db.scalar(its_boxes)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from sqlalchemy.orm import Session
 
 from memeaudit.db import settings
-from memeaudit.db.tables.memes import CaptionOrigin, Meme
+from memeaudit.db.tables.memes import AlbumPart, CaptionOrigin, Meme
 
 UNREAD = {
     "language": "text in a language that this model is not known to read",
@@ -16,10 +16,10 @@ UNREAD = {
 SETTINGS = "unread"
 
 
-def needs_its_print_read(meme: Meme) -> bool:
-    """A labelled data set's own captions are trusted. Any other caption may leave out what the picture says."""
+def needs_its_print_read(db: Session, meme: Meme) -> bool:
+    """A labelled data set's caption is trusted, for one picture. Any other may leave out what a picture says."""
     trusted = meme.imported_label is not None and meme.caption_origin is CaptionOrigin.GIVEN
-    return meme.picture_sha256 is not None and not trusted
+    return meme.picture_sha256 is not None and not (trusted and db.get(AlbumPart, (meme.picture_sha256, 0)) is None)
 
 
 def in_words(kinds: Iterable[str] | None) -> str | None:
