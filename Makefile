@@ -2,7 +2,9 @@ PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 TORCH := $(shell grep -o 'torch==[0-9.]*' pyproject.toml)
 
-.PHONY: run test check install
+BLUESKY ?= .venv/bluesky
+
+.PHONY: run test test-bluesky check install
 
 run: .venv/installed
 	$(BIN)/memeaudit demo
@@ -10,6 +12,20 @@ run: .venv/installed
 test: .venv/installed-dev
 	command -v chromium || command -v chromium-browser || $(BIN)/playwright install chromium
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n logical --maxprocesses 4 --dist worksteal
+
+# Against Bluesky's real servers on loopback. With RECORD=1 it also rewrites the answers that `make test` replays.
+test-bluesky: .venv/installed-dev $(BLUESKY)/installed
+	cp tests/connectors/servers/*.js $(BLUESKY)
+	BLUESKY_SERVERS=$(BLUESKY) REQUIRED_SERVERS=initdb $(BIN)/pytest tests/connectors/test_bluesky.py
+
+# The packages are those of dev-env's release day, as a later @atproto/lex-schema breaks the PDS.
+# Only SQLite's binding needs its install script, which builds it for this Node.js.
+$(BLUESKY)/installed: tests/connectors/servers/package.json
+	mkdir -p $(BLUESKY) && cp $< $(BLUESKY)
+	cd $(BLUESKY) && npm install --before=2026-09-12 --ignore-scripts --no-audit --no-fund
+	cd $(BLUESKY) && npm_config_build_from_source=true \
+		npm_config_nodedir="$$(node -p 'path.resolve(process.execPath, "../..")')" npm rebuild better-sqlite3
+	touch $@
 
 check: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -37,6 +37,7 @@ COMMANDS = {
     "restore": ("maintenance:restore", "Bring a backup back."),
     "check": ("maintenance:check", "Verify the database, pictures and ensembles."),
     "move": ("maintenance:move", "Move the database to PostgreSQL, or the pictures to S3."),
+    "connections": ("connections:connections", "Connect a Bluesky labeler, and see what it does."),
     "tokens": ("platforms:tokens", "Manage the HTTP API's tokens."),
     "webhooks": ("platforms:webhooks", "Manage webhooks."),
 }

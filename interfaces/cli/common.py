@@ -2,6 +2,7 @@
 
 import functools
 import json
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -78,6 +79,13 @@ def progress_bar() -> Iterator[OnProgress]:
 def say(message: str) -> None:
     """Tell the person something that is not the command's result."""
     click.echo(message, err=True)
+
+
+def ask_password(*, twice: bool = True) -> str:
+    """Never an option, which would leave it in the shell's history and the process list."""
+    if not sys.stdin.isatty():
+        return sys.stdin.readline().rstrip("\r\n")
+    return str(click.prompt("Password", hide_input=True, confirmation_prompt=twice, err=True))
 
 
 def print_json(value: object) -> None:

@@ -44,7 +44,7 @@ def backup(root: Path, file: Path, no_pictures: bool) -> None:
 @click.command()
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.option("--replace", is_flag=True, help="Replace the workspace that is there. Its old files are set aside.")
-@click.option("--take-over", is_flag=True, help="The original is lost: use its bucket, and send to its webhooks.")
+@click.option("--take-over", is_flag=True, help="The original is lost: use its bucket, webhooks and connections.")
 @with_root
 def restore(root: Path, file: Path, replace: bool, take_over: bool) -> None:
     """Make the workspace what it was when FILE was written, but keep later erasures, quarantines and access."""

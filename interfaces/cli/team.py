@@ -1,11 +1,10 @@
 """`users` and `erase`."""
 
-import sys
 from itertools import islice
 
 import click
 
-from memeaudit.interfaces.cli.common import print_table, printable, progress_bar, say, with_workspace
+from memeaudit.interfaces.cli.common import ask_password, print_table, printable, progress_bar, say, with_workspace
 from memeaudit.workflows import memes
 from memeaudit.workflows.maintenance import erasure, purging
 from memeaudit.workflows.permissions import Role
@@ -14,13 +13,6 @@ from memeaudit.workflows.workspace import Workspace
 
 _NAMED = 20
 _ROLE = click.Choice([role.value for role in Role])
-
-
-def _ask_password() -> str:
-    """Never an option, which would leave it in the shell's history and the process list."""
-    if not sys.stdin.isatty():
-        return sys.stdin.readline().rstrip("\r\n")
-    return str(click.prompt("Password", hide_input=True, confirmation_prompt=True, err=True))
 
 
 @click.group()
@@ -42,7 +34,7 @@ def list_users(workspace: Workspace) -> None:
 @with_workspace
 def add(workspace: Workspace, name: str, role: str) -> None:
     """Make an account. The password is asked for, or read from standard input."""
-    person = accounts.add(workspace, workspace.owner, name, Role(role), _ask_password())
+    person = accounts.add(workspace, workspace.owner, name, Role(role), ask_password())
     say(f"Added {person.name} as {person.role}.")
 
 
@@ -64,7 +56,7 @@ def change(workspace: Workspace, name: str, role: str | None, disabled: bool | N
 @with_workspace
 def password(workspace: Workspace, name: str) -> None:
     """Set a new password, which ends the account's logins."""
-    accounts.set_password(workspace, workspace.owner, name, _ask_password())
+    accounts.set_password(workspace, workspace.owner, name, ask_password())
     say(f"Changed the password of {name}.")
 
 

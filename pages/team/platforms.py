@@ -1,4 +1,4 @@
-"""The Platforms page: tokens for the HTTP API, webhooks, and the statements of reasons."""
+"""The Platforms page: connected accounts, tokens for the HTTP API, webhooks, and the statements of reasons."""
 
 from urllib.parse import urljoin
 
@@ -7,7 +7,7 @@ import streamlit as st
 from memeaudit.pages.parts import layout
 from memeaudit.pages.parts.session import rerun_with, shown_errors
 from memeaudit.pages.parts.text import plain, when
-from memeaudit.pages.team import statements
+from memeaudit.pages.team import connections, statements
 from memeaudit.workflows.permissions import Person
 from memeaudit.workflows.platforms import events, tokens, webhooks
 from memeaudit.workflows.platforms.tokens import Token, TokenScope
@@ -23,15 +23,17 @@ _SCOPES = {
 
 
 def render(workspace: Workspace, user: Person) -> None:
-    layout.heading("Platforms", "A platform submits memes through the HTTP API, and hears of flags and labels.")
-    connecting, stating = st.tabs(["Tokens and webhooks", "Statements of reasons"])
-    with connecting:
-        _connections(workspace, user)
+    layout.heading("Platforms", "Connect a Bluesky labeler, or let any platform submit memes through the HTTP API.")
+    connected, calling, stating = st.tabs(["Connections", "Tokens and webhooks", "Statements of reasons"])
+    with connected:
+        connections.render(workspace, user)
+    with calling:
+        _tokens_and_webhooks(workspace, user)
     with stating:
         statements.edit_template(workspace, user)
 
 
-def _connections(workspace: Workspace, user: Person) -> None:
+def _tokens_and_webhooks(workspace: Workspace, user: Person) -> None:
     listing, adding = st.columns([3, 2], gap="medium")
     with listing:
         _show_secret("new-token")

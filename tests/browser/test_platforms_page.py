@@ -1,12 +1,43 @@
+import pytest
 import requests
 from playwright.sync_api import expect
 
+from memeaudit.workflows.connectors import connections
 from memeaudit.workflows.export import statement_template
 from tests.api.receiver import Receiver
+from tests.connectors.tape import Tape, session
 
 
+@pytest.mark.no_worker
 def test_an_admin_connects_a_platform_and_ends_it(workspace, server, visit):
     page = visit(f"{server.url}/platforms")
+    expect(page.get_by_text("Nothing is connected yet")).to_be_visible()
+    with Tape() as bluesky:
+        declared = {"value": {"policies": {"labelValues": ["intolerant", "racism"]}}}
+        role = {"viewer": {"role": "tools.ozone.team.defs#roleAdmin"}}
+        bluesky.faults = [(200, {}, answer) for answer in (session(7200), declared, role)]
+        page.get_by_label("Handle", exact=True).fill("**mods**.test")
+        page.get_by_label("App password", exact=True).fill("secret")
+        page.get_by_text("More settings").click()
+        for field in ("Server", "DID directory"):
+            page.get_by_role("textbox", name=field).fill(bluesky.url)
+            expect(page.get_by_role("textbox", name=field)).to_have_value(bluesky.url)
+        page.get_by_role("button", name="Connect", exact=True).click()
+        expect(page.get_by_text("**mods**.test", exact=True)).to_be_visible()
+        page.get_by_role("combobox", name="Race").click()
+        page.get_by_role("option", name="racism").click()
+        page.get_by_role("button", name="Save labels").click()
+        expect(page.get_by_text("Saved the labels.")).to_be_visible()
+        page.get_by_role("button", name="Go live").click()
+        page.get_by_role("button", name="Carry out verdicts").click()
+        expect(page.get_by_text("Verdicts are carried out from now on.")).to_be_visible()
+        connection = connections.find(workspace, workspace.owner, "bluesky")
+        assert (connection.trial, connection.group_labels) == (False, {"race": "racism"})
+        page.get_by_role("button", name="Change").click()
+        page.get_by_role("button", name="Disconnect").click()
+        expect(page.get_by_text("Nothing is connected yet")).to_be_visible()
+
+    page.get_by_role("tab", name="Tokens and webhooks").click()
     expect(page.get_by_text("No tokens yet")).to_be_visible()
     page.get_by_label("Name", exact=True).fill("**forum**")
     page.get_by_role("button", name="Add token").click()

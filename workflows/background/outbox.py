@@ -29,6 +29,8 @@ class Channel(ABC):
     name: ClassVar[str]
     open_targets: ClassVar[Select[int]]
     """The keys of the receivers that may be sent to."""
+    gives_up: ClassVar[bool] = True
+    """If not, the last wait is repeated for ever."""
 
     @staticmethod
     @abstractmethod
@@ -98,7 +100,7 @@ def send_next(workspace: Workspace, channel: type[Channel], target: int, *, at: 
     ended, this = at or now(), Delivery.subject_key == delivery.subject_key
     with workspace.write() as db:
         if problem:
-            waits = RETRY_SECONDS[delivery.attempts :]
+            waits = RETRY_SECONDS[delivery.attempts :] or (() if channel.gives_up else RETRY_SECONDS[-1:])
             again = ended + timedelta(seconds=waits[0]) if waits else None
             db.execute(update(Delivery).where(its, this).values(attempts=delivery.attempts + 1, due_at=again))
         else:

@@ -18,16 +18,17 @@ from memeaudit.db.tables.people import Login, User
 from memeaudit.db.tables.platforms import Token, Webhook
 from memeaudit.model.api.inputs import in_slices
 from memeaudit.workflows.alerts.sending import CHANNEL as ALERTS
+from memeaudit.workflows.connectors import connections
 from memeaudit.workflows.maintenance import erasure
 from memeaudit.workflows.permissions import Person
-from memeaudit.workflows.platforms import events, restating
+from memeaudit.workflows.platforms import events, restating, tokens
 from memeaudit.workflows.rules import content, visibility
 from memeaudit.workflows.storage import ledger
-from memeaudit.workflows.workspace import Workspace
+from memeaudit.workflows.workspace import OWNER_KEY, Workspace
 
 Name = tuple[str, str]
 Rows = list[dict[str, Any]]
-_ACCESS_TABLES = ("users", "tokens", "webhooks", "destinations")
+_ACCESS_TABLES = ("users", "tokens", "webhooks", "destinations", "connections")
 _CONTENT = ("source", "id", "caption", "caption_origin", "post", "picture_sha256", "regions_sha256", "link", "reports")
 _CONTEXT = ("author", "posted_at")
 
@@ -51,9 +52,8 @@ class NewerState:
         tables = {table.name: table for table in copying.data_tables(db)}
         pictures, entries = tables["pictures"], tables["log"].c
         # A withdrawn import is a mistake that a restore may well be meant to undo. A deleted post is not.
-        deleted = select(entries.meme_key).where(
-            entries.action == "meme.withdrawn", entries.user_key.in_(select(Token.user_key))
-        )
+        platforms = select(User.key).where(User.key != OWNER_KEY, User.password_hash.is_(None))
+        deleted = select(entries.meme_key).where(entries.action == "meme.withdrawn", entries.user_key.in_(platforms))
         names, hidden = select(Meme.source, Meme.id), Meme.quarantined & Meme.removed.is_(None)
         columns = (*_CONTENT, *(name for name in _CONTEXT if name in tables["memes"].c))
         contents = db.execute(select(*Meme.__table__.c[columns]).where(hidden)).mappings()
@@ -72,6 +72,7 @@ class NewerState:
                 for each in row
                 if each
             }
+        present = [name for name in _ACCESS_TABLES if name in tables]
         return cls(
             erased={*db.execute(names.where(Meme.removed == Removal.ERASED))},
             withdrawn={*db.execute(names.where(Meme.removed == Removal.WITHDRAWN, Meme.key.in_(deleted)))},
@@ -81,7 +82,7 @@ class NewerState:
             album_parts=parts,
             announced=restating.Announced.read(db),
             last_meme_key=engine.last_key_given(db, "memes"),
-            rows={name: [*map(dict, db.execute(select(tables[name])).mappings())] for name in _ACCESS_TABLES},
+            rows={name: [*map(dict, db.execute(select(tables[name])).mappings())] for name in present},
         )
 
 
@@ -106,6 +107,7 @@ def carry_over(workspace: Workspace, newer: NewerState | None, *, made_at: datet
         if not sending:
             db.execute(update(Webhook).values(paused=True))
             db.execute(update(Destination).values(paused=True))
+        connections.after_restore(db, sending=sending)
         keys = dict(_keys(db, erased))
         # One that came and went after the backup must not be stored again either.
         keys |= {name: _add(db, source=name[0], id=name[1]) for name in sorted(erased - set(keys))}
@@ -149,10 +151,10 @@ def _hide(db: Session, owner: Person, newer: NewerState) -> None:
     for digest in newer.quarantined_content:  # It includes that of memes which were then edited or erased.
         db.merge(QuarantinedContent(digest=digest))
     visibility.extend_quarantine(db, Meme.removed.is_(None) & ~Meme.quarantined)
-    for _, key in list(_keys(db, newer.withdrawn)):
+    for (source, _), key in list(_keys(db, newer.withdrawn)):
         if visibility.withdraw(db, Meme.key == key):
-            platform = select(Token.user_key).join(Meme, Meme.source == Token.source).where(Meme.key == key)
-            log.record(db, db.scalar(platform.limit(1)), "meme.withdrawn", meme_key=key)
+            log.record(db, tokens.platform_user(db, source), "meme.withdrawn", meme_key=key)
+            connections.note_deleted(db, key)
 
 
 def _fitting(row: dict[str, Any], table: Any) -> dict[str, Any]:
@@ -160,7 +162,7 @@ def _fitting(row: dict[str, Any], table: Any) -> dict[str, Any]:
 
 
 def _take_access(db: Session, newer: dict[str, Rows]) -> None:
-    """Accounts, tokens, webhooks and destinations stay as they are now."""
+    """Accounts, tokens, webhooks, destinations and connections stay as they are now."""
     tables = {table.name: table for table in copying.data_tables(db.connection())}
     users, user_keys = tables["users"], {}
     for row in newer["users"]:
@@ -171,7 +173,7 @@ def _take_access(db: Session, newer: dict[str, Rows]) -> None:
         user_keys[row["key"]] = key or db.scalars(insert(users).values(columns).returning(users.c.key)).one()
     for name in _ACCESS_TABLES[1:]:
         db.execute(delete(tables[name]))
-        for row in newer[name]:
+        for row in newer.get(name, []):
             holder = {"user_key": user_keys[row["user_key"]]} if "user_key" in row else {}
             db.execute(insert(tables[name]).values(_fitting(row, tables[name]) | holder))
     for channel, targets in ((events.CHANNEL, Webhook.key), (ALERTS, Destination.user_key)):

@@ -17,6 +17,7 @@ from memeaudit.db import copying, engine, log
 from memeaudit.formats import archives
 from memeaudit.formats.disk import files_in, flush
 from memeaudit.workflows.alerts import destinations
+from memeaudit.workflows.connectors import connections
 from memeaudit.workflows.errors import UserError
 from memeaudit.workflows.maintenance import replacing
 from memeaudit.workflows.maintenance.carrying_over import NewerState, carry_over
@@ -103,7 +104,7 @@ def restore(
     workspace = Workspace(root)
     if replaced:
         workspace.encrypt_safety_copies()
-    to_do = webhooks.to_do(workspace) + destinations.to_do(workspace)
+    to_do = webhooks.to_do(workspace) + destinations.to_do(workspace) + connections.to_do(workspace)
     workspace.engine.dispose()
     return Restored(datetime.fromisoformat(about["made_at"]), about["pictures"], replaced, newer is not None, to_do)
 

@@ -9,12 +9,13 @@ from datetime import datetime, timedelta
 from itertools import takewhile
 from uuid import uuid4
 
-from sqlalchemy import ColumnElement, Select, bindparam, delete, func, or_, select
+from sqlalchemy import ColumnElement, Select, bindparam, delete, func, or_, select, update
 from sqlalchemy.orm import Session, aliased
 
 from memeaudit.db import log, settings
 from memeaudit.db.tables.activity import Delivery, LogEntry
 from memeaudit.db.tables.base import now
+from memeaudit.db.tables.connections import ReportedPost
 from memeaudit.db.tables.memes import Meme
 from memeaudit.db.tables.people import Setting
 from memeaudit.db.tables.platforms import Event, EventType, Restatement, Webhook
@@ -172,3 +173,6 @@ def _fill_outbox(db: Session, made: Sequence[tuple[Event, Event | None]], at: da
         outbox.drop(db, CHANNEL, webhook.key, Delivery.subject_key.in_([last.key for _, last in made if last]))
         wanted = [event.key for event, _ in made if webhook.source in (None, event.source)]
         outbox.put(db, CHANNEL, webhook.key, wanted, at)
+    if made:
+        theirs = ReportedPost.meme_key.in_([event.meme_key for event, _ in made])
+        db.execute(update(ReportedPost).where(theirs).values(has_new_event=True))

@@ -63,12 +63,15 @@ def _live(db: Session, name: str) -> Token | None:
     return db.scalar(select(Token).where(Token.name == name, Token.revoked_at.is_(None)))
 
 
-def _platform_user(db: Session, source: str) -> int:
+def platform_user(db: Session, source: str) -> int:
+    """Who stands for a source's platform in the log and in appeals."""
     if key := db.scalar(select(Token.user_key).where(Token.source == source).limit(1)):
         return key
     name = f"{source} (platform)"
-    if db.scalar(select(User.key).where(User.name == name)):
-        raise UserError(f"An account is called {name!r}. Choose another source.")
+    if known := db.scalar(select(User).where(User.name == name)):
+        if known.password_hash:
+            raise UserError(f"An account is called {name!r}. Choose another source.")
+        return known.key
     db.add(user := User(name=name, role=Role.MODERATOR))
     db.flush()
     return user.key
@@ -97,7 +100,7 @@ def add(
         if _live(db, name):
             raise UserError(f"There is already a token {name!r}. Revoke it, or choose another name.")
         grant = {"name": name, "source": source, "scopes": granted, "per_minute": per_minute}
-        db.add(Token(token_hash=_digest(secret), user_key=_platform_user(db, source), **grant))
+        db.add(Token(token_hash=_digest(secret), user_key=platform_user(db, source), **grant))
         log.record(db, user.key, "token.added", token=name, source=source, scopes=granted, per_minute=per_minute)
     return secret
 

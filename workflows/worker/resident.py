@@ -13,6 +13,8 @@ from filelock import Timeout
 from memeaudit.db import settings
 from memeaudit.workflows.alerts.sending import AlertChannel
 from memeaudit.workflows.background import jobs, outbox, processes
+from memeaudit.workflows.connectors import intake
+from memeaudit.workflows.connectors.sending import ConnectorChannel
 from memeaudit.workflows.errors import TransientError, message_for
 from memeaudit.workflows.ingest.uploads import forget_uploads
 from memeaudit.workflows.maintenance import erasure
@@ -28,7 +30,7 @@ from memeaudit.workflows.worker.job_engine import JobEngine, JobQueue
 from memeaudit.workflows.worker.turns import Turns
 from memeaudit.workflows.workspace import Workspace
 
-CHANNELS: tuple[type[outbox.Channel], ...] = (WebhookChannel, AlertChannel)
+CHANNELS: tuple[type[outbox.Channel], ...] = (WebhookChannel, AlertChannel, ConnectorChannel)
 # One pass through the encoders, on which a person is waiting.
 URGENT = ("memeaudit.workflows.audit.what_if:score_job", "memeaudit.workflows.audit.search:meaning_job")
 INDEX_SLICE = 8
@@ -83,6 +85,8 @@ class Worker:
             _in_a_thread(partial(learning.step, workspace), "The queue cannot learn", idle=0.5, busy=1)
             _in_a_thread(partial(self._external.score, self._name), "An external model cannot score", idle=0.5)
             _in_a_thread(self._external.ask_for_second_opinions, "There are no second opinions", idle=2)
+            # The busy pause keeps it under the rate that platforms allow.
+            _in_a_thread(partial(intake.step, workspace), "Reports cannot be fetched", idle=1, busy=0.4)
             for channel in CHANNELS:  # The busy pause lets people's writes in between.
                 _in_a_thread(outbox.Dispatcher(workspace, channel).turn, "The outbox failed", idle=0.5, busy=0.1)
             _repeat(lambda: self._model_thread.submit(self.catch_up).result(), "The worker cannot go on", idle=0.5)

@@ -34,6 +34,7 @@ def upgrade() -> None:
     _drop_margins()
     _number_picture_prints()
     _add_post_context()
+    _add_connections()
 
 
 def _add_abilities() -> None:
@@ -311,3 +312,45 @@ def _add_post_context() -> None:
             for name in ("album_sha256", "picture_sha256")
         ),
     )
+
+
+def _add_connections() -> None:
+    """A platform's reports are fetched, and verdicts are carried out there."""
+    op.create_table(
+        "connections",
+        sa.Column("key", _INTEGER, primary_key=True),
+        *(
+            sa.Column(name, sa.Text(), nullable=False)
+            for name in ("platform", "source", "account", "service", "password")
+        ),
+        *(sa.Column(name, sa.JSON(), nullable=False) for name in ("options", "labels_offered", "group_labels")),
+        *(sa.Column(name, sa.Boolean(), nullable=False) for name in ("trial", "paused")),
+        *(sa.Column(name, _INTEGER, nullable=False) for name in ("user_key", "failures")),
+        *(sa.Column(name, sa.Text()) for name in ("default_label", "problem")),
+        *(sa.Column(name, sa.DateTime()) for name in ("polled_at", "problem_at")),
+        sa.Column("poll_at", sa.DateTime(), nullable=False),
+        sa.Column("cursor", sa.JSON()),
+        sa.UniqueConstraint("source", name="uq_connections_source"),
+        sa.ForeignKeyConstraint(["user_key"], ["users.key"], "fk_connections_user_key"),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
+        "reported_posts",
+        sa.Column("key", _INTEGER, primary_key=True),
+        sa.Column("meme_key", _INTEGER),
+        *(sa.Column(name, sa.Text(), nullable=False) for name in ("source", "address")),
+        *(sa.Column(name, _INTEGER, nullable=False) for name in ("last_change", "last_report", "failures", "requests")),
+        *(sa.Column(name, sa.DateTime(), nullable=False) for name in ("created_at", "look_at")),
+        *(sa.Column(name, sa.DateTime()) for name in ("reopened_at", "decided_at", "changed_at")),
+        *(
+            sa.Column(name, sa.Text())
+            for name in ("version", "intake_problem", "withdrawn", "verdict", "sending_problem")
+        ),
+        sa.Column("groups", sa.JSON(), nullable=False),
+        sa.Column("has_new_event", sa.Boolean(), nullable=False, index=True),
+        sa.UniqueConstraint("source", "address", name="uq_reported_posts_source_address"),
+        sa.UniqueConstraint("meme_key", name="uq_reported_posts_meme_key"),
+        sa.ForeignKeyConstraint(["meme_key"], ["memes.key"], "fk_reported_posts_meme_key"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("ix_reported_posts_source_look_at", "reported_posts", ["source", "look_at"])
