@@ -12,11 +12,13 @@ from rapidfuzz.distance import Levenshtein
 LOOKALIKES = str.maketrans("01l|58$", "oiiisbs")
 LOOKALIKE_PAIRS = (("rn", "m"), ("vv", "w"))
 WATERMARK = re.compile(r"(?<=\s)[\w.-]{1,60}\.(com|net|org)\s*$")
+HANDLE = re.compile(r"@\S+|(?<!\S)\S{1,60}\.(com?|net|org)\b\S*", re.IGNORECASE)
 SHORTEST_WITH_SLIPS = 10
 SHORTEST_RETYPED = 20
 CHARACTERS_PER_SLIP = 20
 MOST_SLIPS = 8
 LONG_WORD = 6
+SHORTEST_SWAPPED = 3
 RUN = 16
 RUNS_KEPT = 4
 
@@ -67,6 +69,31 @@ def mostly_alike(first: str, second: str) -> bool:
     """Whether two captions could be readings of one print: most words shared, in any order."""
     one, other = " ".join(_words(first)), " ".join(_words(second))
     return min(len(one), len(other)) >= SHORTEST_RETYPED and fuzz.token_set_ratio(one, other) >= 70
+
+
+def shared_wording(first: str, second: str) -> float:
+    """The share of one caption's runs of three letters that the other has too, from 0 to 1.
+
+    Either may hold more, as a screenshot does. But a few words are found in too many captions to stand for the first.
+    """
+    texts = ("".join(_words(caption)) for caption in (first, second))
+    one, other = ({text[start : start + 3] for start in range(len(text) - 2)} for text in texts)
+    return len(one & other) / max(1, min(len(one), max(len(other), SHORTEST_RETYPED)))
+
+
+def swaps_a_word(first: str, second: str) -> bool:
+    """Whether one word stands in the place of another, which is no misreading of it."""
+    # A watermark hides the word that it is stamped on.
+    one, other = (_words(HANDLE.sub("+", caption)) for caption in (first, second))
+    swaps = (
+        (one[edit.src_start], other[edit.dest_start])
+        for edit in Levenshtein.opcodes(one, other)
+        if edit.tag == "replace" and edit.src_end - edit.src_start == 1
+    )
+    return any(
+        min(len(old), len(new)) >= SHORTEST_SWAPPED and (old + new).isalpha() and fuzz.partial_ratio(old, new) < 70
+        for old, new in swaps
+    )
 
 
 def caption_keys(caption: str) -> set[int]:

@@ -2,7 +2,7 @@
 
 import random
 from datetime import datetime
-from enum import StrEnum
+from enum import IntEnum, StrEnum
 from typing import Any
 
 from sqlalchemy import ColumnElement, ForeignKey, Index, UniqueConstraint, and_, false, text
@@ -36,6 +36,14 @@ class CaptionOrigin(StrEnum):
 class Removal(StrEnum):
     WITHDRAWN = "withdrawn"
     ERASED = "erased"
+
+
+class CopyCheck(IntEnum):
+    """When the worker is to compare a meme with the known ones, or look for its copies."""
+
+    URGENT = 1
+    IN_TURN = 2
+    ONCE_READ = 3
 
 
 class Source(Base):
@@ -159,6 +167,12 @@ class Meme(Base):
     sample_draw: Mapped[float] = mapped_column(default=lambda: random.random())
     sample_probability: Mapped[float | None]
     sampled: Mapped[bool] = mapped_column(default=False)
+
+    # The hateful meme that this one copies, and the hash list that it is on. See workflows.known_memes.
+    # They are no foreign keys, since they outlast an erasure or a removal until the flag has been taken back.
+    known_meme_key: Mapped[int | None]
+    hash_list_key: Mapped[int | None]
+    copy_check: Mapped[int | None]
 
     # Whether the index of all memes' vectors, and that of the decided ones, is behind. See workflows.similar.
     vector_unfiled: Mapped[bool] = mapped_column(default=False)

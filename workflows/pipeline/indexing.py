@@ -5,15 +5,15 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-from sqlalchemy import delete, exists, func, or_, select, update
+from sqlalchemy import case, delete, exists, func, or_, select, update
 from sqlalchemy.orm import Session
 
 from memeaudit.db import albums, bulk
-from memeaudit.db.tables.memes import Meme, Picture
+from memeaudit.db.tables.memes import CopyCheck, Meme, Picture, Status
 from memeaudit.db.tables.pairs import CaptionKey, Conflict, Pair, PairKind, PairStatus, PictureKey, PicturePrint
 from memeaudit.formats.captions import caption_keys
 from memeaudit.formats.fingerprints import Fingerprint, PictureMatch, compare
-from memeaudit.workflows.rules import content
+from memeaudit.workflows.rules import content, known_memes
 from memeaudit.workflows.rules.matching import Comparer, Relation, is_copy, take_fingerprint
 from memeaudit.workflows.workspace import Workspace
 
@@ -22,6 +22,13 @@ PICTURES_PER_KEY = 16
 PICTURES_COMPARED = 24
 PICTURES_OPENED = 4
 _LAST_ROUND = select(func.coalesce(func.max(PicturePrint.round), 0))
+# A data set's labelled memes have no part in the search for copies, so they cost it nothing.
+_MAY_HAVE_COPIES = (Meme.status != Status.SETTLED) | known_memes.KNOWN
+_COPY_CHECK = case(
+    (Meme.copy_check == CopyCheck.URGENT, CopyCheck.URGENT),
+    (_MAY_HAVE_COPIES, CopyCheck.IN_TURN),
+    else_=Meme.copy_check,
+)
 
 
 @dataclass(frozen=True)
@@ -66,6 +73,7 @@ def index_memes(workspace: Workspace, memes: Sequence[Meme]) -> None:
         _index_captions(db, {key: keys_of[key, revision] for key, revision in unchanged})
         if revised := [key for key, revision in unchanged if revision > 1]:
             _recheck_pairs(workspace, db, revised)
+            known_memes.check_again(db, Meme.known_meme_key.in_(revised))
 
 
 def _unindexed(db: Session, pictures: Collection[str]) -> set[str]:
@@ -151,7 +159,7 @@ def _index_captions(db: Session, keys_of: dict[int, set[int]]) -> None:
     db.connection().execute(delete(CaptionKey).where(CaptionKey.meme_key.in_(keys_of)))
     rows = [(key, meme_key) for meme_key, keys in keys_of.items() for key in keys]
     bulk.insert_rows(db, (CaptionKey.key, CaptionKey.meme_key), rows)
-    db.connection().execute(update(Meme).where(Meme.key.in_(keys_of)).values(indexed=True))
+    db.connection().execute(update(Meme).where(Meme.key.in_(keys_of)).values(indexed=True, copy_check=_COPY_CHECK))
 
 
 def _recheck_pairs(workspace: Workspace, db: Session, revised: Sequence[int]) -> None:

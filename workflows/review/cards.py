@@ -12,6 +12,7 @@ from memeaudit.db.tables.priorities import Priority
 from memeaudit.db.tables.review import Served
 from memeaudit.db.tables.versions import Version
 from memeaudit.workflows import memes
+from memeaudit.workflows.known_memes.viewing import KnownMatch, for_cards
 from memeaudit.workflows.memes import MemeView, authors
 from memeaudit.workflows.permissions import Person
 from memeaudit.workflows.review import history, precedent
@@ -33,6 +34,7 @@ class Card:
     second_opinion: SecondOpinionView | None
     signals: list[FoundSignal]
     author_history: authors.AuthorHistory | None
+    known: KnownMatch | None
     risen_for: int | None
     """The key of the hateful meme that this one is like, if that has moved it up the queue."""
 
@@ -55,6 +57,7 @@ def build_cards(
         }
         in_groups = select(Meme.repost_key, func.count()).where(Meme.repost_key.in_(m.repost_key for m in dealt))
         sizes = dict(db.execute(in_groups.where(visible()).group_by(Meme.repost_key)).all())
+        known = for_cards(db, user, [meme for meme in dealt if not views[meme.key].blind])
         signals = matches.for_cards(db, list(views))
         risen = _risen(db, [meme.key for meme, served in hand.cards if served in (Served.RANKED, Served.OVERLAP)])
         second_opinions = beside(db, views.values())
@@ -75,7 +78,8 @@ def build_cards(
                     second_opinion=second_opinions.get(meme.key),
                     signals=signals.get(meme.key, []),
                     author_history=histories.get(meme.key),
-                    risen_for=risen.get(meme.key) if hand.learned and not view.blind else None,
+                    known=known.get(meme.key),
+                    risen_for=risen.get(meme.key) if hand.learned and not (view.blind or meme.key in known) else None,
                 )
             )
         return cards

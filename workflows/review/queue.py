@@ -13,6 +13,7 @@ from sqlalchemy.orm import Session, aliased
 from memeaudit.db import decisions, finding, second_opinions
 from memeaudit.db.memes import MARGIN, MemeFilter, nearest_to_threshold, visible
 from memeaudit.db.tables.base import now
+from memeaudit.db.tables.known_memes import MATCHED
 from memeaudit.db.tables.memes import LabelOrigin, Meme, Status
 from memeaudit.db.tables.priorities import Priority
 from memeaudit.db.tables.review import Decision, Lease, Served, Skip
@@ -66,7 +67,12 @@ _priority = select(Priority.logit).where(Priority.meme_key == Meme.key).correlat
 _risen = _priority.where(Priority.like_key.is_not(None)).exists()
 ORDER_BY: dict[QueueOrder, tuple[ColumnElement[Any], ...]] = {
     # This one has to sort, so it is for a few memes. `in_order` gives the same order from indexes.
-    QueueOrder.LEARNED: ((Meme.flagged | _risen).desc(), _priority.scalar_subquery().desc().nulls_last(), *_BY_SCORE),
+    QueueOrder.LEARNED: (
+        MATCHED.desc(),
+        (Meme.flagged | _risen).desc(),
+        _priority.scalar_subquery().desc().nulls_last(),
+        *_BY_SCORE,
+    ),
     QueueOrder.LIKELY_HATEFUL: _BY_SCORE,
     QueueOrder.REPORTED: (Meme.reports.desc(),),
     QueueOrder.UNCERTAIN: (MARGIN.asc().nulls_last(),),
@@ -184,6 +190,7 @@ def first_keys(
 def in_order(order: QueueOrder, count: int, *among: ColumnElement[bool]) -> list[Select[Meme]]:
     """Index scans that give the first `count` memes in this order, one after another. A later one may repeat some.
 
+    Copies of known memes come first, oldest first.
     The learner ranks only the head of the queue. Behind it, and before it has learnt anything, the score decides.
     """
     if order == QueueOrder.MODELS_DISAGREE:
@@ -198,8 +205,9 @@ def in_order(order: QueueOrder, count: int, *among: ColumnElement[bool]) -> list
     head = head.where(finding.tested(*among))
     by_score = select(Meme).where(*among).order_by(*_BY_SCORE)
     in_front = finding.tested(Meme.flagged | Priority.like_key.is_not(None))
+    known = select(Meme).where(MATCHED, *among).order_by(Meme.key)
     # "Greater" is a range of the index by score, where "true" would lead SQLite to the index by wait.
-    return [head.where(in_front), by_score.where(Meme.flagged > literal(False)), head, by_score]
+    return [known, head.where(in_front), by_score.where(Meme.flagged > literal(False)), head, by_score]
 
 
 def release(workspace: Workspace, user: Person, tab: str) -> None:
@@ -346,8 +354,10 @@ def _fill(
 
 
 def _head_keys(db: Session, among: ColumnElement[bool], count: int) -> list[int]:
-    in_front, _, head, _ = in_order(QueueOrder.LEARNED, count, among)
-    return [key for query in (in_front, head) for key in db.scalars(query.with_only_columns(Meme.key).limit(count))]
+    known, in_front, _, head, _ = in_order(QueueOrder.LEARNED, count, among)
+    return [
+        key for query in (known, in_front, head) for key in db.scalars(query.with_only_columns(Meme.key).limit(count))
+    ]
 
 
 def _why(meme: Meme, choice: QueueChoice) -> Served:

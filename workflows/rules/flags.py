@@ -27,14 +27,16 @@ REFLAGGED_AT_ONCE = 5_000
 _PASSED_OVER = "passed over"
 _ACTIONS = {True: "meme.flagged", False: "meme.unflagged"}
 # All that the two rules below read.
-_CAUSES = (Meme.reports, Meme.score, Meme.unread, Meme.round, Meme.sample_draw)
+_CAUSES: tuple[Any, ...] = (Meme.reports, Meme.score, Meme.unread, Meme.round, Meme.sample_draw)
+_CAUSES += (Meme.known_meme_key, Meme.hash_list_key)
 type _Causes = Meme | Row[*tuple[Any, ...]]
 
 
 def _deserves_flag(db: Session, meme: _Causes, threshold: float) -> bool:
-    """A meme is flagged if it was reported, its score passes the active threshold, or part of it is unread."""
+    """A meme is flagged if it was reported, its score passes the threshold, part of it is unread, or it is known."""
     passes = meme.score is not None and is_flagged(meme.score, threshold)
-    return meme.reports > 0 or passes or coverage.needs_a_person(db, meme.unread)
+    matched = bool(meme.known_meme_key or meme.hash_list_key)
+    return meme.reports > 0 or passes or matched or coverage.needs_a_person(db, meme.unread)
 
 
 def _draw(meme: _Causes, share: float, *, flagged: bool) -> tuple[float | None, bool]:
@@ -64,6 +66,16 @@ def reflag(db: Session, meme: Meme, version: Version) -> None:
     meme.flagged = flagged
     if flagged and meme.status == Status.OPEN:
         meme.sampled, meme.sample_probability = False, None
+
+
+def set_matches(db: Session, meme: Meme, known_meme_key: int | None, hash_list_key: int | None) -> None:
+    """Record which known meme this one copies and which hash list it is on. Neither touches its label."""
+    if (meme.known_meme_key, meme.hash_list_key) == (known_meme_key, hash_list_key):
+        return
+    meme.known_meme_key, meme.hash_list_key, was_flagged = known_meme_key, hash_list_key, meme.flagged
+    reflag(db, meme, db.scalars(ACTIVE_VERSION).one())
+    if was_flagged and meme.status == Status.OPEN:
+        meme.sample_probability, meme.sampled = _draw(meme, settings.stored(db).sample_share, flagged=meme.flagged)
 
 
 def move_threshold(db: Session, version: Version, to: float) -> None:

@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session
 from memeaudit.db import decisions, log
 from memeaudit.db.tables.memes import LabelOrigin, Meme, Status
 from memeaudit.db.tables.review import Appeal, Decision, Verdict
+from memeaudit.workflows.rules import known_memes
 
 
 @dataclass(frozen=True)
@@ -65,13 +66,14 @@ def _relabel_group(db: Session, group: list[Meme], live: list[Decision], appeale
     # A meme that is under review again keeps its last label until the new round ends.
     decisive = next((each for each in reversed(outcomes) if each.status in (Status.SETTLED, Status.DISPUTED)), None)
     for meme in group:
-        before = meme.label
+        before, standing = meme.label, known_memes.standing(meme)
         meme.label, meme.label_origin, meme.label_decision_key = _label(meme, decisive)
         meme.round = latest
         meme.verdicts = len(verdicts(rounds[-1]))
         meme.wanted = rounds[-1][0].wanted if rounds[-1] else None
         needs_no_review = latest == 0 and not live and meme.imported_label is not None
         meme.status = Status.SETTLED if needs_no_review else outcomes[-1].status
+        known_memes.note_new_standing(meme, standing)
         if meme.label != before:
             log.record(db, None, "label.changed", meme_key=meme.key, old=before, new=meme.label)
 

@@ -5,7 +5,7 @@ from sqlalchemy.orm import Session, aliased
 
 from memeaudit.db import albums, log
 from memeaudit.db.memes import visible
-from memeaudit.db.tables.memes import AlbumPart, CaptionOrigin, Meme, Picture, QuarantinedContent, Removal
+from memeaudit.db.tables.memes import AlbumPart, CaptionOrigin, CopyCheck, Meme, Picture, QuarantinedContent, Removal
 from memeaudit.db.tables.platforms import Event
 from memeaudit.db.tables.review import Lease
 from memeaudit.workflows.permissions import Permission, Person, require
@@ -112,7 +112,7 @@ def bring_back(db: Session, user: Person, meme: Meme) -> None:
 
 
 def erase_content(meme: Meme) -> None:
-    meme.removed = Removal.ERASED
+    meme.removed, meme.copy_check = Removal.ERASED, CopyCheck.URGENT  # Its copies lose their flags.
     meme.caption, meme.caption_origin, meme.post, meme.extras = "", CaptionOrigin.GIVEN, "", {}
     meme.picture_sha256 = meme.picture_name = meme.regions_sha256 = meme.link = meme.caption_key = meme.language = None
     meme.author = meme.posted_at = None

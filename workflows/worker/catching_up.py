@@ -1,5 +1,6 @@
 """The worker's bulk work, done here and now, for a command or a script."""
 
+from memeaudit.workflows.known_memes import matching as known_memes
 from memeaudit.workflows.pipeline import backlog
 from memeaudit.workflows.priority import learning
 from memeaudit.workflows.progress import OnProgress, silent
@@ -13,6 +14,7 @@ def catch_up(workspace: Workspace, on_progress: OnProgress = silent) -> int:
     tried = backlog.score_all(workspace, on_progress=on_progress)
     # Reading a caption makes a new revision, which may turn out to be a repost.
     backlog.index_all(workspace, on_progress=on_progress)
+    known_memes.catch_up(workspace, on_progress=on_progress)
     on_progress("Matching signals, and learning from decisions", 0, 0)
     matching.catch_up(workspace)
     learning.catch_up(workspace)

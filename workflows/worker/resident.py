@@ -17,6 +17,7 @@ from memeaudit.workflows.connectors import intake
 from memeaudit.workflows.connectors.sending import ConnectorChannel
 from memeaudit.workflows.errors import TransientError, message_for
 from memeaudit.workflows.ingest.uploads import forget_uploads
+from memeaudit.workflows.known_memes import matching as known_memes
 from memeaudit.workflows.maintenance import erasure
 from memeaudit.workflows.models import loading, versions
 from memeaudit.workflows.pipeline import backlog, claims
@@ -83,6 +84,7 @@ class Worker:
             _in_a_thread(partial(self._tidy, engine), "The worker cannot tidy up", idle=2)
             _in_a_thread(self._keep_indexes_up, _INDEX_FAILURE, idle=5)
             _in_a_thread(partial(learning.step, workspace), "The queue cannot learn", idle=0.5, busy=1)
+            _in_a_thread(partial(known_memes.step, workspace), "Copies cannot be looked for", idle=0.5, busy=0.02)
             _in_a_thread(partial(self._external.score, self._name), "An external model cannot score", idle=0.5)
             _in_a_thread(self._external.ask_for_second_opinions, "There are no second opinions", idle=2)
             # The busy pause keeps it under the rate that platforms allow.

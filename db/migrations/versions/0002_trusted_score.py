@@ -32,6 +32,7 @@ def upgrade() -> None:
     _add_priorities()
     _add_questions()
     _drop_margins()
+    _add_known_memes()
     _number_picture_prints()
     _add_post_context()
     _add_connections()
@@ -278,6 +279,50 @@ def _drop_margins() -> None:
         ["status", "score"],
         sqlite_where=sa.text("removed IS NULL AND quarantined = 0"),
         postgresql_where=sa.text("removed IS NULL AND NOT quarantined"),
+    )
+
+
+def _add_known_memes() -> None:
+    """Copies of hateful memes are flagged, also of those that were judged before, and hash lists can be imported."""
+    for column in ("known_meme_key", "hash_list_key", "copy_check"):
+        op.add_column("memes", sa.Column(column, _INTEGER))
+    op.execute(
+        "UPDATE memes SET copy_check = 2 "
+        "WHERE status <> 'settled' OR (label = 1 AND label_origin IN ('decisions', 'ruling'))"
+    )
+    for name, columns, condition in (
+        ("matched", ["status", "key"], "known_meme_key IS NOT NULL OR hash_list_key IS NOT NULL"),
+        ("by_known_meme", ["known_meme_key"], "known_meme_key IS NOT NULL"),
+        ("by_hash_list", ["hash_list_key"], "hash_list_key IS NOT NULL"),
+        ("to_check_for_copies", ["copy_check", "key"], "copy_check IS NOT NULL"),
+    ):
+        where = sa.text(condition)
+        op.create_index(f"ix_memes_{name}", "memes", columns, sqlite_where=where, postgresql_where=where)
+    op.create_table(
+        "picture_hashes",
+        sa.Column("sha256", sa.Text(), primary_key=True),
+        sa.Column("patch_keys", sa.LargeBinary(), nullable=False),
+        sa.Column("pdq", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(["sha256"], ["pictures.sha256"], "fk_picture_hashes_sha256", ondelete="CASCADE"),
+    )
+    op.create_table(
+        "copy_keys",
+        sa.Column("known", sa.Boolean(), primary_key=True),
+        sa.Column("key", sa.BigInteger(), primary_key=True),
+        sa.Column("meme_key", _INTEGER, primary_key=True, index=True),
+        sa.ForeignKeyConstraint(["meme_key"], ["memes.key"], "fk_copy_keys_meme_key"),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
+        "hash_lists",
+        sa.Column("key", _INTEGER, primary_key=True),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("size", _INTEGER, nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.Column("checked_to", _INTEGER),
+        sa.Column("hashes", sa.LargeBinary(), nullable=False),
+        sa.UniqueConstraint("name", name="uq_hash_lists_name"),
+        sqlite_autoincrement=True,
     )
 
 
