@@ -42,6 +42,7 @@ PAGES = {
     "dashboard": PageSpec("Dashboard", "team.dashboard", "monitoring", Permission.OVERSEE, "Team"),
     "policy": PageSpec("Policy", "team.policy", "policy", Permission.LEAD, "Team"),
     "signals": PageSpec("Signals", "team.signals", "radar", Permission.LEAD, "Team"),
+    "known-memes": PageSpec("Known memes", "team.known_memes", "fingerprint", Permission.LEAD, "Team"),
     "log": PageSpec("Log", "team.log", "receipt_long", Permission.OVERSEE, "Team"),
     "accounts": PageSpec("Accounts", "team.accounts", "group", Permission.ADMINISTER, "Team"),
     "platforms": PageSpec("Platforms", "team.platforms", "webhook", Permission.ADMINISTER, "Team"),
