@@ -7,6 +7,7 @@ from sqlalchemy import event
 
 from benchmarks import made_up, scale_steps
 from memeaudit.workflows import cache
+from memeaudit.workflows.known_memes import matching
 from memeaudit.workflows.priority import evidence, learning
 from memeaudit.workflows.review import deciding, queue
 from memeaudit.workflows.similar import vector_store
@@ -85,6 +86,16 @@ def test_learning_from_a_decision(workspaces, monkeypatch):
         assert learning.step(workspace)
 
     assert_flat(workspaces, lambda workspace: lambda: decide_and_learn(workspace))
+
+
+def test_looking_for_a_verdicts_copies(workspaces):
+    def decide_and_look(workspace):
+        [meme] = queue.peek(workspace, workspace.owner, 1)
+        deciding.decide(workspace, workspace.owner, meme.key, deciding.Verdict.HATEFUL)
+        assert matching.step(workspace)
+        matching.catch_up(workspace)
+
+    assert_flat(workspaces, lambda workspace: lambda: decide_and_look(workspace))
 
 
 @pytest.mark.parametrize("name", ["a common word", "scores against the order", "labelled"])
