@@ -15,7 +15,8 @@ HASH_BYTES = 32
 # The two limits that PDQ's authors recommend: bits that may differ, and the detail that a picture needs, of 100.
 MOST_DISTANCE, LEAST_QUALITY = 31, 50
 MOST_HASHES = 500_000
-_HASH = re.compile(r"(?<![0-9a-z])(?:0x)?([0-9a-f]{64})(?![0-9a-z])", re.IGNORECASE)
+_HASH = re.compile(r"(?<![0-9a-f])[0-9a-f]{64}(?![0-9a-f])", re.IGNORECASE)
+_FILLED = re.compile(r"[^\w#]*\w")
 _DAMAGED = re.compile(r"[0-9a-f]{24}", re.IGNORECASE)
 
 
@@ -47,17 +48,16 @@ def read_hash_list(data: bytes) -> ParsedHashList:
     """Take the hashes from any text, such as one to a line, CSV with further columns, or JSON."""
     is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     lines = data.decode("utf-16" if is_utf16 else "utf-8-sig", "replace").splitlines()
+    filled = [(number, line) for number, line in enumerate(lines, 1) if _FILLED.match(line)]
     hashes: dict[bytes, None] = {}
     skipped, with_pdq, with_others = [], 0, 0
-    for number, line in enumerate(lines, 1):
-        if line.lstrip().startswith("#"):
-            continue
+    for place, (number, line) in enumerate(filled):
         found = [bytes.fromhex(each) for each in _HASH.findall(line)]
         # PDQ sets exactly half of its bits. A SHA-256 is as long, but does so only one time in twenty.
         if balanced := [each for each in found if int.from_bytes(each).bit_count() == 4 * HASH_BYTES]:
             hashes |= dict.fromkeys(balanced)
             with_pdq += 1
-        elif _DAMAGED.search(line) or (hashes and any(map(str.isalnum, line))):
+        elif place > 0 or _DAMAGED.search(line):
             skipped.append(number)
             with_others += bool(found)
     if with_others > with_pdq:
