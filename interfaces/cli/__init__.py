@@ -26,6 +26,7 @@ COMMANDS = {
     "evaluate": ("training:evaluate", "Measure a version against the labels."),
     "audit": ("audit:audit", "Write an HTML report on a version."),
     "pairs": ("pairs:pairs", "Mine and record confounder pairs."),
+    "hashes": ("hashes:hashes", "Import and export PDQ hash lists of known memes."),
     "export": ("export:export", "Write memes, predictions, decisions and more to a file."),
     "snapshots": ("export:snapshots", "Freeze labels and pairs under a name."),
     "status": ("status:status", "Count what the workspace holds."),
