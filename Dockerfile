@@ -11,7 +11,7 @@ ARG TORCH_INDEX=https://download.pytorch.org/whl/cpu
 RUN pip install --no-cache-dir --no-deps --index-url "$TORCH_INDEX" "$(grep -o 'torch==[0-9.]*' pyproject.toml)"
 COPY . .
 # hadolint ignore=DL3013
-RUN pip install --no-cache-dir '.[alerts,language,metrics,postgresql,s3]' \
+RUN pip install --no-cache-dir '.[alerts,bluesky,language,metrics,postgresql,s3]' \
     && useradd --uid 1000 --create-home memeaudit \
     && install -d -o memeaudit -m 700 /data
 

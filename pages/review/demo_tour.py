@@ -6,7 +6,7 @@ _STEPS = """
 These 40 memes were drawn for the demo. Their scores are the starter's own, and it has not learnt from them.
 
 1. **Read why it scored.** The sentence under the score gives the reason. Orange words and regions point to hateful.
-2. **See its confounder.** *Find pairs*, under the card, shows the same picture or caption with the opposite meaning.
+2. **See its confounder.** Scroll the card to *Find pairs*: the same picture or caption, with another meaning.
 3. **Decide with** `H` **or** `N`. The queue learns, and a meme that has risen says so. `?` lists the other keys.
 
 **To bring your own memes,** stop the demo with Ctrl+C and start a workspace of your own:
