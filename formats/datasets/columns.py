@@ -78,8 +78,12 @@ def is_known_column(name: str) -> bool:
     return name in _KNOWN
 
 
-def names_an_author(column: str) -> bool:
-    return plain_name(column) in _NAMES["author"]
+def names_an_author(column: str, value: Any, author: str | None) -> bool:
+    """By the column's name, or because it repeats the post's author, as one does that was mapped only later."""
+    if plain_name(column) in _NAMES["author"]:
+        return True
+    # A small number may equal a count or a label by chance.
+    return bool(author and not re.fullmatch(r"\d{1,5}", author) and as_text(value).strip() == author)
 
 
 def match_columns(columns: Iterable[str], *chosen: Mapping[str, str]) -> dict[str, str]:

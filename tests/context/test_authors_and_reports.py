@@ -108,6 +108,21 @@ def test_exports_give_pseudonyms_which_never_replace_a_name(workspace, send, run
 
 
 @on_sqlite
+def test_no_link_or_other_column_gives_a_name_away(workspace, send, run, tmp_path):
+    send("1", "Zebra Stripe", link="https://example.org/zebra_stripe/1")
+    send("2", "Zebra Stripe", link="https://example.org/ZebraStripe/2")
+    send("3", "1234567", link="https://example.org/zebra/3", extras={"screen_name": "zebra"})
+    send("4", "1", extras={"likes": "1"})
+    (file := tmp_path / "posts.csv").write_text("id,text,user\n5,words,zebra\n")
+    run("import", file, "--source", "forum")
+    run("import", file, "--source", "forum", "--column", "author=user")
+    run("export", "memes", "-o", file := tmp_path / "memes.jsonl")
+    assert "zebra" not in file.read_text().lower()
+    assert '"likes": "1"' in file.read_text()
+    assert "5 unchanged" in run("import", file, "--update").output
+
+
+@on_sqlite
 def test_an_import_adds_context_and_withdrawing_it_takes_that_back(workspace, owner, send, run, tmp_path):
     key = send("1", "", "first")
     (file := tmp_path / "posts.csv").write_text(

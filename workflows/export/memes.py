@@ -43,7 +43,7 @@ LABEL_COLUMNS: Columns = {
 }
 
 _LARGEST_INTEGER = 2**63 - 1
-_NOT_A_WORD = re.compile(r"\W+")
+_NOT_A_WORD = re.compile(r"[\W_]+")
 
 
 def described_memes(
@@ -63,6 +63,8 @@ def described_memes(
         for meme, picture, label, origin, source in chunk:
             shown = parts.get(picture.sha256, [picture]) if picture else []
             files = (each.sha256 + EXTENSIONS[each.mime] for each in shown)
+            names = _other_names(meme.extras, meme.author)
+            may_link = scope.selection.real_names or not _link_names(meme.link, [meme.author, *names.values()])
             row = {
                 "source": meme.source,
                 "id": meme.id,
@@ -72,7 +74,7 @@ def described_memes(
                 "label_origin": origin and str(origin),
                 "split": SPLIT_SEPARATOR.join(splits.get(meme.key, [])) or None,
                 "post": meme.post or None,
-                "link": meme.link if scope.selection.real_names or not _link_names_author(meme) else None,
+                "link": meme.link if may_link else None,
                 "reports": meme.reports,
                 "measure_only": source.measure_only,
                 "picture_sha256": meme.picture_sha256,
@@ -82,15 +84,23 @@ def described_memes(
                 "report_reason": reasons.get(meme.key),
             }
             for name, value in meme.extras.items():
-                row[_column_for(name)] = scope.author(meme.source, as_text(value)) if names_an_author(name) else value
+                row[_column_for(name)] = scope.author(meme.source, names[name]) if name in names else value
             yield meme, picture, row
 
 
-def _link_names_author(meme: Meme) -> bool:
-    if not (meme.author and meme.link):
+def _other_names(extras: Cells, author: str | None) -> dict[str, str]:
+    """Those of a meme's other columns that name its author, such as a handle beside an id."""
+    return {name: as_text(value).strip() for name, value in extras.items() if names_an_author(name, value, author)}
+
+
+def _link_names(link: str | None, names: list[str | None]) -> bool:
+    """`Ana%20Lee`, `ana_lee` and `analee` all name Ana Lee, but `banana` does not name Ana."""
+    if not link:
         return False
-    name, words = (_NOT_A_WORD.sub(" ", f" {each} ").casefold() for each in (meme.author, unquote(meme.link)))
-    return name in words
+    words = _NOT_A_WORD.sub(" ", f" {unquote(link)} ").casefold()
+    spaced = (_NOT_A_WORD.sub(" ", name).casefold().strip() for name in names if name)
+    # A name without letters, such as an emoji, cannot be ruled out.
+    return any(not name or f" {name} " in words or f" {name.replace(' ', '')} " in words for name in spaced)
 
 
 def label_meanings(meme: Meme | Row[*tuple[Any, ...]], origin: str | None, source_meaning: str) -> tuple[str, ...]:
@@ -108,11 +118,11 @@ def label_table(scope: ExportScope) -> tuple[Columns, Iterator[Cells]]:
 
 def _other_columns(scope: ExportScope) -> Columns:
     columns: dict[str, type] = {}
-    for chunk in scope.chunks(select(Meme.extras).where(scope.memes), "Listing the columns"):
-        for (extras,) in chunk:
+    for chunk in scope.chunks(select(Meme.extras, Meme.author).where(scope.memes), "Listing the columns"):
+        for extras, author in chunk:
             for name, value in extras.items():
                 kind = object if type(value) is int and abs(value) > _LARGEST_INTEGER else type(value)
-                kind = str if names_an_author(name) else kind
+                kind = str if names_an_author(name, value, author) else kind
                 columns[name] = kind if columns.setdefault(name, kind) is kind else object
     return {_column_for(name): kind for name, kind in columns.items()}
 

@@ -425,7 +425,7 @@ def _among(source: str, arrivals: Sequence[IncomingMeme]) -> tuple[Any, ...]:
 
 def _may_be_a_pseudonym(record: MemeRecord, column: str) -> bool:
     """Importing one of our own exports must not replace an author's name."""
-    return record.source is not None and names_an_author(column)
+    return record.source is not None and names_an_author(column, record.extras.get(column), record.author)
 
 
 def _reason_rows(meme_key: int | None, reasons: Sequence[str], *, first: int = 0) -> list[dict[str, Any]]:
