@@ -32,7 +32,7 @@ def _platforms_options(command: Callable[..., None]) -> Callable[..., None]:
     options = {each.name: each for kind in CONNECTORS.values() for each in kind.options}
     for name, option in reversed(options.items()):
         about = f"{option.about}  [default: {option.default}]" if option.default else option.about
-        command = click.option(f"--{name}", default="", help=about)(command)
+        command = click.option(f"--{name}", help=about)(command)
     return command
 
 
@@ -45,7 +45,8 @@ def _platforms_options(command: Callable[..., None]) -> Callable[..., None]:
 def add(workspace: Workspace, platform: str, account: str, source: str | None, **options: Any) -> None:
     """Connect an account as a trial, or change its password. That is asked for, or read from standard input."""
     owner, password = workspace.owner, ask_password(twice=False)
-    source = stored.connect(workspace, owner, platform, account, password, options=options, source=source)
+    given = {name: value for name, value in options.items() if value is not None}
+    source = stored.connect(workspace, owner, platform, account, password, options=given, source=source)
     is_trial = stored.find(workspace, owner, source).trial
     say(f"Connected {source}." + f" It is a trial until you run: memeaudit connections go-live {source}" * is_trial)
 

@@ -266,6 +266,21 @@ def test_a_restore_repeats_nothing_and_a_copy_calls_nobody(workspace, owner, for
 
 
 @on_sqlite
+def test_a_new_password_goes_to_the_accounts_own_server(forum, run, monkeypatch):
+    used = []
+
+    def connector(account, password, options):
+        used.append((options["server"], options["labeler"]))
+        return forum
+
+    connector.options = registry.CONNECTORS["bluesky"].options
+    monkeypatch.setitem(registry.CONNECTORS, "bluesky", connector)
+    for words in ("bot.test --server own.test --labeler mods.test", "@Bot.test", "bot.test --labeler="):
+        run("connections", "add", "bluesky", *words.split(), stdin="secret\n")
+    assert used == [("own.test", "mods.test"), ("own.test", "mods.test"), ("own.test", "")]
+
+
+@on_sqlite
 def test_an_admin_manages_it_on_the_command_line(workspace, forum, worker, run):
     with pytest.raises(Forbidden):
         connections.pause(workspace, add_person(workspace, "lea", "lead"), "forum")

@@ -91,6 +91,13 @@ def _try_now(db: Session, connection: Connection) -> None:
     db.execute(update(ReportedPost).where(*failing).values(look_at=now()))
 
 
+def _options_of(db: Session, platform: str, account: str, source: str) -> dict[str, str]:
+    """As the account was connected before. If it serves several sources, then as for this one."""
+    known = select(Connection).where(Connection.platform == platform).order_by(Connection.source != source)
+    name = account.removeprefix("@").casefold()
+    return next((each.options for each in db.scalars(known) if each.account.removeprefix("@").casefold() == name), {})
+
+
 def connect(
     workspace: Workspace,
     user: Person,
@@ -101,11 +108,16 @@ def connect(
     options: Mapping[str, str],
     source: str | None = None,
 ) -> str:
-    """Sign in and start a trial, or give a known connection a new account or password. Returns its source."""
+    """Sign in and start a trial, or give a known connection a new account or password. Returns its source.
+
+    A known account keeps the options that are not given, so that its password goes to no other server.
+    """
     require(user, Permission.ADMINISTER)
     kind, source, account = registry.CONNECTORS[platform], source_name(source or platform), account.strip()
     if not (account and password):
         raise UserError("Give the account's name and its password.")
+    with workspace.read() as db:
+        options = {**_options_of(db, platform, account, source), **options}
     chosen = {each.name: options.get(each.name, "").strip() or each.default for each in kind.options}
     with _asking_the_platform():
         service = kind(account, password, chosen).service()
