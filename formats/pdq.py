@@ -50,17 +50,17 @@ def read_hash_list(data: bytes) -> ParsedHashList:
     lines = data.decode("utf-16" if is_utf16 else "utf-8-sig", "replace").splitlines()
     filled = [(number, line) for number, line in enumerate(lines, 1) if _FILLED.match(line)]
     hashes: dict[bytes, None] = {}
-    skipped, with_pdq, with_others = [], 0, 0
+    skipped, seen = [], set()
     for place, (number, line) in enumerate(filled):
         found = [bytes.fromhex(each) for each in _HASH.findall(line)]
+        seen.update(found)
         # PDQ sets exactly half of its bits. A SHA-256 is as long, but does so only one time in twenty.
         if balanced := [each for each in found if int.from_bytes(each).bit_count() == 4 * HASH_BYTES]:
             hashes |= dict.fromkeys(balanced)
-            with_pdq += 1
         elif place > 0 or _DAMAGED.search(line):
             skipped.append(number)
-            with_others += bool(found)
-    if with_others > with_pdq:
+    # Hashes are counted rather than lines, as JSON may be one line. Each PDQ hash may have a few sums beside it.
+    if len(seen) > 4 * len(hashes):
         raise InputError("These are not PDQ hashes, which have exactly half of their bits set. They may be SHA-256.")
     if not hashes:
         raise InputError("The file holds no PDQ hash. It must be text or CSV, with 64 hexadecimal digits for each.")

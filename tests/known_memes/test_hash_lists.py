@@ -42,8 +42,12 @@ def test_lists_are_read_as_teams_write_them(text, encoding):
 def test_what_is_no_pdq_hash_is_named():
     assert pdq.read_hash_list(f"{ONE[:-1]}\n{ONE}\n{OTHER}0\n{'0' * 64}".encode()).skipped_lines == [1, 3, 4]
     assert pdq.read_hash_list(f"hash\npending\n{ONE}".encode()).skipped_lines == [2]
-    with pytest.raises(InputError, match="SHA-256"):
-        pdq.read_hash_list("\n".join(hashlib.sha256(bytes([each])).hexdigest() for each in range(200)).encode())
+    sums = [hashlib.sha256(bytes([each])).hexdigest() for each in range(200)]
+    for text in ("\n".join(sums), json.dumps(sums)):
+        with pytest.raises(InputError, match="SHA-256"):
+            pdq.read_hash_list(text.encode())
+    indented = json.dumps([{"id": "e" * 64, "sha256": "f" * 64, "pdq": ONE}], indent=1)
+    assert pdq.read_hash_list(indented.encode()).hashes.hex() == ONE
     with pytest.raises(InputError, match="no PDQ hash"):
         pdq.read_hash_list(file_of(picture()))
 
