@@ -4,8 +4,10 @@ python -m benchmarks.model_faithfulness DATA [--memes N] [--method M] [--only-ti
 """
 
 import math
+import tempfile
 from dataclasses import replace
 from functools import partial, reduce
+from pathlib import Path
 from random import Random
 
 import numpy as np
@@ -13,6 +15,7 @@ import torch
 from scipy.stats import spearmanr
 
 from benchmarks.model_data import arguments, columns, read_memes, seconds, uniter_base
+from benchmarks.model_speed import bare
 from memeaudit.formats.rendering import hide_box
 from memeaudit.model.api.explanation import DEFAULT_METHOD, METHODS, Attributions
 from memeaudit.model.api.inputs import MemeInput
@@ -80,9 +83,17 @@ def faithfulness(scorer: EnsembleModel, memes: list[MemeInput], method: str) -> 
 
 
 def timing(scorer: EnsembleModel, memes: list[MemeInput], method: str) -> None:
-    memes = [replace(meme, text_boxes=((0.0, 0.0, 1.0, 0.2),)) for meme in memes]
-    explain(scorer, memes[0], method=method)
-    ours = np.mean([seconds(partial(explain, scorer, meme, method=method)) for meme in memes])
+    """`scorer` has an empty cache. The first meme loads the encoders, and is not counted."""
+    times = []
+    for meme in (replace(meme, text_boxes=((0.0, 0.0, 1.0, 0.2),)) for meme in memes):
+        steps = [partial(bare, scorer, [meme]), partial(scorer.predict, [meme])]
+        steps += [partial(explain, scorer, meme, method=method)]
+        times.append([*map(seconds, steps)])
+        scorer.runtime.encoders[0]._recent.clear()
+        times[-1].append(seconds(steps[-1]))
+    encoders, score, ours, later = np.mean(times[1:], axis=0)
+    print(f"one score: {score:.2f} s, {encoders / score:.2f}x as fast as the bare encoders")
+    print(f"one explanation: {ours / score:.1f} scores' time at once, and {later / score:.1f} long after the score")
     member, inputs = uniter_base()
     for tokens in inputs.values():
         tokens.values.requires_grad_()
@@ -97,12 +108,11 @@ def main() -> None:
     parser.add_argument("--only-time", action="store_true")
     options = parser.parse_args()
     memes = Random(0).sample(columns(read_memes(options.data / "multi3hate"))[0], options.memes)
-    scorer = EnsembleModel(STARTER_FOLDER, options.cache)
-    scorer.predict(memes)
     if options.only_time:
-        timing(scorer, memes[:TIMED_MEMES], options.method)
+        with tempfile.TemporaryDirectory() as cache:
+            timing(EnsembleModel(STARTER_FOLDER, Path(cache)), memes[: TIMED_MEMES + 1], options.method)
     else:
-        faithfulness(scorer, memes, options.method)
+        faithfulness(EnsembleModel(STARTER_FOLDER, options.cache), memes, options.method)
 
 
 if __name__ == "__main__":
