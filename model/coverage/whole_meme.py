@@ -38,6 +38,21 @@ def has_unknown_language(text: str, known: Collection[str]) -> bool:
     return bool(known) and any(is_outside(text[start:end], known) for start, end in [(0, len(text)), *sentences(text)])
 
 
+def _overlap(first: Part, second: Part) -> bool:
+    one, other = first.place or {}, second.place or {}
+    return "span" in one and "span" in other and one["field"] == other["field"] and other["span"][0] < one["span"][1]
+
+
+def _backed_probas(parts: Sequence[tuple[Score, Part]]) -> list[float]:
+    """A window may cut a sentence so that it says something else. So one between two others needs either's backing."""
+    backed = [score.proba for score, _ in parts]
+    for at in range(1, len(parts) - 1):
+        (before, first), (own, middle), (after, last) = parts[at - 1 : at + 2]
+        if _overlap(first, middle) and _overlap(middle, last):
+            backed[at] = min(own.proba, max(before.proba, after.proba))
+    return backed
+
+
 class WholeMeme(Model):
     def __init__(self, model: Model) -> None:
         self.model, self.abilities, self.threshold = model, model.abilities, model.threshold
@@ -60,12 +75,16 @@ class WholeMeme(Model):
 
     def _decisive(self, scored: list[tuple[Score, Part]]) -> tuple[Score, Part]:
         """A part counts only where it flags the meme, so that mere length raises no score."""
-        whole, *parts = scored
-        best = max(parts, key=lambda each: each[0].proba, default=whole)
         from scipy.special import logit  # Slow to import, and the first card waits for this module.
 
+        whole, *parts = scored
+        backed, best = max(
+            zip(_backed_probas(parts), parts, strict=True),
+            key=lambda each: (each[0], each[1][0].proba),
+            default=(0, whole),
+        )
         to_beat = logit(max(whole[0].proba, self.threshold)) + DOUBT * math.log(len(scored))
-        return best if logit(best[0].proba) > to_beat else whole
+        return best if logit(backed) > to_beat else whole
 
     def _unread(self, meme: MemeInput) -> Iterator[str]:
         if any(

@@ -187,3 +187,13 @@ def test_the_evasion_table_shows_a_model_that_can_be_fooled():
 )
 def test_hindi_in_latin_letters_does_not_pass_for_english(text, language):
     assert (language_of(text), is_outside(text, ["en"])) == (language, language == "hi")
+
+
+@pytest.mark.parametrize(("alarming", "flagged"), [({20}, False), ({20, 24}, True), ({0}, True), ({46}, True)])
+def test_a_window_in_the_middle_needs_the_backing_of_a_neighbour(alarming, flagged):
+    class ByFirstWord(Model):
+        def predict(self, memes):
+            return [Score(0.99 if len(m.words) < 60 and int(m.words[0]) in alarming else 0.1) for m in memes]
+
+    [score] = WholeMeme(ByFirstWord()).predict([MemeInput(" ".join(map(str, range(60))))])
+    assert (score.proba > 0.5) == flagged
