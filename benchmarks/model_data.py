@@ -125,4 +125,5 @@ def uniter_base() -> tuple[Member, dict[str, Tokens]]:
     """The paper's network with random weights, and one meme for it: 20 word pieces and 100 regions."""
     size = {"width": 768, "layers": 12, "heads": 12, "inner_width": 3072, "positions": 512, "region_width": 2048}
     member = PaperUniter(vocabulary=28_996, dropout=0.1, **size).to(device()).eval().requires_grad_(False)
+    member.category_head = None
     return member, {"word-pieces": Tokens.stack([torch.ones(20, 2)]), "regions": Tokens.stack([torch.rand(100, 2053)])}

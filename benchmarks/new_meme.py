@@ -2,7 +2,7 @@
 
     python -m benchmarks.new_meme DATA EARLIER [one-by-one] [under-load] [--memes N]
 
-DATA holds multi3hate and harm-c. EARLIER is a checkout of release 0.1.0, which is run with this Python.
+DATA holds multi3hate and harm-c. EARLIER is a checkout of release 0.1.0. It is run with this Python, and needs `huey`.
 """
 
 import argparse
@@ -24,12 +24,12 @@ from playwright.sync_api import sync_playwright
 from benchmarks.reading import rows
 from memeaudit.formats.datasets import MemeRecord
 from memeaudit.workflows.ingest import store_meme
-from memeaudit.workflows.pipeline import backlog
+from memeaudit.workflows.worker.catching_up import catch_up
 from memeaudit.workflows.workspace import Workspace
 from tests.browser.server import LAPTOP, MEMEAUDIT, Server, launch_chromium
 
 BACKLOG, QUEUED, DECISIONS, SECONDS_APART = 10_000, 60, 40, 2.0
-WARM_UP_SECONDS, REPORTED = 15, 5
+SETTING_UP_SECONDS, WARM_UP_SECONDS, REPORTED = 30, 15, 5
 _EXPLAINED = ".ma-current .ma-modalities"
 _PATIENCE_SECONDS = 600
 
@@ -58,7 +58,7 @@ class Platform:
 @contextmanager
 def serving(root: Path, earlier: Path | None = None) -> Iterator[Platform]:
     # Both releases get the same setting, so that only their code differs.
-    env = {"OMP_WAIT_POLICY": "PASSIVE"} | ({"PYTHONPATH": str(earlier)} if earlier else {})
+    env = {"OMP_WAIT_POLICY": "PASSIVE"}
     program = [sys.executable, str(earlier / "launch.py")] if earlier else MEMEAUDIT
     adding = [*program, "tokens", "add", "forum", "--rate", "6000", "--workspace", str(root)]
     token = subprocess.check_output(adding, env=os.environ | env, text=True).strip()
@@ -69,11 +69,13 @@ def serving(root: Path, earlier: Path | None = None) -> Iterator[Platform]:
 
 
 def one_by_one(scratch: Path, earlier: Path, files: Sequence[Path]) -> None:
-    """The first picture loads the encoders, and is not counted."""
+    """The first picture loads the encoders and sets the workspace up, and is not counted."""
     times = {}
     for name, checkout in (("earlier", earlier), ("today", None)):
         with serving(scratch / name, checkout) as platform:
-            times[name] = [platform.explained(file) for file in files][1:]
+            platform.explained(files[0])
+            time.sleep(SETTING_UP_SECONDS)
+            times[name] = [platform.explained(file) for file in files[1:]]
         print(f"{name}: mean {statistics.mean(times[name]):.2f} s, median {statistics.median(times[name]):.2f} s")
     print(f"a picture to its score and explanation: {sum(times['earlier']) / sum(times['today']):.1f}x as fast")
 
@@ -88,8 +90,7 @@ def under_load(scratch: Path, data: Path, files: Sequence[Path]) -> None:
 
     for number in range(QUEUED):
         store(number, memes[number]["text"])
-    backlog.index_all(workspace)
-    backlog.score_all(workspace)
+    catch_up(workspace)
     for number in range(QUEUED, QUEUED + BACKLOG):
         store(number, f"{memes[number % len(memes)]['text']} {number}")
     with serving(workspace.root) as platform, sync_playwright() as playwright:
@@ -106,7 +107,9 @@ def under_load(scratch: Path, data: Path, files: Sequence[Path]) -> None:
         print(f"cards that had their explanation when shown: {explained} of {DECISIONS}")
         waits = [platform.scored(file, reports=1) for file in files[:REPORTED]]
     with serving(scratch / "idle") as platform:
-        alone = [platform.scored(file, reports=1) for file in [files[-1], *files[:REPORTED]]][1:]
+        platform.scored(files[-1])
+        time.sleep(SETTING_UP_SECONDS)
+        alone = [platform.scored(file, reports=1) for file in files[:REPORTED]]
     print(f"a reported meme behind {BACKLOG:,}: at most {max(waits) / statistics.mean(alone):.1f} memes' time")
 
 

@@ -42,7 +42,7 @@ class MemeInput:
 
     `picture_key` is the picture's content hash; without it the picture is encoded each time and never cached.
     `load_picture` gives an upright RGB picture. `regions_file` holds `features` (N, 2048) and `boxes` (N, 4).
-    A `transient` input belongs to no stored meme. No erasure could find its features, so they are not cached.
+    A `transient` input belongs to no stored meme. No erasure could find its features, so they never reach the disk.
     """
 
     caption: str

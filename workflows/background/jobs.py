@@ -15,7 +15,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 
 from memeaudit.db.memes import visible
 from memeaudit.db.tables.activity import Job, JobState, LogEntry
@@ -34,6 +34,12 @@ KEPT_FOR = timedelta(days=1)
 _REPORT_EVERY_SECONDS = 0.3
 # A meme that turns out to be a repost takes on its group's quarantine.
 _HIDING = ("meme.erased", "meme.quarantined", "meme.withdrawn", "batch.withdrawn", "repost.found")
+# Workers ask fifty times a second, and building it takes longer than running it.
+_WAITING = (
+    select(Job)
+    .where((Job.state == JobState.QUEUED) | (Job.state == JobState.RUNNING) & (Job.key > bindparam("after")))
+    .order_by(Job.key)
+)
 
 Handler = Callable[..., dict[str, Any]]
 logger = logging.getLogger(__name__)
@@ -136,9 +142,8 @@ def result_file(workspace: Workspace, user: Person, key: int) -> Path:
 
 def waiting(workspace: Workspace, *, after: int = 0) -> list[Job]:
     """The unfinished jobs, oldest first. Those up to the key `after` count only until they have begun."""
-    wanted = (Job.state == JobState.QUEUED) | (Job.state == JobState.RUNNING) & (Job.key > after)
     with workspace.read() as db:
-        return list(db.scalars(select(Job).where(wanted).order_by(Job.key)))
+        return list(db.scalars(_WAITING, {"after": after}))
 
 
 def run(workspace: Workspace, key: int) -> None:
