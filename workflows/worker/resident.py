@@ -84,7 +84,7 @@ class Worker:
             _in_a_thread(partial(self._tidy, engine), "The worker cannot tidy up", idle=2)
             _in_a_thread(self._keep_indexes_up, _INDEX_FAILURE, idle=5)
             _in_a_thread(partial(learning.step, workspace), "The queue cannot learn", idle=0.5, busy=1)
-            _in_a_thread(partial(known_memes.step, workspace), "Copies cannot be looked for", idle=0.5, busy=0.02)
+            _in_a_thread(self._look_for_copies, "Copies cannot be looked for", idle=0.5, busy=0.02)
             _in_a_thread(partial(self._external.score, self._name), "An external model cannot score", idle=0.5)
             _in_a_thread(self._external.ask_for_second_opinions, "There are no second opinions", idle=2)
             # The busy pause keeps it under the rate that platforms allow.
@@ -113,7 +113,8 @@ class Worker:
         try:
             backlog.recover_from_crashes(self._workspace)
             # First, and without the encoders: it finds the reposts among new memes.
-            busy = bool(backlog.index_slice(self._workspace, limit=INDEX_SLICE, worker=self._name))
+            if not self._turns.cards_wait:
+                busy = bool(backlog.index_slice(self._workspace, limit=INDEX_SLICE, worker=self._name))
             if time.monotonic() >= self._retry_at:
                 busy |= self._work_a_slice()
         except TransientError:
@@ -138,6 +139,9 @@ class Worker:
             busy = self._turns.take()
         self._report()
         return busy
+
+    def _look_for_copies(self) -> bool:
+        return not self._turns.cards_wait and known_memes.step(self._workspace)
 
     def _keep_indexes_up(self) -> None:
         with suppress(Timeout), vector_store.lock(self._workspace).acquire(timeout=0):  # Or another process is at it.
