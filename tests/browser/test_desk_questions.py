@@ -28,7 +28,11 @@ def test_questions_are_answered_by_keyboard_and_by_thumb(workspace, owner, serve
     for label, text in (("Question 4", "Irony?"), ("Options, one a line", "yes\nno")):
         expect(page.get_by_role("textbox", name="Options, one a line")).to_have_count(2)
         settled(page)
-        page.get_by_role("textbox", name=label).last.fill(text)
+        field = page.get_by_role("textbox", name=label).last
+        field.fill(text)
+        field.blur()
+        page.wait_for_timeout(1_000)  # Leaving a field starts a run, which shows nothing new to wait for.
+    settled(page)
     page.get_by_role("button", name="Publish a new edition").click()
     expect(page.get_by_text("Published edition 3")).to_be_visible()
     asked = questions.asked_by(policy.read(workspace))
