@@ -59,11 +59,16 @@ class Neighbours(nn.Module):
         return {**self.state_dict(), "landmarks": self.landmarks.half()}
 
 
+def choose_landmarks(memes: int, seed: int) -> Tensor:
+    """Their positions among the memes."""
+    return torch.randperm(memes, generator=torch.Generator().manual_seed(seed))[:MAX_LANDMARKS]
+
+
 class NeighbourFitter:
     """Does once what all folds share: choosing landmarks, and Nyström features of every meme."""
 
     def __init__(self, vectors: Tensor, network: Mapping[str, Any], members: int, seed: int) -> None:
-        chosen = torch.randperm(len(vectors), generator=torch.Generator().manual_seed(seed))[:MAX_LANDMARKS]
+        self.chosen = chosen = choose_landmarks(len(vectors), seed)
         self.neighbours = neighbours = Neighbours(network, len(chosen), members)
         neighbours.standardiser.fit(vectors)
         directions = neighbours.directions(vectors)

@@ -14,6 +14,7 @@ TRAINED_ON_FILE = "trained-on.json"
 OUT_OF_FOLD_FILE = "out-of-fold.json"
 OUT_OF_FOLD_CATEGORIES_FILE = "out-of-fold-categories.json"
 NEIGHBOURS_FILE = "neighbours.safetensors"
+LANDMARKS_FILE = "landmarks.json"
 SYMBOLS_FILE = "symbols.safetensors"
 FORMAT = 2
 

@@ -16,7 +16,7 @@ from memeaudit.model.networks.architectures import add_category_head, build_memb
 from memeaudit.model.networks.members import Member
 from memeaudit.model.networks.neighbours import NeighbourFitter, compared_kinds
 from memeaudit.model.storage.files import write_atomically, write_json
-from memeaudit.model.storage.manifest import NEIGHBOURS_FILE, member_file
+from memeaudit.model.storage.manifest import LANDMARKS_FILE, NEIGHBOURS_FILE, member_file
 from memeaudit.model.training.loop import MemberTask, fit_member, predict
 
 RESUME_FOLDER = "unfinished"
@@ -87,6 +87,8 @@ class CrossValidation:
                 logits.append(fitter.fit_categories(index, torch.tensor(task.category_targets).float()))
             columns.append(torch.cat(logits, dim=1))
             self._report()
+        # An erasure finds a meme's landmark by this list.
+        write_json(self.folder / LANDMARKS_FILE, [task.table.memes[at].fingerprint for at in fitter.chosen.tolist()])
         write_atomically(self.folder / NEIGHBOURS_FILE, save(fitter.neighbours.stored()))
         return torch.stack(columns, dim=1).numpy()
 

@@ -9,37 +9,51 @@ from safetensors import SafetensorError
 
 from memeaudit.model.errors import ModelError
 from memeaudit.model.storage.files import write_atomically
-from memeaudit.model.storage.manifest import NEIGHBOURS_FILE, TRAINED_ON_FILE, read_manifest
+from memeaudit.model.storage.manifest import LANDMARKS_FILE, NEIGHBOURS_FILE, TRAINED_ON_FILE, read_manifest
 
 _JITTER = 1e-3
 
 
 def forget_landmarks(version: Path, fingerprints: Collection[str]) -> bool:
-    """Rewrite the version's own landmarks, not its parts'. False if it was trained on none of these memes."""
+    """Rewrite the version's own landmarks, not its parts'. False if none of these memes is among them."""
     try:
-        trained_on = json.loads((version / TRAINED_ON_FILE).read_text("utf-8"))
-        manifest = read_manifest(version)
-        # Training sorts its examples by fingerprint. The list leaves out repeats, each of which may shift a place.
-        repeats = manifest.data["memes"] - len(trained_on)
-        firsts = [bisect_left(trained_on, each) for each in set(trained_on).intersection(fingerprints)]
-        if places := {first + shift for first in firsts for shift in range(repeats + 1)}:
-            _remove(version / NEIGHBOURS_FILE, places, manifest.data["memes"], manifest.seed or 0)
+        if (version / LANDMARKS_FILE).exists():
+            listed = json.loads((version / LANDMARKS_FILE).read_bytes())
+            places = [at for at, each in enumerate(listed) if each in fingerprints]
+        else:
+            places = _inferred_places(version, fingerprints)
+        if places:
+            _remove(version / NEIGHBOURS_FILE, places)
     except (ValueError, KeyError, FileNotFoundError, SafetensorError) as error:
         raise ModelError(f"The version in {version} is damaged.") from error
     return bool(places)
 
 
-def _remove(file: Path, places: set[int], examples: int, seed: int) -> None:
+def _inferred_places(version: Path, fingerprints: Collection[str]) -> list[int]:
+    """The starter and the versions of release 0.1.0 do not list their landmarks, so the draw is repeated."""
+    trained_on, manifest = json.loads((version / TRAINED_ON_FILE).read_bytes()), read_manifest(version)
+    if not (firsts := [bisect_left(trained_on, each) for each in set(trained_on).intersection(fingerprints)]):
+        return []
+    # Training sorts its examples by fingerprint. The list leaves out repeats, each of which may shift a place.
+    if (repeats := manifest.data["memes"] - len(trained_on)) < 0:
+        raise ModelError(f"The version in {version} also lists another run's memes, so its landmarks are unknown.")
+    from memeaudit.model.networks.neighbours import choose_landmarks
+
+    examples = {first + shift for first in firsts for shift in range(repeats + 1)}
+    chosen = choose_landmarks(manifest.data["memes"], manifest.seed or 0).tolist()
+    return [at for at, example in enumerate(chosen) if example in examples]
+
+
+def _remove(file: Path, places: list[int]) -> None:
     import torch
     from safetensors.torch import load, save
 
-    from memeaudit.model.networks.neighbours import MAX_LANDMARKS, SHARPNESS
+    from memeaudit.model.networks.neighbours import SHARPNESS
 
     stored = load(file.read_bytes())
     landmarks = stored["landmarks"].float()
-    chosen = torch.randperm(examples, generator=torch.Generator().manual_seed(seed))[:MAX_LANDMARKS]
     present = landmarks.any(dim=1)
-    gone = torch.isin(chosen, torch.tensor(sorted(places))) & present
+    gone = torch.isin(torch.arange(len(landmarks)), torch.tensor(places)) & present
     if not gone.any():
         return
     # The other landmarks take over the votes as well as they can, so that other memes' scores barely move.

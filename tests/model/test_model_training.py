@@ -6,6 +6,7 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from safetensors.numpy import load_file
 
 from memeaudit.formats.captions import caption_key
 from memeaudit.model.api.recipe import PRESETS, Recipe
@@ -16,6 +17,7 @@ from memeaudit.model.storage.manifest import read_out_of_fold, read_trained_on
 from memeaudit.model.training.combining import combine
 from memeaudit.model.training.ensemble import train
 from memeaudit.model.training.folds import plan_folds
+from memeaudit.model.training.forgetting import forget_landmarks
 from memeaudit.model.training.loop import MemberTask, draw_partners, warmup_cosine
 from tests.standins import TINY_RECIPE, make_examples, make_meme
 
@@ -202,6 +204,24 @@ def test_one_versions_members_can_be_weighed_anew(scorer, tmp_path):
     weighed = EnsembleModel(*folders.values())
     assert np.corrcoef(weighed.logits(MEMES), scorer.logits(MEMES))[0, 1] > 0.95
     assert len(read_trained_on(weighed.folder)) == 70
+
+
+def test_landmarks_are_forgotten_where_a_version_lists_another_runs_memes(trained, tiny_version, tmp_path):
+    def zeroed(folder):
+        return np.flatnonzero(~load_file(folder / "neighbours.safetensors")["landmarks"].any(axis=1)).tolist()
+
+    weighed, unlisted = tmp_path / "weighed", shutil.copytree(tiny_version, tmp_path / "unlisted")
+    combine([tiny_version], UNSEEN, recipe=TINY_RECIPE, out_folder=weighed, cache_folder=tmp_path / "features")
+    (unlisted / "landmarks.json").unlink()
+    gone = {make_examples()[7].meme.fingerprint}
+    assert forget_landmarks(weighed, gone) and forget_landmarks(unlisted, gone)
+    assert len(zeroed(weighed)) == 1 and zeroed(weighed) == zeroed(unlisted)
+
+    text_only = trained(UNSEEN, base=tiny_version, family="text-only").folder
+    assert forget_landmarks(text_only, {MEMES[0].fingerprint}) and len(zeroed(text_only)) == 1
+    (text_only / "landmarks.json").unlink()
+    with pytest.raises(ModelError, match="landmarks are unknown"):
+        forget_landmarks(text_only, {MEMES[1].fingerprint})
 
 
 def test_a_lenient_source_teaches_its_ranking_but_not_its_rate(tiny_start, tmp_path):
