@@ -50,6 +50,14 @@ def test_frames_go_in_and_come_out(workspace, run, tmp_path):
 
 
 @pytest.mark.databases("sqlite")
+def test_pictures_without_ids_are_known_by_their_content(workspace):
+    opened, first, second = memeaudit.open(workspace.root), png(), png(size=(50, 40))
+    opened.add_memes(pd.DataFrame({"img": [first], "text": ["one"]}))
+    report = opened.add_memes(pd.DataFrame({"img": [second, first], "text": ["two", "one"]}), update=True)
+    assert (report.new, report.unchanged, report.changed) == (1, 1, 0)
+
+
+@pytest.mark.databases("sqlite")
 def test_it_loads_no_torch_and_works_beside_a_notebooks_own_model_module(workspace, tmp_path):
     (tmp_path / "model.py").write_text("mine = True")
     script = (

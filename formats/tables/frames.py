@@ -1,5 +1,6 @@
 """A data frame as a manifest, so that it is read by the same rules as any file."""
 
+import hashlib
 import io
 from os import PathLike
 from pathlib import Path
@@ -16,7 +17,7 @@ def write_frame(frame: pd.DataFrame, folder: Path) -> Path:
     folder.mkdir()
     frame = frame.reset_index(drop=frame.index.name is None).rename(columns=str)
     if column := match_columns(dict.fromkeys(frame.columns)).get("picture"):
-        frame[column] = [_saved(cell, folder / str(row)) for row, cell in enumerate(frame[column])]
+        frame[column] = [_saved(cell, folder) for cell in frame[column]]
     file = folder / f"{folder.name}.jsonl"
     frame.to_json(file, orient="records", lines=True, date_format="iso", double_precision=15, default_handler=str)
     return file
@@ -32,6 +33,8 @@ def _saved(cell: Any, folder: Path) -> Any:
         name, cell = Path(cell).name, Path(cell).read_bytes()
     if not isinstance(cell, bytes):
         return cell
-    folder.mkdir()
+    # Without an id column this path is the meme's id, so it must not depend on the row's place.
+    name = f"{hashlib.sha256(cell).hexdigest()[:16]}/{name}"
+    (folder / name).parent.mkdir(exist_ok=True)
     (folder / name).write_bytes(cell)
-    return f"{folder.name}/{name}"
+    return name
