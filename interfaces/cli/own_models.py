@@ -74,7 +74,7 @@ def add(workspace: Workspace, name: str, yes: bool, activate: bool, as_json: boo
         prompt = options["prompt"].read_text("utf-8", "replace") if "prompt" in options else servers.DEFAULT_PROMPT
         spec = servers.checked_spec(workspace, source, options["model"], prompt)
         with workspace.read() as db:
-            registry.check_name(db, name)
+            versions.check_name(db, name)
         _approve_server(workspace, spec, options, agreed=yes or servers.is_on_this_machine(spec.url))
         servers.add_server(workspace, user, spec, name=name)
     announce(workspace, name, activate=activate, as_json=as_json)

@@ -16,6 +16,7 @@ from memeaudit.workflows.audit.focus import ERRORS, Focus
 from memeaudit.workflows.audit.rates import rate
 from memeaudit.workflows.audit.study import Question, Study, Training, open_study
 from memeaudit.workflows.errors import Forbidden, NotFound, UserError
+from memeaudit.workflows.evaluation import thresholds
 from memeaudit.workflows.models import versions
 from memeaudit.workflows.pairs.records import record_pair
 from memeaudit.workflows.pipeline import backlog
@@ -94,6 +95,7 @@ def test_training_memes_count_out_of_fold_unless_asked_otherwise(workspace, owne
     assert fair.scores[:-1].tolist() == [folds[str(key)] for key in keys[1:]]
     assert study_of(workspace, "v1", training=Training.LEFT_OUT).cases.keys.tolist() == [new]
     assert "trained on 14 of these memes" in study_of(workspace, "v1", training=Training.AS_SCORED).caveats[0]
+    assert [row.key for row in thresholds.evidence(workspace, owner, "v1").rows] == keys[1:]
 
 
 def test_every_kind_of_column_gives_slices(workspace, owner):
@@ -169,6 +171,14 @@ def test_repeats_name_what_the_splits_share(workspace):
         ["test", "train", "Picture", "test:c", "test:a", False],
         ["test", "val", "Caption", "test:b", "test:d", True],
     ]
+
+
+def test_a_study_of_a_column_shows_that_columns_labels_throughout(workspace):
+    add_meme(workspace, "one", label=1, splits=["train"], extras={"US": 1})
+    keys = add_scored(workspace, [(1, 0.9, {"caption": "one", "splits": ["test"], "extras": {"US": 0}})])
+    study = study_of(workspace, labels="US")
+    assert repeats.find(study)["Labels differ"].tolist() == [True]
+    assert [row["label"] for row in focus.meme_rows(study, keys)] == [0]
 
 
 def test_two_versions_are_compared_at_the_chosen_threshold_without_storing_it(workspace, owner):

@@ -11,8 +11,11 @@ from memeaudit.db.tables.connections import ReportedPost
 from memeaudit.db.tables.memes import Removal, Status
 from memeaudit.db.tables.review import Appeal, Verdict
 from memeaudit.formats import limits
+from memeaudit.workflows.background import jobs
 from memeaudit.workflows.connectors import connections, contract, downloads, registry
 from memeaudit.workflows.errors import Forbidden, UserError
+from memeaudit.workflows.export.downloads import start_export
+from memeaudit.workflows.export.scope import ExportOptions
 from memeaudit.workflows.maintenance import erasure
 from memeaudit.workflows.maintenance.restore import restore
 from memeaudit.workflows.review import deciding
@@ -167,9 +170,12 @@ def test_what_was_settled_there_is_left_alone_until_it_is_reported_again(workspa
     worker.run()
     worker.decide("b", Verdict.HATEFUL)
     worker.run()
+    jobs.run(workspace, export := start_export(workspace, owner, "memes", ".jsonl", ExportOptions()))
     forum.settle("a")
     forum.settle("b")
     worker.run()
+    with pytest.raises(UserError, match="Make it again"):
+        jobs.result_file(workspace, owner, export)
     assert (worker.meme("a").removed, worker.meme("b").label, worker.view.waiting) == (Removal.WITHDRAWN, 1, 0)
 
     connections.set_trial(workspace, owner, "forum", to=False)

@@ -27,6 +27,13 @@ def test_rows_are_joined_by_id_and_the_rest_reported(workspace, run, tmp_path):
     assert 'line 8: The score "1,7" is not a probability' in result.stderr
 
 
+def test_the_versions_name_is_checked_like_any_other(workspace, owner, tmp_path):
+    add_meme(workspace, id="a")
+    file = write(tmp_path, {"p.csv": "id,proba\na,0.5\n"}) / "p.csv"
+    with pytest.raises(UserError, match="printable characters"):
+        import_predictions(workspace, owner, file, name="two\nlines")
+
+
 def test_folds_are_averaged_on_logits_whatever_their_order(workspace, owner, tmp_path):
     add_meme(workspace, id="00001"), add_meme(workspace, id="00002")
     files = {

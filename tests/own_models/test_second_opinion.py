@@ -80,6 +80,15 @@ def test_no_opinion_outlives_its_caption_its_policy_or_its_meme(workspace, owner
     assert choice.find(workspace).name == "vlm-policy2" and not rows(workspace, SecondOpinion)
 
 
+def test_a_lost_picture_holds_up_no_other_meme(workspace, owner, keys):
+    lost = add_meme(workspace, "high lost", picture=(1, 2, 3))
+    backlog.score_all(workspace)
+    workspace.pictures.delete(stored(workspace, lost).picture_sha256)
+    asking.ask_all(workspace, owner)
+    assert "missing from the workspace" in shown(workspace, owner, lost).caveat
+    assert shown(workspace, owner, keys["high vermin"]).hateful
+
+
 @pytest.mark.databases("sqlite")
 def test_the_worker_says_why_it_gets_none_and_goes_on_later(workspace, owner, run, server, keys, monkeypatch):
     monkeypatch.setattr(external_models, "RETRY_SECONDS", 0)

@@ -11,6 +11,7 @@ from scipy.special import expit, logit
 from memeaudit.db.tables.memes import Meme
 from memeaudit.workflows.background import jobs
 from memeaudit.workflows.evaluation import thresholds
+from memeaudit.workflows.ingest.uploads import forget_uploads
 from memeaudit.workflows.models import registry, versions
 from tests.model.test_model_checkpoints import authors_weights
 from tests.retrain.labelled import TINY_OPTIONS, add_labelled
@@ -112,7 +113,14 @@ def test_an_upload_that_is_no_checkpoint_fails_cleanly(workspace, owner):
     key = registry.request_import(workspace, owner, {"../meme_fold_0.pt": b"not a checkpoint"})
     jobs.run(workspace, key)
     assert jobs.get(workspace, key).error.startswith("meme_fold_0.pt")
+    assert not list(workspace.root.rglob("*.pt"))
     assert [folder.name for folder in workspace.ensembles.iterdir()] == ["starter"]
+
+
+def test_an_upload_whose_import_never_began_is_forgotten(workspace, owner):
+    jobs.cancel(workspace, owner, registry.request_import(workspace, owner, {"meme_fold_0.pt": b"large"}))
+    forget_uploads(workspace)
+    assert not list(workspace.root.rglob("*.pt"))
 
 
 def probas(file):

@@ -10,9 +10,11 @@ from memeaudit.db.memes import current, visible
 from memeaudit.db.tables.memes import Meme
 from memeaudit.db.tables.versions import Prediction
 from memeaudit.formats.tables.rows import Cells
+from memeaudit.model.api.inputs import in_slices
 from memeaudit.model.external.prompts import answered_proba
 from memeaudit.workflows.audit import curves, facets
 from memeaudit.workflows.audit.study import Study
+from memeaudit.workflows.datasets.snapshots import label_view
 
 ERRORS, ALL = "errors", "all"
 MEME_COLUMNS = {"source": str, "id": str, "text": str, "label": int, "proba": float, "out_of_fold": bool}
@@ -66,12 +68,11 @@ def _worst_first(study: Study, inside: np.ndarray) -> list[int]:
 def meme_rows(study: Study, keys: Sequence[int]) -> Iterator[Cells]:
     """Stream `MEME_COLUMNS`, with the study's score where it has one."""
     cases = study.cases
-    label = Meme.imported_label if study.question.labels == "imported" else Meme.label
-    query = select(Meme.key, Meme.source, Meme.id, Meme.caption, label, Prediction.proba, Prediction.unread)
-    query = query.outerjoin(Prediction, current(Prediction, study.version.key)).where(visible())
     with cases.workspace.read() as db:
-        for start in range(0, len(keys), _MEMES_AT_ONCE):
-            some = keys[start : start + _MEMES_AT_ONCE]
+        label = label_view(db, study.question.labels).label
+        query = select(Meme.key, Meme.source, Meme.id, Meme.caption, label, Prediction.proba, Prediction.unread)
+        query = query.outerjoin(Prediction, current(Prediction, study.version.key)).where(visible())
+        for some in in_slices(keys, _MEMES_AT_ONCE):
             found = {
                 key: [*values, answered_proba(proba, unread)]
                 for key, *values, proba, unread in db.execute(query.where(Meme.key.in_(some)))

@@ -10,6 +10,7 @@ from memeaudit.db.memes import visible
 from memeaudit.db.tables.memes import Meme, MemeSplit, Picture
 from memeaudit.formats.datasets.columns import is_test_split
 from memeaudit.workflows.audit.study import Study
+from memeaudit.workflows.datasets.snapshots import label_view
 from memeaudit.workflows.rules.identity import PICTURE_KEY
 
 SHARED = ("Caption and picture", "Picture", "Caption")
@@ -26,13 +27,12 @@ class _Member(NamedTuple):
 
 def find(study: Study) -> pd.DataFrame:
     """One row for each meme and each earlier split in which another meme has its caption or its very picture."""
-    question = study.question
-    label = Meme.imported_label if question.labels == "imported" else Meme.label
-    columns = (Meme.key, Meme.source + ":" + Meme.id, Meme.source, label, Meme.caption_key, PICTURE_KEY)
-    query = select(MemeSplit.name, *columns).join_from(MemeSplit, Meme).outerjoin(Picture).where(visible())
-    query = query.where(Meme.key >= study.cases.evaluated.chosen.from_key)
-    by_split = defaultdict(list)
+    question, by_split = study.question, defaultdict(list)
     with study.cases.workspace.read() as db:
+        label = label_view(db, question.labels).label
+        columns = (Meme.key, Meme.source + ":" + Meme.id, Meme.source, label, Meme.caption_key, PICTURE_KEY)
+        query = select(MemeSplit.name, *columns).join_from(MemeSplit, Meme).outerjoin(Picture)
+        query = query.where(visible(), Meme.key >= study.cases.evaluated.chosen.from_key)
         for split, *values in db.execute(query.order_by(Meme.key)):
             by_split[split].append(_Member._make(values))
 

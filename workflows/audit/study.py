@@ -11,7 +11,7 @@ from sqlalchemy import func, select
 
 from memeaudit.db.memes import MemeFilter, visible
 from memeaudit.db.tables.activity import LogEntry
-from memeaudit.db.tables.memes import Meme, Revision
+from memeaudit.db.tables.memes import Meme
 from memeaudit.db.tables.versions import Prediction, Version
 from memeaudit.model.api.contract import is_flagged
 from memeaudit.workflows import memes
@@ -22,7 +22,6 @@ from memeaudit.workflows.errors import UserError
 from memeaudit.workflows.evaluation import formatting, measuring, reporting
 from memeaudit.workflows.evaluation.measuring import Evaluation
 from memeaudit.workflows.models import versions
-from memeaudit.workflows.models.loading import training_record
 from memeaudit.workflows.permissions import Permission, Person, require
 from memeaudit.workflows.workspace import Workspace
 
@@ -69,7 +68,7 @@ class Cases:
 
     def __init__(self, workspace: Workspace, stored: Evaluation, training: Training) -> None:
         self.workspace = workspace
-        folds = _out_of_fold(workspace, stored.version) if training == Training.OUT_OF_FOLD else {}
+        folds = measuring.out_of_fold(workspace, stored.version) if training == Training.OUT_OF_FOLD else {}
         self.out_of_fold = {row.key for row in stored.rows if row.trained_on and row.key in folds}
         rows = [
             replace(row, proba=folds[row.key], trained_on=False) if row.key in self.out_of_fold else row
@@ -112,15 +111,6 @@ class Cases:
 def _for_measuring(workspace: Workspace, chosen: MemeFilter) -> set[int]:
     with workspace.read() as db:
         return set(db.scalars(select(Meme.key).where(for_measuring(db), chosen.condition())))
-
-
-def _out_of_fold(workspace: Workspace, version: Version) -> dict[int, float]:
-    """By meme key, without the memes whose caption or picture has changed since."""
-    since = (Revision.replaced_at > version.created_at, Revision.revision < Meme.revision)
-    with workspace.read() as db:
-        changed = set(db.scalars(select(Meme.key).join(Revision).where(*since)))
-    scores = training_record(workspace, version).out_of_fold()
-    return {int(key): score for key, score in scores.items() if key.isdecimal() and int(key) not in changed}
 
 
 @dataclass(frozen=True, eq=False)

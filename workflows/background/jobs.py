@@ -32,8 +32,7 @@ UNFINISHED = (JobState.QUEUED, JobState.RUNNING)
 HANDLER_PACKAGES: tuple[str, ...] = ("memeaudit.workflows.",)
 KEPT_FOR = timedelta(days=1)
 _REPORT_EVERY_SECONDS = 0.3
-# A meme that turns out to be a repost takes on its group's quarantine.
-_HIDING = ("meme.erased", "meme.quarantined", "meme.withdrawn", "batch.withdrawn", "repost.found")
+_HIDING = ("meme.erased", "meme.quarantined", "meme.withdrawn", "meme.settled_on_platform", "batch.withdrawn")
 # Workers ask fifty times a second, and building it takes longer than running it.
 _WAITING = (
     select(Job)

@@ -231,6 +231,15 @@ def scores_job(context: jobs.JobContext, keys_by_version: dict[str, list[int]]) 
     return {"not_scored": dict(Counter(score_unscored(context.workspace, keys_by_version, context.progress)))}
 
 
+def out_of_fold(workspace: Workspace, version: Version) -> dict[int, float]:
+    """The fair scores of a version's training memes, by key. Those of memes that have changed since are left out."""
+    since = (Revision.replaced_at > version.created_at, Revision.revision < Meme.revision)
+    with workspace.read() as db:
+        changed = set(db.scalars(select(Meme.key).join(Revision).where(*since)))
+    scores = training_record(workspace, version).out_of_fold()
+    return {int(key): score for key, score in scores.items() if key.isdecimal() and int(key) not in changed}
+
+
 def _meanings_by_meme(db: Session, view: LabelView, counted: ColumnElement[bool]) -> dict[int, tuple[str, ...]]:
     query = select(Meme.key, Source.label_meaning, view.origin, Meme.imported_label).join_from(Meme, Source)
     return {

@@ -6,7 +6,6 @@ from sqlalchemy import select
 
 from memeaudit.db.memes import visible
 from memeaudit.db.tables.memes import CaptionOrigin, Meme
-from memeaudit.formats.errors import InputError
 from memeaudit.model.api.contract import is_flagged
 from memeaudit.model.coverage.one_piece import InOnePiece
 from memeaudit.model.external.chat import ServerSpec
@@ -16,6 +15,7 @@ from memeaudit.workflows.errors import UserError
 from memeaudit.workflows.models import external
 from memeaudit.workflows.models.loading import whole_input
 from memeaudit.workflows.permissions import Permission, Person, require
+from memeaudit.workflows.pipeline.runner import MEME_ERRORS
 from memeaudit.workflows.progress import OnProgress, silent
 from memeaudit.workflows.rules import coverage
 from memeaudit.workflows.workspace import Workspace
@@ -56,7 +56,7 @@ def try_prompt(
             said = (score.proba, is_flagged(score.proba, model.threshold), score.reason)
             if not is_answered(score.unread):
                 said = (None, None, f"No verdict on {coverage.in_words(score.unread)}.")
-        except InputError as error:
+        except MEME_ERRORS as error:
             said = (None, None, str(error))
         trials.append(PromptTrial(meme.key, meme.caption, meme.label, *said))
     return trials

@@ -13,7 +13,6 @@ from memeaudit.workflows.errors import UserError
 from memeaudit.workflows.evaluation import measuring
 from memeaudit.workflows.evaluation.measuring import ScoredMeme
 from memeaudit.workflows.models import versions
-from memeaudit.workflows.models.loading import training_record
 from memeaudit.workflows.permissions import Permission, Person, require
 from memeaudit.workflows.rules import flags
 from memeaudit.workflows.workspace import Workspace
@@ -55,11 +54,11 @@ def evidence(workspace: Workspace, user: Person, version_name: str | None) -> Ev
     meanings = (result.version.about.get("data") or {}).get("meanings", ())
     with workspace.read() as db:
         allowed = select_for_training(db, LabelView(), meanings=meanings).memes
-    out_of_fold = training_record(workspace, result.version).out_of_fold()
+    out_of_fold = measuring.out_of_fold(workspace, result.version)
     scored, rows, unscored = {row.key: row for row in result.rows}, [], []
     unfit = result.seen.union(result.unanswered)
     for meme in allowed:
-        if (proba := out_of_fold.get(str(meme.key))) is not None:
+        if (proba := out_of_fold.get(meme.key)) is not None:
             rows.append(ScoredMeme(meme.key, meme.label, proba, meme.group, trained_on=False, repeat=False))
         elif meme.key in unfit:
             continue

@@ -129,8 +129,8 @@ def discard_upload(workspace: Workspace, user: Person, upload: Upload) -> None:
 
 
 def forget_uploads(workspace: Workspace, *, older_than_seconds: float = 0) -> None:
-    """Drop old uploads. Those with refused rows get longer, unless all are to go."""
-    for folder in workspace.jobs.glob("upload-*"):
+    """Drop old uploads, of memes or of checkpoints. Those with refused rows get longer, unless all are to go."""
+    for folder in (*workspace.jobs.glob("upload-*"), *workspace.ensembles.glob("upload-*")):
         with suppress(FileNotFoundError):
             gets_longer = older_than_seconds and kept_files.is_kept(folder)
             limit = kept_files.KEPT_FOR.total_seconds() if gets_longer else older_than_seconds

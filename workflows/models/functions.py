@@ -9,7 +9,7 @@ from memeaudit.db import log
 from memeaudit.db.tables.versions import Version, VersionKind
 from memeaudit.model.external.function import DEFAULT_TIMEOUT, FunctionModel, FunctionSpec
 from memeaudit.workflows.errors import UserError
-from memeaudit.workflows.models import approvals, external, registry, versions
+from memeaudit.workflows.models import approvals, external, versions
 from memeaudit.workflows.permissions import Permission, Person, require
 from memeaudit.workflows.workspace import Workspace
 
@@ -29,7 +29,7 @@ def add_function(
     """`target` is FILE:FUNCTION. The version keeps the file as it is now, once that has scored a trial meme."""
     require(user, Permission.ADMINISTER)
     with workspace.read() as db:
-        registry.check_name(db, name)
+        versions.check_name(db, name)
     path, _, function = target.rpartition(":")
     if not (path and function.isidentifier()):
         raise UserError(f"{target!r} must name a file and a function in it, such as my_model.py:predict.")

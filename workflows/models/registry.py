@@ -6,9 +6,6 @@ import uuid
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import select
-from sqlalchemy.orm import Session
-
 from memeaudit.db.tables.versions import Version, VersionKind
 from memeaudit.formats.disk import flush, seal
 from memeaudit.model.ensembles.folder_model import EnsembleModel
@@ -20,18 +17,6 @@ from memeaudit.workflows.models import versions
 from memeaudit.workflows.models.loading import open_plugin
 from memeaudit.workflows.permissions import Permission, Person, require
 from memeaudit.workflows.workspace import Workspace
-
-LONGEST_NAME = 60
-
-
-def check_name(db: Session, name: str | None) -> None:
-    """Refuse a name before the long work, rather than after it."""
-    if name is None:
-        return
-    if not (0 < len(name) <= LONGEST_NAME and name.isprintable() and name == name.strip()):
-        raise UserError(f"A version's name has 1 to {LONGEST_NAME} printable characters, and no space at either end.")
-    if db.scalar(select(Version.key).where(Version.name == name)):
-        raise UserError(f"There is already a version {name!r}. Choose another name.")
 
 
 def register(
@@ -55,7 +40,6 @@ def add_plugin(workspace: Workspace, user: Person, plugin: str, *, name: str) ->
     model, about = open_plugin(plugin), {"plugin": plugin}
     declared: dict[str, Any] = {"threshold": model.threshold, "abilities": model.abilities}
     with workspace.write() as db:
-        check_name(db, name)
         return versions.add(db, user, VersionKind.PLUGIN, folder=None, name=name, about=about, **declared)
 
 
@@ -65,7 +49,7 @@ def import_version(workspace: Workspace, user: Person, path: Path, *, name: str 
 
     require(user, Permission.TRAIN)
     with workspace.read() as db:
-        check_name(db, name)
+        versions.check_name(db, name)
     with tempfile.TemporaryDirectory(dir=workspace.ensembles, prefix="importing-") as staging:
         folder = Path(staging) / "version"
         if (path / MANIFEST_FILE).is_file():
@@ -103,7 +87,7 @@ def request_import(workspace: Workspace, user: Person, files: dict[str, bytes], 
     if not any(file_name.endswith(".pt") for file_name in files):
         raise UserError("Choose at least one .pt file.")
     with workspace.read() as db:
-        check_name(db, name)
+        versions.check_name(db, name)
     upload = Path(tempfile.mkdtemp(dir=workspace.ensembles, prefix="upload-"))
     for file_name, content in files.items():
         (upload / Path(file_name).name).write_bytes(content)

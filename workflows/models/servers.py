@@ -14,7 +14,7 @@ from memeaudit.model.external.chat import VERDICT_TOKENS, ChatModel, ServerSpec
 from memeaudit.model.external.chat_client import is_on_this_machine
 from memeaudit.model.external.prompts import DEFAULT_PROMPT
 from memeaudit.workflows.errors import UserError
-from memeaudit.workflows.models import approvals, external, registry, versions
+from memeaudit.workflows.models import approvals, external, versions
 from memeaudit.workflows.models.server_gate import ServerLimits, requests_today, subject_of
 from memeaudit.workflows.permissions import Permission, Person, require
 from memeaudit.workflows.rules import policy
@@ -116,7 +116,6 @@ def add_server(
     require(user, Permission.ADMINISTER)
     about = {"server": asdict(spec), "follows": follows}
     with workspace.write() as db:
-        registry.check_name(db, name)
         threshold = versions.named(db, follows).threshold if follows else ChatModel.threshold
         declared: dict[str, Any] = {"threshold": threshold, "abilities": ChatModel.abilities}
         return versions.add(db, user, VersionKind.PLUGIN, folder=None, name=name, about=about, **declared)

@@ -19,6 +19,7 @@ from memeaudit.workflows.workspace import Workspace
 
 __all__ = ["Version", "VersionKind"]
 
+LONGEST_NAME = 60
 _LACKS = {
     Ability.SCORES: "holds pretrained weights with no classifier, so it cannot score. Use: memeaudit train --base {}",
     Ability.NEW_INPUTS: "holds only another model's predictions: it cannot score or explain.",
@@ -76,6 +77,16 @@ def first_encoders(workspace: Workspace) -> dict[str, EncoderSpec]:
     return {spec.kind: spec for spec in read_manifest(folder_of(workspace, first)).encoders}
 
 
+def check_name(db: Session, name: str | None) -> None:
+    """`add` calls it. So may whoever has long work to do first."""
+    if name is None:
+        return
+    if not (0 < len(name) <= LONGEST_NAME and name.isprintable() and name == name.strip()):
+        raise UserError(f"A version's name has 1 to {LONGEST_NAME} printable characters, and no space at either end.")
+    if db.scalar(select(Version.key).where(Version.name == name)):
+        raise UserError(f"There is already a version {name!r}. Choose another name.")
+
+
 def add(
     db: Session,
     user: Person,
@@ -88,9 +99,8 @@ def add(
     about: dict[str, Any] | None = None,
 ) -> Version:
     """`folder` is inside `ensembles`. Versions without a name are v1, v2 and so on."""
+    check_name(db, name)
     taken = set(db.scalars(select(Version.name)))
-    if name in taken:
-        raise UserError(f"There is already a version {name!r}. Choose another name.")
     name = name or next(f"v{number}" for number in range(1, len(taken) + 2) if f"v{number}" not in taken)
     version = Version(
         name=name, kind=kind, folder=folder, threshold=threshold, abilities=sorted(abilities), about=about or {}

@@ -26,7 +26,7 @@ from memeaudit.workflows.datasets.selection import (
 )
 from memeaudit.workflows.datasets.snapshots import CURRENT, label_view
 from memeaudit.workflows.errors import UserError
-from memeaudit.workflows.models import registry, versions
+from memeaudit.workflows.models import versions
 from memeaudit.workflows.permissions import Permission, Person, require
 from memeaudit.workflows.second_opinion import choice
 from memeaudit.workflows.workspace import Workspace
@@ -114,7 +114,7 @@ def preview(workspace: Workspace, user: Person, order: TrainingRequest) -> Train
 
 def plan_run(workspace: Workspace, db: Session, order: TrainingRequest) -> TrainingPlan:
     recipe = order.recipe
-    registry.check_name(db, order.name)
+    versions.check_name(db, order.name)
     if "on" in (recipe.text_cleaning, recipe.entities):
         lexicon.require_extra()
     if len(set(order.combine)) < len(order.combine):

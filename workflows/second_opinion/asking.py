@@ -15,6 +15,7 @@ from memeaudit.formats.errors import InputError
 from memeaudit.model.api.inputs import Score
 from memeaudit.model.external.errors import CallFailed
 from memeaudit.model.external.prompts import is_answered
+from memeaudit.workflows.errors import NotFound
 from memeaudit.workflows.models import external, versions
 from memeaudit.workflows.models.loading import whole_input
 from memeaudit.workflows.permissions import Permission, Person, require
@@ -74,7 +75,7 @@ def _ask(workspace: Workspace, version: Version, memes: Sequence[Meme]) -> Seque
         inputs = [whole_input(workspace, meme) for meme in memes]
         model = external.model_of(workspace, version)
         return external.predict(model, inputs, threshold=version.threshold, all_reasons=True)
-    except (CallFailed, InputError) as error:
+    except (CallFailed, InputError, NotFound) as error:
         if len(memes) == 1:
             return [str(error)]
     return [result for meme in memes for result in _ask(workspace, version, [meme])]
