@@ -8,6 +8,7 @@ from sqlalchemy.orm import Session
 
 from memeaudit.db import text_index
 from memeaudit.db.tables.memes import Meme, MemeSplit, Status
+from memeaudit.db.tables.memes import visible as visible
 from memeaudit.db.tables.reports import ReportReason
 from memeaudit.db.tables.versions import AboutInput, Activation, Version
 
@@ -15,11 +16,6 @@ ACTIVE_VERSION = select(Version).join(Activation).order_by(Activation.key.desc()
 THRESHOLD = ACTIVE_VERSION.with_only_columns(Version.threshold).correlate(None).scalar_subquery()
 MARGIN = func.abs(Meme.score - THRESHOLD)
 """How far a meme's score lies from the threshold. No index holds it: see `nearest_to_threshold`."""
-
-
-def visible(meme: type[Meme] = Meme) -> ColumnElement[bool]:
-    """Neither quarantined, withdrawn nor erased: the memes that pages, exports and training may use."""
-    return and_(meme.removed.is_(None), ~meme.quarantined)
 
 
 def current(table: type[AboutInput], version_key: int) -> ColumnElement[bool]:

@@ -1,13 +1,12 @@
 """The index in which memes that were judged hateful and their copies find each other, and imported hash lists."""
 
 from datetime import datetime
-from typing import Any
 
-from sqlalchemy import BigInteger, ColumnElement, ForeignKey, Index, text
+from sqlalchemy import BigInteger, ForeignKey
 from sqlalchemy.orm import Mapped, mapped_column
 
 from memeaudit.db.tables.base import Base, now
-from memeaudit.db.tables.memes import Meme
+from memeaudit.db.tables.memes import Meme, partial_index
 
 
 class PictureHashes(Base):
@@ -44,12 +43,8 @@ class HashList(Base):
     hashes: Mapped[bytes] = mapped_column(deferred=True)
 
 
-def _index_where(name: str, condition: ColumnElement[bool], *columns: Any) -> None:
-    Index(f"ix_memes_{name}", *columns, sqlite_where=condition, postgresql_where=text(str(condition)))
-
-
 MATCHED = Meme.known_meme_key.is_not(None) | Meme.hash_list_key.is_not(None)
-_index_where("matched", MATCHED, Meme.status, Meme.key)
-_index_where("by_known_meme", Meme.known_meme_key.is_not(None), Meme.known_meme_key)
-_index_where("by_hash_list", Meme.hash_list_key.is_not(None), Meme.hash_list_key)
-_index_where("to_check_for_copies", Meme.copy_check.is_not(None), Meme.copy_check, Meme.key)
+partial_index("matched", MATCHED, Meme.status, Meme.key)
+partial_index("by_known_meme", Meme.known_meme_key.is_not(None), Meme.known_meme_key)
+partial_index("by_hash_list", Meme.hash_list_key.is_not(None), Meme.hash_list_key)
+partial_index("to_check_for_copies", Meme.copy_check.is_not(None), Meme.copy_check, Meme.key)

@@ -179,25 +179,29 @@ class Meme(Base):
     precedent_unfiled: Mapped[bool] = mapped_column(default=False)
 
 
-def _index_where(name: str, condition: ColumnElement[bool], *columns: Any, **options: Any) -> None:
+def visible(meme: type[Meme] = Meme) -> ColumnElement[bool]:
+    """Neither quarantined, withdrawn nor erased: the memes that pages, exports and training may use."""
+    return and_(meme.removed.is_(None), ~meme.quarantined)
+
+
+def partial_index(name: str, condition: ColumnElement[bool], *columns: Any, **options: Any) -> None:
     Index(f"ix_memes_{name}", *columns, sqlite_where=condition, postgresql_where=text(str(condition)), **options)
 
 
-_visible = Meme.removed.is_(None) & ~Meme.quarantined
 # One for each order of the queue. PostgreSQL is told to sort as SQLite does, with no score before any.
-_index_where("by_score", _visible, Meme.status, Meme.flagged, Meme.score, postgresql_ops={"score": "NULLS FIRST"})
-_index_where("by_reports", _visible, Meme.status, Meme.reports)
-_index_where("by_score_alone", _visible, Meme.status, Meme.score)
-_index_where("by_spread", _visible, Meme.status, Meme.spread, postgresql_ops={"spread": "NULLS FIRST"})
-_index_where("by_draw", _visible & Meme.sampled, Meme.status, Meme.sample_draw)
-_index_where("in_quarantine", and_(Meme.quarantined), Meme.key)
-_index_where("by_author", Meme.author.is_not(None), Meme.author, Meme.key)
+partial_index("by_score", visible(), Meme.status, Meme.flagged, Meme.score, postgresql_ops={"score": "NULLS FIRST"})
+partial_index("by_reports", visible(), Meme.status, Meme.reports)
+partial_index("by_score_alone", visible(), Meme.status, Meme.score)
+partial_index("by_spread", visible(), Meme.status, Meme.spread, postgresql_ops={"spread": "NULLS FIRST"})
+partial_index("by_draw", visible() & Meme.sampled, Meme.status, Meme.sample_draw)
+partial_index("in_quarantine", and_(Meme.quarantined), Meme.key)
+partial_index("by_author", Meme.author.is_not(None), Meme.author, Meme.key)
 # What remains for the worker. They are empty while it keeps up.
-_index_where("to_score", _visible & ~Meme.scored, Meme.scored, Meme.status)
-_index_where("to_index", ~Meme.indexed, Meme.key)
-_index_where("to_embed", _visible & ~Meme.embedded & Meme.scored, Meme.key)
-_index_where("to_file", and_(Meme.vector_unfiled), Meme.key)
-_index_where("to_file_as_precedent", Meme.precedent_unfiled & Meme.label_decision_key.is_not(None), Meme.key)
+partial_index("to_score", visible() & ~Meme.scored, Meme.scored, Meme.status)
+partial_index("to_index", ~Meme.indexed, Meme.key)
+partial_index("to_embed", visible() & ~Meme.embedded & Meme.scored, Meme.key)
+partial_index("to_file", and_(Meme.vector_unfiled), Meme.key)
+partial_index("to_file_as_precedent", Meme.precedent_unfiled & Meme.label_decision_key.is_not(None), Meme.key)
 
 
 class QuarantinedContent(Base):

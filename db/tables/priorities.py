@@ -1,10 +1,9 @@
 """The head of the queue, in the order that the team's decisions give it."""
 
-from sqlalchemy import Index, text
 from sqlalchemy.orm import Mapped, mapped_column
 
 from memeaudit.db.tables.base import Base
-from memeaudit.db.tables.memes import Meme
+from memeaudit.db.tables.memes import Meme, partial_index, visible
 from memeaudit.db.tables.new_vectors import lasts_as_long_as_the_vector
 
 
@@ -20,5 +19,4 @@ class Priority(Base):
 
 
 # For the flagged memes that have waited longest.
-_flagged = Meme.removed.is_(None) & ~Meme.quarantined & Meme.flagged
-Index("ix_memes_by_wait", Meme.status, Meme.created_at, sqlite_where=_flagged, postgresql_where=text(str(_flagged)))
+partial_index("by_wait", visible() & Meme.flagged, Meme.status, Meme.created_at)

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from sqlalchemy import ForeignKey, Index, literal_column, text
+from sqlalchemy import ForeignKey, Index, literal_column
 from sqlalchemy.orm import Mapped, mapped_column
 
 from memeaudit.db.tables.base import Base
-from memeaudit.db.tables.memes import Meme
+from memeaudit.db.tables.memes import Meme, partial_index, visible
 
 
 class PictureReading(Base):
@@ -23,13 +23,5 @@ class PictureReading(Base):
 
 # A literal, because a database uses a partial index only where it can see that the query has the same condition.
 REPORTED = Meme.reports > literal_column("0")
-_reported_to_score = Meme.removed.is_(None) & ~Meme.quarantined & ~Meme.scored & REPORTED
-Index(
-    "ix_memes_reported_to_score",
-    Meme.scored,
-    Meme.status,
-    Meme.reports,
-    sqlite_where=_reported_to_score,
-    postgresql_where=text(str(_reported_to_score)),
-)
+partial_index("reported_to_score", visible() & ~Meme.scored & REPORTED, Meme.scored, Meme.status, Meme.reports)
 Index("ix_picture_readings_finished", PictureReading.finished, PictureReading.sha256)
