@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
-from memeaudit.interfaces.cli.common import progress_bar, say, sources_option, splits_option, with_workspace
-from memeaudit.interfaces.cli.training import labels_option, meaning_option
+from memeaudit.interfaces.cli.common import progress_bar, say, with_workspace
+from memeaudit.interfaces.cli.options import labels_option, meaning_option, meme_options
 from memeaudit.workflows.audit import downloads, probes, report
 from memeaudit.workflows.audit.study import Question, Training
 from memeaudit.workflows.workspace import Workspace
@@ -22,8 +22,7 @@ from memeaudit.workflows.workspace import Workspace
     help="The file to write.",
 )
 @click.option("--version", help="Audit this version instead of the active one.")
-@sources_option
-@splits_option
+@meme_options
 @labels_option
 @meaning_option
 @click.option(

@@ -17,8 +17,6 @@ from memeaudit.workflows.progress import OnProgress
 from memeaudit.workflows.workspace import Workspace, default_root
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-sources_option = click.option("--source", "sources", multiple=True, help="Only this source. May be repeated.")
-splits_option = click.option("--split", "splits", multiple=True, help="Only this split. May be repeated.")
 
 
 def named_root(option: Path | None) -> Path | None:
@@ -77,8 +75,8 @@ def progress_bar() -> Iterator[OnProgress]:
 
 
 def say(message: str) -> None:
-    """Tell the person something that is not the command's result."""
-    click.echo(message, err=True)
+    """Tell the person something that is not the command's result, in one line."""
+    click.echo(printable(message), err=True)
 
 
 def ask_password(*, twice: bool = True) -> str:

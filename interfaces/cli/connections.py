@@ -12,7 +12,6 @@ from memeaudit.interfaces.cli.common import (
     print_json,
     print_list,
     print_table,
-    printable,
     say,
     with_workspace,
 )
@@ -98,7 +97,7 @@ def labels(workspace: Workspace, source: str, default: str | None, groups: tuple
         print_json({"default": now.default_label, "groups": now.group_labels, "offered": now.labels_offered})
     else:
         print_table([("group", "label"), *now.group_labels.items(), ("(any other)", now.default_label or "(none)")])
-        say(printable(f"The labels to choose from are: {', '.join(now.labels_offered)}."))
+        say(f"The labels to choose from are: {', '.join(now.labels_offered)}.")
 
 
 @connections.command("test")

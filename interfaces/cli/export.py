@@ -6,15 +6,8 @@ from typing import Any
 
 import click
 
-from memeaudit.interfaces.cli.common import (
-    print_table,
-    progress_bar,
-    say,
-    sources_option,
-    splits_option,
-    with_workspace,
-)
-from memeaudit.interfaces.cli.training import meaning_option
+from memeaudit.interfaces.cli.common import print_table, progress_bar, say, with_workspace
+from memeaudit.interfaces.cli.options import meaning_option, meme_options
 from memeaudit.workflows.datasets.snapshots import CURRENT, IMPORTED, create_snapshot, list_snapshots
 from memeaudit.workflows.export import kinds
 from memeaudit.workflows.export.label_studio import LABELLING_SETUP
@@ -28,8 +21,7 @@ _KINDS_HELP = "\b\nWHAT is one of:\n" + "\n".join(f"  {name:<13} {kind.summary}"
 @click.command(epilog=_KINDS_HELP)
 @click.argument("what", type=click.Choice(list(kinds.KINDS)), metavar="WHAT")
 @click.option("-o", "--output", required=True, type=click.Path(path_type=Path), help="The file or folder to write.")
-@sources_option
-@splits_option
+@meme_options
 @click.option("--since", type=_DAY, metavar="DAY", help="Only from this day on, as YYYY-MM-DD in UTC.")
 @click.option("--until", type=_DAY, metavar="DAY", help="Only up to and including this day.")
 @click.option("--person", help="Only what this person decided or recorded.")
@@ -50,7 +42,7 @@ def export(
     for notice in result.notices:
         say(notice)
     if what == "label-studio":
-        say(f"Give the Label Studio project this labelling set-up:\n{LABELLING_SETUP}")
+        click.echo(f"Give the Label Studio project this labelling set-up:\n{LABELLING_SETUP}", err=True)
     rows = "1 row" if result.rows == 1 else f"{result.rows:,} rows"
     click.echo(f"Wrote {rows} to {output}{result.made_with and ', with '}{result.made_with}.")
 

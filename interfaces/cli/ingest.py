@@ -12,7 +12,6 @@ from memeaudit.interfaces.cli.common import (
     print_json,
     print_list,
     print_table,
-    printable,
     progress_bar,
     say,
     with_workspace,
@@ -89,7 +88,7 @@ def import_(workspace: Workspace, path: Path, encoding: str | None, as_json: boo
             **options,
         )
     for message in (*problems, *report.notices):
-        say(printable(message))
+        say(message)
     if report.conflicts:
         say("Memes in conflict were left as they are. With --update, the file's form is stored as a revision.")
     print_list(asdict(report), _report_rows(report), as_json=as_json)
@@ -133,7 +132,7 @@ def predictions(workspace: Workspace, path: Path, activate: bool, as_json: bool,
     if activate:
         versions.activate(workspace, workspace.owner, report.version)
     for warning in report.warnings():
-        say(printable(warning))
+        say(warning)
     if as_json:
         print_json(asdict(report))
     else:

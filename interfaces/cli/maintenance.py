@@ -58,7 +58,7 @@ def restore(root: Path, file: Path, replace: bool, take_over: bool) -> None:
     else:
         say("No newer database could be read. Check what was erased, quarantined, revoked or disabled since then.")
     for sentence in restored.to_do:
-        say(printable(sentence))
+        say(sentence)
     _report_replaced(restored.replaced)
 
 

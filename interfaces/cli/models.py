@@ -6,26 +6,16 @@ from typing import Any
 import click
 
 from memeaudit.interfaces.cli import own_models
-from memeaudit.interfaces.cli.common import (
-    json_option,
-    print_json,
-    print_table,
-    printable,
-    progress_bar,
-    say,
-    with_workspace,
-)
-from memeaudit.interfaces.cli.training import (
-    announce,
+from memeaudit.interfaces.cli.common import json_option, print_json, print_table, progress_bar, say, with_workspace
+from memeaudit.interfaces.cli.options import (
     given,
     label_options,
-    make_version,
     meaning_option,
     meme_options,
     new_version_options,
-    print_version,
     recipe_options,
 )
+from memeaudit.interfaces.cli.training import RESCORE, announce, described, make_version, print_version
 from memeaudit.workflows.errors import UserError
 from memeaudit.workflows.evaluation import comparison, formatting, ranking, reporting, result_files, results, thresholds
 from memeaudit.workflows.memes import MemeFilter
@@ -33,8 +23,6 @@ from memeaudit.workflows.models import registry, versions
 from memeaudit.workflows.pipeline import runner
 from memeaudit.workflows.retrain import runs
 from memeaudit.workflows.workspace import Workspace
-
-_RESCORE = "A running app rescores by itself; otherwise run: memeaudit score"
 
 
 @click.group()
@@ -73,8 +61,7 @@ def list_(workspace: Workspace, as_json: bool) -> None:
 @with_workspace
 def show(workspace: Workspace, version: str | None, as_json: bool) -> None:
     """Print the data, settings and seed of a version, by default the active one."""
-    name = versions.find(workspace, version).name
-    [found] = [each for each in registry.describe(workspace, workspace.owner) if each["name"] == name]
+    found = described(workspace, versions.find(workspace, version).name)
     if as_json:
         print_json(found)
         return
@@ -110,7 +97,7 @@ for command in (own_models.add, own_models.approve, own_models.second_opinion):
 def activate(workspace: Workspace, version: str) -> None:
     """Score with this version from now on."""
     click.echo(f"{versions.activate(workspace, workspace.owner, version).name} is active.")
-    say(_RESCORE)
+    say(RESCORE)
 
 
 @models.command()
@@ -118,7 +105,7 @@ def activate(workspace: Workspace, version: str) -> None:
 def rollback(workspace: Workspace) -> None:
     """Go back to the version that was active before. Run it again to go further back."""
     click.echo(f"{versions.roll_back(workspace, workspace.owner).name} is active.")
-    say(_RESCORE)
+    say(RESCORE)
 
 
 @models.command()
@@ -227,7 +214,7 @@ def results_(
     else:
         print_table(result_files.grid(table, measures))
     for note in result_files.notes(table):
-        say(printable(note))
+        say(note)
 
 
 @models.command()

@@ -8,8 +8,9 @@ from typing import Any
 
 import click
 
-from memeaudit.interfaces.cli.common import json_option, print_result, printable, progress_bar, say, with_workspace
-from memeaudit.interfaces.cli.training import announce, given
+from memeaudit.interfaces.cli.common import json_option, print_result, progress_bar, say, with_workspace
+from memeaudit.interfaces.cli.options import given
+from memeaudit.interfaces.cli.training import announce
 from memeaudit.workflows.errors import UserError
 from memeaudit.workflows.models import functions, registry, servers, versions
 from memeaudit.workflows.second_opinion import asking, choice, viewing
@@ -112,7 +113,7 @@ def _approve_server(workspace: Workspace, spec: servers.ServerSpec, options: dic
 
 
 def _agree(disclosure: str, *, agreed: bool) -> None:
-    say(printable(disclosure))
+    say(disclosure)
     if not agreed:
         click.confirm("Do you agree?", abort=True, err=True)
 
@@ -133,6 +134,6 @@ def second_opinion(workspace: Workspace, version: str | None, off: bool, now: bo
         with progress_bar() as on_progress:
             asking.ask_all(workspace, workspace.owner, on_progress=on_progress)
     elif problem := choice.problem(workspace):
-        say(printable(problem))
+        say(problem)
     chosen = choice.find(workspace)
     print_result({"version": chosen and chosen.name, **viewing.counts(workspace, workspace.owner)}, as_json=as_json)

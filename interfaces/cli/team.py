@@ -4,7 +4,7 @@ from itertools import islice
 
 import click
 
-from memeaudit.interfaces.cli.common import ask_password, print_table, printable, progress_bar, say, with_workspace
+from memeaudit.interfaces.cli.common import ask_password, print_table, progress_bar, say, with_workspace
 from memeaudit.workflows import memes
 from memeaudit.workflows.maintenance import erasure, purging
 from memeaudit.workflows.permissions import Role
@@ -89,7 +89,7 @@ def erase(
         keys += reposts
     elif reposts:
         names = ", ".join(islice(reposts.values(), _NAMED)) + (" and more" if len(reposts) > _NAMED else "")
-        say(printable(f"Memes that stay and show the same picture or content: {len(reposts):,} ({names})."))
+        say(f"Memes that stay and show the same picture or content: {len(reposts):,} ({names}).")
     number = erasure.count(workspace, workspace.owner, keys=keys, older_than_days=days)
     if number and not yes:
         click.confirm(f"Erase {number:,} memes for good?", abort=True, err=True)

@@ -1,14 +1,20 @@
 """`train` and `evaluate`."""
 
-from collections.abc import Callable, Collection
 from dataclasses import fields
-from functools import reduce
 from pathlib import Path
 from typing import Any
 
 import click
 
 from memeaudit.interfaces.cli.common import json_option, print_json, print_table, progress_bar, say, with_workspace
+from memeaudit.interfaces.cli.options import (
+    given,
+    label_options,
+    meaning_option,
+    meme_options,
+    new_version_options,
+    recipe_options,
+)
 from memeaudit.model.api.contract import Ability
 from memeaudit.model.api.recipe import PRESETS, Recipe
 from memeaudit.workflows.evaluation import formatting, measuring, reporting
@@ -19,55 +25,7 @@ from memeaudit.workflows.retrain.auxiliary import read_auxiliary
 from memeaudit.workflows.retrain.planning import TrainingRequest, preview
 from memeaudit.workflows.workspace import Workspace
 
-Command = Callable[..., None]
-
-
-def _options(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
-    return lambda command: reduce(lambda inner, option: option(inner), reversed(options), command)
-
-
-def recipe_options(only: Collection[str] | None = None) -> Callable[[Command], Command]:
-    """An option for each of the recipe's settings. One that is not given keeps the preset's value."""
-    options = []
-    for setting in fields(Recipe):
-        if only is None or setting.name in only:
-            choices = setting.metadata.get("choices")
-            kind = click.Choice(choices) if choices else type(setting.default)
-            meaning = f"{setting.metadata['help']}  [default: {setting.default}]"
-            options.append(click.option(f"--{setting.name.replace('_', '-')}", type=kind, help=meaning))
-    return _options(*options)
-
-
-labels_option = click.option(
-    "--labels",
-    metavar="current|imported|COLUMN",
-    default="current",
-    show_default=True,
-    help="The labels after review, the data sets' own, or those of an imported column or annotator.",
-)
-label_options = _options(
-    labels_option,
-    click.option("--snapshot", metavar="NAME", help="Use the labels and pairs of this snapshot."),
-)
-meme_options = _options(
-    click.option("--split", "splits", multiple=True, metavar="S", help="Only this split. May be repeated."),
-    click.option("--source", "sources", multiple=True, metavar="NAME", help="Only this source. May be repeated."),
-)
-meaning_option = click.option(
-    "--meaning",
-    "meanings",
-    multiple=True,
-    metavar="WORD",
-    help="Use the labels that mean this, such as hate or harm. Repeat it to mix meanings.",
-)
-new_version_options = _options(
-    click.option("--name", help="The new version's name.  [default: v1, v2, ...]"),
-    click.option("--activate", is_flag=True, help="Score with the new version from now on."),
-)
-
-
-def given(settings: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in settings.items() if value is not None}
+RESCORE = "A running app rescores by itself; otherwise run: memeaudit score"
 
 
 @click.command()
@@ -119,11 +77,15 @@ def make_version(workspace: Workspace, order: TrainingRequest, *, activate: bool
     announce(workspace, version.name, activate=activate, as_json=as_json)
 
 
+def described(workspace: Workspace, name: str) -> dict[str, Any]:
+    return next(each for each in registry.describe(workspace, workspace.owner) if each["name"] == name)
+
+
 def announce(workspace: Workspace, name: str, *, activate: bool, as_json: bool) -> None:
     """Print a new version, after activating it if that was asked."""
     if activate:
         versions.activate(workspace, workspace.owner, name)
-    [version] = [each for each in registry.describe(workspace, workspace.owner) if each["name"] == name]
+    version = described(workspace, name)
     if as_json:
         print_json(version)
     else:
@@ -131,7 +93,7 @@ def announce(workspace: Workspace, name: str, *, activate: bool, as_json: bool) 
     if Ability.SCORES not in version["abilities"]:
         say(f"It cannot score yet. Train on it with: memeaudit train --base {name}")
     elif activate:
-        say(f"{name} is active. A running app rescores by itself; otherwise run: memeaudit score")
+        say(f"{name} is active. {RESCORE}")
     else:
         say(f"Next: memeaudit models compare {name}, then memeaudit models activate {name}")
 
