@@ -24,6 +24,7 @@ STATUSES = {
 }
 # Orange and blue, which colour-blind readers can tell apart. assets/styles has the same two.
 HATEFUL_COLOUR, BENIGN_COLOUR = "#e06c1f", "#2b86c5"
+ACCENT_COLOUR = "#7565e8"
 # Streamlit looks for links, emoji and icons after it has read the escapes. A word joiner inside them defeats that.
 _FOUND_AFTER_ESCAPES = re.compile(r":(?=//|[\w/+-]+:)|www(?=\.)|(?<=\S)@(?=\w)", re.IGNORECASE)
 
@@ -40,6 +41,11 @@ def local(moment: datetime) -> datetime:
 
 def when(moment: datetime) -> str:
     return f"{local(moment):%d %b %Y, %H:%M}".lstrip("0")
+
+
+def capitalised(words: str) -> str:
+    """Unlike `str.capitalize`, it leaves AUROC as it is."""
+    return words[:1].upper() + words[1:]
 
 
 def counted(number: int, noun: str) -> str:

@@ -3,8 +3,8 @@
 import streamlit as st
 
 from memeaudit.pages.parts import layout
-from memeaudit.pages.parts.session import rerun_with, shown_errors
-from memeaudit.pages.parts.text import counted, plain, when
+from memeaudit.pages.parts.session import current_user, rerun_with, shown_errors
+from memeaudit.pages.parts.text import capitalised, counted, plain, when
 from memeaudit.workflows.connectors import connections
 from memeaudit.workflows.connectors.connections import ConnectionView, PostActivity
 from memeaudit.workflows.connectors.registry import CONNECTORS
@@ -23,7 +23,7 @@ def render(workspace: Workspace, user: Person) -> None:
             advice = "Connect your labeler. It starts as a trial, which only shows what it would do."
             layout.empty(user, "Nothing is connected yet", advice)
         else:
-            _states(workspace, user)
+            _states(workspace)
     with setting:
         for connection in found:
             _choose_labels(workspace, user, connection)
@@ -35,7 +35,8 @@ def render(workspace: Workspace, user: Person) -> None:
 
 
 @st.fragment(run_every=_REFRESH_SECONDS)
-def _states(workspace: Workspace, user: Person) -> None:
+def _states(workspace: Workspace) -> None:
+    user = current_user()
     for connection in connections.list_connections(workspace, user):
         with st.container(border=True):
             with shown_errors():
@@ -125,8 +126,8 @@ def _choose_labels(workspace: Workspace, user: Person, connection: ConnectionVie
         by_group = {}
         for cell, group in layout.grid(policy.read(workspace).groups, 2):
             with cell:
-                title = group[:1].upper() + group[1:]
-                by_group[group] = choice(title, f"label-of-{group}", connection.group_labels.get(group), "The same")
+                current = connection.group_labels.get(group)
+                by_group[group] = choice(capitalised(group), f"label-of-{group}", current, "The same")
         with st.container(horizontal=True):
             save = st.form_submit_button("Save labels", type="primary")
             reread = st.form_submit_button("Fetch new labels")

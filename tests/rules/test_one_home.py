@@ -37,6 +37,17 @@ def test_only_the_rules_write_derived_columns():
     assert {file.parent.name for file in writers} == {"rules"}
 
 
+def test_no_fragment_or_dialog_keeps_a_person_whose_role_may_have_changed():
+    lasting = [
+        node
+        for file in (CHECKOUT / "pages").rglob("*.py")
+        for node in ast.walk(ast.parse(file.read_text("utf-8")))
+        if isinstance(node, ast.FunctionDef)
+        and any(ast.unparse(each).startswith(("st.fragment", "st.dialog")) for each in node.decorator_list)
+    ]
+    assert lasting and [node.name for node in lasting if "Person" in ast.unparse(node.args)] == []
+
+
 def training_set(workspace):
     with workspace.read() as db:
         return select_for_training(db, LabelView())
