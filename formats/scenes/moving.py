@@ -35,7 +35,7 @@ _ANOTHER_SCENE = 0.04
 
 
 @dataclass
-class _Bookmark:
+class _FrameCursor:
     """The last frame that was dealt with, and what has been spent."""
 
     frame: int = -1
@@ -71,7 +71,7 @@ def read_frames(data: bytes, so_far: MediaReading, *, count: int, pixels: int) -
 class _SceneFinder:
     def __init__(self, so_far: MediaReading, count: int) -> None:
         self.scenes, self.unread = list(so_far.scenes), set(so_far.unread)
-        self.at = _Bookmark(**so_far.bookmark or {})
+        self.at = _FrameCursor(**so_far.bookmark or {})
         self._count, self._spent = count, 0.0
         self._outlines = [motion.outline(from_snapshot(scene.snapshot)) for scene in self.scenes]
         self._previous: np.ndarray | None = None

@@ -4,7 +4,7 @@ import csv
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from itertools import islice
+from itertools import batched
 from pathlib import Path
 from typing import Any
 
@@ -123,9 +123,8 @@ def _write_parquet(path: Path, columns: Columns, rows: Iterable[Cells]) -> None:
     def cell(value: Any, kind: type) -> Any:
         return value if value is None or kind in types else as_text(value)
 
-    rows = iter(rows)
     with pq.ParquetWriter(path, schema) as writer:
-        while batch := list(islice(rows, _PARQUET_BATCH_ROWS)):
+        for batch in batched(rows, _PARQUET_BATCH_ROWS, strict=False):
             data = {name: [cell(row.get(name), kind) for row in batch] for name, kind in columns.items()}
             writer.write_table(pa.table(data, schema))
 

@@ -8,7 +8,7 @@ from fastapi.routing import APIRoute
 from starlette.middleware import Middleware
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
-from memeaudit.interfaces.api.gate import REQUEST_BYTES, Gate, problem
+from memeaudit.interfaces.api.gate import REQUEST_BYTES, TokenGate, problem
 from memeaudit.interfaces.api.routes import CallerDep, router
 from memeaudit.interfaces.web.files import STATUSES
 from memeaudit.workflows.errors import USER_ERRORS, message_for
@@ -62,7 +62,7 @@ app = FastAPI(
     root_path_in_servers=False,
     openapi_url=None,  # With it go the documentation pages, which load scripts from elsewhere.
     redirect_slashes=False,
-    middleware=[Middleware(Gate), Middleware(RequestBodyLimitMiddleware, max_body_size=REQUEST_BYTES)],
+    middleware=[Middleware(TokenGate), Middleware(RequestBodyLimitMiddleware, max_body_size=REQUEST_BYTES)],
     exception_handlers={
         **dict.fromkeys(USER_ERRORS, _on_user_error),
         RequestValidationError: _on_validation_error,

@@ -15,7 +15,7 @@ def problem(status: int, detail: str, headers: dict[str, str] | None = None) -> 
     return JSONResponse({"detail": detail}, status, headers)
 
 
-class Gate:
+class TokenGate:
     """Puts `caller` into the request's state."""
 
     def __init__(self, app: ASGIApp) -> None:

@@ -11,7 +11,7 @@ _NARROWEST = 4
 # A large plain box may still hold something that matters, so size alone earns a cut in the end.
 _WORTH_OF_AREA = 0.002
 
-Cells = tuple[int, int, int, int]
+CellBox = tuple[int, int, int, int]
 
 
 def object_regions(picture: Image.Image) -> list[Box]:
@@ -24,7 +24,7 @@ def object_regions(picture: Image.Image) -> list[Box]:
     return [(x1 / _CELLS, y1 / _CELLS, x2 / _CELLS, y2 / _CELLS) for y1, x1, y2, x2 in sorted(cuts)]
 
 
-def _best_cut(colours: np.ndarray, box: Cells) -> tuple[float, Cells, Cells]:
+def _best_cut(colours: np.ndarray, box: CellBox) -> tuple[float, CellBox, CellBox]:
     """What the cut is worth, and its two halves. A box is top, left, bottom, right."""
     top, left, bottom, right = box
     inside, best = colours[top:bottom, left:right], (-1.0, box, box)

@@ -5,7 +5,7 @@ import streamlit as st
 from memeaudit.pages.alerts import destinations
 from memeaudit.pages.navigation import REFRESH_SECONDS
 from memeaudit.pages.parts import html, layout
-from memeaudit.pages.parts.session import current_user, rerun_with, shown_errors
+from memeaudit.pages.parts.session import current_user, rerun_with
 from memeaudit.pages.parts.text import plain
 from memeaudit.workflows.alerts import inbox, subscriptions
 from memeaudit.workflows.alerts.destinations import Recipient, own

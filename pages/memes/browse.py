@@ -6,10 +6,10 @@ from functools import cache
 import streamlit as st
 
 from memeaudit.pages.parts import layout
-from memeaudit.pages.parts.filters import choose_memes
+from memeaudit.pages.parts.filters import by_label, choose_memes
 from memeaudit.pages.parts.memes import show_gallery
 from memeaudit.pages.parts.session import rerun_with
-from memeaudit.pages.parts.text import LABELS, STATUSES, counted
+from memeaudit.pages.parts.text import STATUSES, counted
 from memeaudit.workflows import memes
 from memeaudit.workflows.memes import MemeFilter
 from memeaudit.workflows.permissions import Permission, Person
@@ -59,13 +59,9 @@ def _choose(workspace: Workspace, user: Person) -> MemeFilter:
 
     def more(chosen: MemeFilter) -> MemeFilter:
         if sees_scores:
-            labels = st.pills("Label", LABELS.values(), selection_mode="multi", key="label", bind="query-params")
+            chosen = by_label(chosen)
             states = st.pills("State", STATUSES.values(), selection_mode="multi", key="state", bind="query-params")
-            chosen = replace(
-                chosen,
-                labels=tuple(label for label, name in LABELS.items() if name in labels),
-                statuses=tuple(status for status, name in STATUSES.items() if name in states),
-            )
+            chosen = replace(chosen, statuses=tuple(status for status, name in STATUSES.items() if name in states))
         if user.may(Permission.LEAD) and st.toggle("Only those in quarantine", key="quarantine", bind="query-params"):
             chosen = replace(chosen, only_quarantined=True)
         return chosen

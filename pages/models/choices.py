@@ -89,7 +89,3 @@ def show_table(rows: Sequence[Sequence[object]], header: Sequence[str] = ()) -> 
     cells = [[plain(str(cell)) for cell in row] for row in rows]
     columns = {plain(name) or " ": [row[at] for row in cells] for at, name in enumerate(header)}
     st.table(columns or cells, border="horizontal", hide_index=True, hide_header=not header)
-
-
-def sentence(words: str) -> str:
-    return words[:1].upper() + words[1:]

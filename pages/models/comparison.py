@@ -5,12 +5,12 @@ from typing import Any
 import streamlit as st
 
 from memeaudit.model.api.contract import Ability
-from memeaudit.pages.models.choices import activate_button, ask_meanings, choose_memes, sentence, show_table
+from memeaudit.pages.models.choices import activate_button, ask_meanings, choose_memes, show_table
 from memeaudit.pages.parts import layout
 from memeaudit.pages.parts.filters import choose_labels
 from memeaudit.pages.parts.memes import show_gallery
 from memeaudit.pages.parts.scoring import offer_scoring
-from memeaudit.pages.parts.text import counted, plain
+from memeaudit.pages.parts.text import capitalised, counted, plain
 from memeaudit.workflows import memes
 from memeaudit.workflows.evaluation import comparison, formatting
 from memeaudit.workflows.evaluation.comparison import Comparison
@@ -108,7 +108,7 @@ def _figures(report: dict[str, Any]) -> None:
         for caveat in formatting.comparison_caveats(report):
             st.warning(plain(caveat), icon=":material/warning:")
     with table:
-        rows = [(sentence(name), *values) for name, *values in formatting.side_by_side(report)]
+        rows = [(capitalised(name), *values) for name, *values in formatting.side_by_side(report)]
         show_table(rows, ("", new["version"], old["version"]))
 
 

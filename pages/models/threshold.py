@@ -3,10 +3,10 @@
 import streamlit as st
 
 from memeaudit.model.api.contract import Ability, is_flagged
-from memeaudit.pages.models.choices import on_request, sentence, show_table
+from memeaudit.pages.models.choices import on_request, show_table
 from memeaudit.pages.parts.scoring import offer_scoring
 from memeaudit.pages.parts.session import rerun_with
-from memeaudit.pages.parts.text import counted, plain
+from memeaudit.pages.parts.text import capitalised, counted, plain
 from memeaudit.workflows.evaluation import formatting, measuring, reporting, thresholds
 from memeaudit.workflows.evaluation.thresholds import Evidence
 from memeaudit.workflows.models import versions
@@ -76,7 +76,7 @@ def _effect(found: Evidence, chosen: float) -> None:
         ),
     ]
     rows += [
-        (sentence(title), *(formatting.figure(each, name) for each in figures))
+        (capitalised(title), *(formatting.figure(each, name) for each in figures))
         for name, title in formatting.MEASURES.items()
         if name != "auroc"
     ]

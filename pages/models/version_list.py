@@ -7,12 +7,12 @@ import streamlit as st
 
 from memeaudit.model.api.contract import Ability
 from memeaudit.pages.models import run_progress
-from memeaudit.pages.models.choices import activate_button, choose_settings, sentence, show_table
+from memeaudit.pages.models.choices import activate_button, choose_settings, show_table
 from memeaudit.pages.models.training import show_data
 from memeaudit.pages.parts import layout
 from memeaudit.pages.parts.progress import follow_job
 from memeaudit.pages.parts.session import rerun_with, shown_errors
-from memeaudit.pages.parts.text import plain, when
+from memeaudit.pages.parts.text import capitalised, plain, when
 from memeaudit.workflows.background import jobs
 from memeaudit.workflows.evaluation import formatting
 from memeaudit.workflows.models import registry, versions
@@ -42,7 +42,7 @@ def _choose_version(found: list[dict[str, Any]]) -> dict[str, Any]:
         {
             "Version": each["name"],
             "State": "Active" if each["active"] else "",
-            "Kind": sentence(formatting.KINDS[each["kind"]]),
+            "Kind": capitalised(formatting.KINDS[each["kind"]]),
             "Family": each["family"] or "",
             "Made": when(each["created_at"]),
         }
@@ -60,7 +60,7 @@ def _record(workspace: Workspace, user: Person, version: dict[str, Any]) -> None
             activate_button(workspace, user, version["name"])
     if Ability.SCORES not in version["abilities"]:
         st.info("These pretrained weights have no classifier, so they cannot score. Choose them under Train, Build on.")
-    show_table([(sentence(name), value) for name, value in formatting.facts(version)])
+    show_table([(capitalised(name), value) for name, value in formatting.facts(version)])
     epochs = [
         {"fold": fold, "epoch": number, **epoch}
         for fold, curve in enumerate(version["metrics"].get("curves", ()), 1)
@@ -73,7 +73,7 @@ def _record(workspace: Workspace, user: Person, version: dict[str, Any]) -> None
             show_data(version["data"])
     if version["settings"]:
         with st.expander("Settings"):
-            show_table([(sentence(name.replace("_", " ")), value) for name, value in version["settings"].items()])
+            show_table([(capitalised(name.replace("_", " ")), value) for name, value in version["settings"].items()])
 
 
 def _combine(workspace: Workspace, user: Person, names: list[str]) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 import streamlit as st
 
 from memeaudit.model.language.detection import language_name
-from memeaudit.pages.parts.text import plain
+from memeaudit.pages.parts.text import LABELS, plain
 from memeaudit.workflows import memes
 from memeaudit.workflows.datasets.snapshots import CURRENT, IMPORTED, list_label_columns, list_snapshots
 from memeaudit.workflows.memes import MemeFilter
@@ -53,6 +53,11 @@ def _by_context(workspace: Workspace, chosen: MemeFilter) -> MemeFilter:
     reasons = st.multiselect("Reported for", sorted(filter(None, kinds)), key="reason", bind="query-params", width=360)
     author = st.text_input("Author", placeholder="The whole name or id", key="author", bind="query-params", width=360)
     return replace(chosen, reasons=tuple(reasons), author=author.strip())
+
+
+def by_label(chosen: MemeFilter) -> MemeFilter:
+    names = st.pills("Label", LABELS.values(), selection_mode="multi", key="label", bind="query-params")
+    return replace(chosen, labels=tuple(label for label, name in LABELS.items() if name in names))
 
 
 def meaning_pills(title: str, available: Collection[str], **options: Any) -> list[str]:

@@ -1,6 +1,5 @@
 """Showing memes. Pictures reach a page only through here, so that blur and greyscale apply to all of them."""
 
-import base64
 import io
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -9,6 +8,7 @@ from urllib.parse import urlencode
 import streamlit as st
 from PIL import Image
 
+from memeaudit.formats.pictures import data_uri
 from memeaudit.pages.parts import layout
 from memeaudit.pages.parts.html import part
 from memeaudit.workflows.memes import MemeFilter, MemeView, any_exist, browse
@@ -31,7 +31,7 @@ def show_picture(
     """
     if isinstance(meme, bytes):
         image = Image.open(io.BytesIO(meme))
-        url = f"data:{image.get_format_mimetype()};base64,{base64.b64encode(meme).decode()}"
+        url = data_uri(meme, str(image.get_format_mimetype()))
         picture = part("stage", url, *image.size, explanation["regions"] if explanation else ())
     else:
         picture = part("picture", meme, explanation=explanation, marks=marks)

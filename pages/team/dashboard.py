@@ -9,7 +9,7 @@ import streamlit as st
 
 from memeaudit.pages import navigation
 from memeaudit.pages.parts import layout
-from memeaudit.pages.parts.text import BENIGN_COLOUR, HATEFUL_COLOUR, LABELS, counted, local
+from memeaudit.pages.parts.text import ACCENT_COLOUR, BENIGN_COLOUR, HATEFUL_COLOUR, LABELS, counted, local
 from memeaudit.workflows import memes
 from memeaudit.workflows.permissions import Person
 from memeaudit.workflows.priority import gains
@@ -19,7 +19,7 @@ from memeaudit.workflows.team.misses import FEWEST_CHECKED
 from memeaudit.workflows.workspace import Workspace
 
 _PERIODS = {"24 hours": 1, "7 days": 7, "30 days": 30, "All time": None}
-_GREY, _VIOLET = "#9a9bb0", "#7565e8"
+_GREY = "#9a9bb0"
 
 
 def render(workspace: Workspace, user: Person) -> None:
@@ -162,7 +162,7 @@ def _backlog_chart(backlog: Backlog) -> None:
         .encode(
             alt.Y("Age:N", scale=alt.Scale(domain=dashboard.AGE_NAMES), title=None),
             alt.X("Memes:Q", title=None, axis=alt.Axis(tickMinStep=1)),
-            _colours("Kind:N", {"Flagged": _VIOLET, "Not flagged": _GREY}),
+            _colours("Kind:N", {"Flagged": ACCENT_COLOUR, "Not flagged": _GREY}),
             tooltip=["Age", "Kind", "Memes"],
         )
     )

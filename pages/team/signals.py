@@ -1,18 +1,16 @@
 """The Signals page: what the team looks for in pictures and text."""
 
-from dataclasses import replace
 from functools import cache
 
 import streamlit as st
 
 from memeaudit.pages.parts import layout
-from memeaudit.pages.parts.filters import choose_memes
+from memeaudit.pages.parts.filters import by_label, choose_memes
 from memeaudit.pages.parts.memes import show_gallery
 from memeaudit.pages.parts.progress import job_for
 from memeaudit.pages.parts.session import rerun_with, shown_errors
-from memeaudit.pages.parts.text import LABELS, counted
+from memeaudit.pages.parts.text import counted
 from memeaudit.workflows import memes
-from memeaudit.workflows.memes import MemeFilter
 from memeaudit.workflows.permissions import Permission, Person, require
 from memeaudit.workflows.rules import settings
 from memeaudit.workflows.signals import catalogue, drafts, matches, previews
@@ -161,11 +159,6 @@ def _preview(workspace: Workspace, user: Person, draft: SignalDraft) -> None:
 
 def _matches(workspace: Workspace, user: Person, signal: Signal) -> None:
     sees_scores = not settings.read(workspace).hides_scores_from(user)
-
-    def by_label(chosen: MemeFilter) -> MemeFilter:
-        names = st.pills("Label", LABELS.values(), selection_mode="multi", key="label", bind="query-params")
-        return replace(chosen, labels=tuple(label for label, name in LABELS.items() if name in names))
-
     with (controls := layout.row()):
         chosen = choose_memes(workspace, with_score=sees_scores, more=by_label if sees_scores else None)
     count = cache(lambda: matches.count(workspace, user, signal.key, chosen))

@@ -6,7 +6,7 @@ from typing import Any
 import streamlit as st
 
 from memeaudit.pages.parts import layout
-from memeaudit.pages.parts.text import HATEFUL_COLOUR
+from memeaudit.pages.parts.text import ACCENT_COLOUR, HATEFUL_COLOUR, capitalised
 from memeaudit.pages.research.errors.url_state import current_url, open_gallery
 from memeaudit.pages.research.errors.widgets import download_link, show_focus
 from memeaudit.workflows.audit import curves
@@ -16,7 +16,7 @@ from memeaudit.workflows.evaluation.formatting import MEASURES
 from memeaudit.workflows.permissions import Person
 
 _CHART_HEIGHT = 185
-_LINE, _GREY = "#7565e8", "#8a8ba0"
+_GREY = "#8a8ba0"
 
 
 def render(study: Study, user: Person) -> None:
@@ -35,7 +35,7 @@ def render(study: Study, user: Person) -> None:
         for name, title in MEASURES.items():
             value, (low, high) = study.figures[name], study.figures["intervals"][name]
             interval = "" if low is None else f" :small[:gray[{low:.3f}–{high:.3f}]]"
-            st.metric(title[0].upper() + title[1:], "n/a" if value is None else f"{value:.3f}{interval}")
+            st.metric(capitalised(title), "n/a" if value is None else f"{value:.3f}{interval}")
         download_link(study, "figures.csv")
 
 
@@ -92,10 +92,10 @@ def _chart(curve: curves.Curve, *, with_intervals: bool) -> dict[str, Any]:
     }
     tooltip = [{"field": field, "format": ".3f"} for field in (curve.x, curve.y, "From score", "To score")]
     layers: list[dict[str, Any]] = [
-        {"mark": {"type": "line", "color": _LINE}, "encoding": axes | {"order": {"field": "place"}}},
+        {"mark": {"type": "line", "color": ACCENT_COLOUR}, "encoding": axes | {"order": {"field": "place"}}},
         {
             "transform": [{"filter": "datum.Memes > 0"}],
-            "mark": {"type": "circle", "color": _LINE, "opacity": 1, "cursor": "pointer"},
+            "mark": {"type": "circle", "color": ACCENT_COLOUR, "opacity": 1, "cursor": "pointer"},
             "params": [{"name": "point", "select": {"type": "point", "fields": ["place"], "nearest": True}}],
             "encoding": axes
             | {"size": {"condition": {"test": "datum.opened", "value": 130}, "value": 22}}
@@ -104,7 +104,7 @@ def _chart(curve: curves.Curve, *, with_intervals: bool) -> dict[str, Any]:
     ]
     if with_intervals:
         ends = {"y": axes["y"] | {"field": f"{curve.y} low"}, "y2": {"field": f"{curve.y} high"}}
-        layers.insert(0, {"mark": {"type": "rule", "color": _LINE, "opacity": 0.4}, "encoding": axes | ends})
+        layers.insert(0, {"mark": {"type": "rule", "color": ACCENT_COLOUR, "opacity": 0.4}, "encoding": axes | ends})
     else:
         mark = {"type": "point", "color": HATEFUL_COLOUR, "size": 120, "opacity": 1}
         layers.insert(1, {"transform": [{"filter": "datum['At the threshold']"}], "mark": mark, "encoding": axes})
