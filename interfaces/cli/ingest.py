@@ -88,7 +88,7 @@ def import_(workspace: Workspace, path: Path, encoding: str | None, as_json: boo
             **options,
         )
     for message in (*problems, *report.notices):
-        say(message)
+        say(str(message))
     if report.conflicts:
         say("Memes in conflict were left as they are. With --update, the file's form is stored as a revision.")
     print_list(asdict(report), _report_rows(report), as_json=as_json)
