@@ -12,7 +12,7 @@ from torch import Tensor
 
 from memeaudit.model.api.contract import Ability, Model
 from memeaudit.model.api.explanation import DEFAULT_METHOD, Attributions, RegionScore, WordScore, methods_for
-from memeaudit.model.api.inputs import WHOLE_BOX, MemeInput
+from memeaudit.model.api.inputs import WHOLE_BOX, MemeInput, Score
 from memeaudit.model.coverage.whole_meme import WholeMeme
 from memeaudit.model.errors import ModelError
 
@@ -26,9 +26,14 @@ SHAPLEY_SAMPLES = 8
 _CLEAR_EFFECT = 1.0
 
 
-def explain_whole(model: WholeMeme, meme: MemeInput, *, method: str = DEFAULT_METHOD) -> Attributions:
-    """Explain the part that gave the score. Its words and regions get their places in the whole meme."""
-    [(_, part)] = model.decisive_parts([meme])
+def explain_whole(
+    model: WholeMeme, meme: MemeInput, *, method: str = DEFAULT_METHOD, score: Score | None = None
+) -> Attributions:
+    """Explain the part that gave the score. Its words and regions get their places in the whole meme.
+
+    A stored `score` names that part, which saves scoring every passage and scene again.
+    """
+    part = (score and model.part_at(meme, score.counted)) or model.decisive_parts([meme])[0][1]
     found = explain(model.model, part.input, method=method)
     if part.place is None:
         return found

@@ -63,5 +63,7 @@ def _engine() -> Any:
             "Global.use_vertical_padding": False,
             "Det.limit_side_len": _DETECTION_SIDE,
             "Det.limit_type": "min",
+            # Without it, a third of the time goes into asking the system for memory again at each layer.
+            "EngineConfig.onnxruntime.enable_cpu_mem_arena": True,
         }
     )

@@ -38,6 +38,11 @@ def has_unknown_language(text: str, known: Collection[str]) -> bool:
     return bool(known) and any(is_outside(text[start:end], known) for start, end in [(0, len(text)), *sentences(text)])
 
 
+def _logit(proba: float) -> float:
+    """Not SciPy's, which is slow to import: the first card waits for this module."""
+    return math.log(proba / (1 - proba)) if 0 < proba < 1 else math.copysign(math.inf, proba - 0.5)
+
+
 def _overlap(first: Part, second: Part) -> bool:
     one, other = first.place or {}, second.place or {}
     return "span" in one and "span" in other and one["field"] == other["field"] and other["span"][0] < one["span"][1]
@@ -73,18 +78,20 @@ class WholeMeme(Model):
             results.append((replace(score, unread=sorted(unread), counted=part.place, printed=printed), part))
         return results
 
+    def part_at(self, meme: MemeInput, place: dict[str, Any] | None) -> Part | None:
+        """The part that a stored score names as `counted`, found without running the model."""
+        return next((part for part in self._distinct_parts(meme) if part.place == place), None)
+
     def _decisive(self, scored: list[tuple[Score, Part]]) -> tuple[Score, Part]:
         """A part counts only where it flags the meme, so that mere length raises no score."""
-        from scipy.special import logit  # Slow to import, and the first card waits for this module.
-
         whole, *parts = scored
         backed, best = max(
             zip(_backed_probas(parts), parts, strict=True),
             key=lambda each: (each[0], each[1][0].proba),
             default=(0, whole),
         )
-        to_beat = logit(max(whole[0].proba, self.threshold)) + DOUBT * math.log(len(scored))
-        return best if logit(backed) > to_beat else whole
+        to_beat = _logit(max(whole[0].proba, self.threshold)) + DOUBT * math.log(len(scored))
+        return best if _logit(backed) > to_beat else whole
 
     def _unread(self, meme: MemeInput) -> Iterator[str]:
         if any(

@@ -91,12 +91,14 @@ class PictureEncoder(PixelEncoder):
         layer = self._patches(pixels[None])[0] if kept is None else kept
         self._keep(meme, layer)
 
-        def hiding(boxes: Sequence[Box]) -> Tensor:
+        def share_hidden(boxes: Sequence[Box]) -> Tensor:
             changed = (_faded(pixels, Mask.hiding(boxes)) != pixels).any(dim=1).float()
-            share = avg_pool2d(changed, self.network.config.patch_size).view(1, -1, 1)
-            return self._pooled(torch.lerp(layer, self._blank_patches, share.to(layer)))[0]
+            return avg_pool2d(changed, self.network.config.patch_size).view(-1, 1)
 
-        return [hiding(each.hidden) if each.hidden else next(plain) for each in variants]
+        shares = torch.stack([share_hidden(each.hidden) for each in variants if each.hidden]).to(layer)
+        layers = torch.lerp(layer, self._blank_patches, shares)
+        estimated = iter(self._with_cells(_attention_pool(self.network.head, layers), layers))
+        return [next(estimated if each.hidden else plain) for each in variants]
 
     def _keep(self, meme: MemeInput, layer: Tensor) -> None:
         if meme.picture_key and not meme.hidden:
@@ -119,13 +121,29 @@ class PictureEncoder(PixelEncoder):
         return torch.cat(layers)
 
     def _pooled(self, layers: Tensor) -> list[Tensor]:
-        return list(torch.cat([self.network.head(layers).float()[:, None], self._cell_means @ layers.float()], dim=1))
+        return self._with_cells(self.network.head(layers), layers)
+
+    def _with_cells(self, pooled: Tensor, layers: Tensor) -> list[Tensor]:
+        return list(torch.cat([pooled.float()[:, None], self._cell_means @ layers.float()], dim=1))
 
     @locked_cached_property
     def _cell_means(self) -> Tensor:
         """(cells, patches). A product, because MPS pools only by whole factors."""
         side = self.network.config.image_size // self.network.config.patch_size
         return adaptive_avg_pool2d(torch.eye(side**2).view(-1, side, side), GRID).flatten(1).T.to(device())
+
+
+def _attention_pool(head: Any, layers: Tensor) -> Tensor:
+    """`head(layers)`, up to rounding. It has one query, so projecting that instead of every patch is far cheaper."""
+    heads, width = head.attention.num_heads, layers.shape[-1]
+    to_query, to_key, to_value = head.attention.in_proj_weight.view(3, heads, -1, width)
+    query_bias, _, value_bias = head.attention.in_proj_bias.view(3, heads, -1)
+    query = (to_query @ head.probe.flatten() + query_bias) / to_query.shape[1] ** 0.5
+    attention = torch.einsum("npw,hw->nhp", layers, torch.einsum("hd,hdw->hw", query, to_key)).softmax(dim=-1)
+    state = head.attention.out_proj(
+        (torch.einsum("nhw,hdw->nhd", attention @ layers, to_value) + value_bias).flatten(1)
+    )
+    return state + head.mlp(head.layernorm(state))
 
 
 def _faded(pixels: Tensor, mask: Mask) -> Tensor:

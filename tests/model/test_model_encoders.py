@@ -79,3 +79,12 @@ def test_threads_that_open_encoders_at_once_share_one_network_of_each(tmp_path):
         networks = list(pool.map(load, 2 * specs))
     assert networks[:3] == networks[3:]
     assert torch.get_default_dtype() == torch.float32
+
+
+def test_an_estimate_that_hides_nothing_of_a_picture_is_its_own_output(tmp_path):
+    encoder, meme = open_encoder(make_tiny_encoders(tmp_path)[0]), make_meme("look")
+    for weights in encoder.network.head.parameters():  # A new network's biases are all zero.
+        weights += 0.2 * torch.randn(weights.shape, generator=torch.Generator().manual_seed(0))
+    [estimate] = encoder.estimate(meme, [replace(meme, hidden=((0, 0, 0, 0),))], FeatureCache(tmp_path))
+    tolerance = 1e-4 if encoder.network.dtype == torch.float32 else 0.2
+    torch.testing.assert_close(estimate, encoder.encode([meme])[0], atol=tolerance, rtol=0)

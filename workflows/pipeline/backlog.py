@@ -6,8 +6,7 @@ A `worker` claims the memes of its slice. A command, which passes none, does not
 from collections import Counter
 from datetime import timedelta
 
-from sqlalchemy import Select, exists, func, select
-from sqlalchemy.orm import Session
+from sqlalchemy import ColumnElement, Select, exists, func, select
 
 from memeaudit.db.memes import current, visible
 from memeaudit.db.tables.base import now
@@ -44,22 +43,31 @@ def index_slice(workspace: Workspace, *, limit: int, worker: str | None = None) 
     return len(memes)
 
 
-def score_slice(
-    workspace: Workspace, *, limit: int = runner.BATCH, worker: str | None = None, held_only: bool = False
-) -> int:
-    """With the active version: people's cards first, then reported memes, then the other undecided ones.
-
-    A worker only begins a long file here, and leaves the rest of it to `read_slice`.
-    """
-    waiting = select(Meme).where(~Meme.scored, visible()).limit(limit)
-    if worker:
-        waiting = waiting.where(~exists(reading.HALF_READ_FILES.where(PictureReading.sha256 == Meme.picture_sha256)))
-    turn = select(func.min(Lease.position)).where(Lease.meme_key == Meme.key).scalar_subquery()
-    held = waiting.where(Meme.key.in_(select(Lease.meme_key))).order_by(turn)
-    if held_only:
-        return _score(workspace, worker, held)
+def score_slice(workspace: Workspace, *, limit: int = runner.BATCH, worker: str | None = None) -> int:
+    """With the active version: people's cards first, then reported memes, then the other undecided ones."""
+    waiting = _unscored(worker).limit(limit)
     undecided = waiting.where(Meme.status == Status.OPEN)
-    return _score(workspace, worker, held, undecided.where(REPORTED), undecided, waiting)
+    return _score(workspace, worker, _held(waiting), undecided.where(REPORTED), undecided, waiting)
+
+
+def score_card(workspace: Workspace, *, depth: int, worker: str | None) -> int:
+    """Score the next card among the first `depth` of anybody's hand."""
+    return _score(workspace, worker, _held(_unscored(worker), Lease.position < depth).limit(1))
+
+
+def score_reported(workspace: Workspace, *, worker: str | None) -> int:
+    return _score(workspace, worker, _unscored(worker).where(Meme.status == Status.OPEN, REPORTED).limit(1))
+
+
+def _unscored(worker: str | None) -> Select[Meme]:
+    """A worker only begins a long file when it scores, and leaves the rest of it to `read_slice`."""
+    half_read = exists(reading.HALF_READ_FILES.where(PictureReading.sha256 == Meme.picture_sha256))
+    return select(Meme).where(~Meme.scored, visible(), *([~half_read] if worker else []))
+
+
+def _held(memes: Select[Meme], *leases: ColumnElement[bool]) -> Select[Meme]:
+    turn = select(func.min(Lease.position)).where(Lease.meme_key == Meme.key).scalar_subquery()
+    return memes.where(Meme.key.in_(select(Lease.meme_key).where(*leases))).order_by(turn)
 
 
 def read_slice(workspace: Workspace, *, worker: str | None) -> int:
@@ -84,13 +92,31 @@ def embed_slice(workspace: Workspace, *, limit: int = runner.BATCH, worker: str 
     return len(memes)
 
 
-def explain_next(workspace: Workspace, *, ahead: int, worker: str | None = None, takes_seconds: float = 0) -> bool:
+def explain_next(workspace: Workspace, *, ahead: int, worker: str | None = None) -> bool:
     """Explain one meme that a person holds, or else one of the first `ahead` in the queue. False if none needs it."""
     waiting = (Meme.status == Status.OPEN) & visible()
     sample = select(Meme.key).where(waiting, Meme.sampled).order_by(Meme.sample_draw).limit(ahead // 4)
     with workspace.read() as db:
+        held = db.scalars(select(Lease.meme_key).where(Lease.expires_at > now()).order_by(Lease.position))
+        keys = [*held, *queue.first_keys(db, ahead, waiting), *db.scalars(sample)]
+    return _explain_first(workspace, keys, worker)
+
+
+def explain_card(workspace: Workspace, *, depth: int, worker: str | None, takes_seconds: float = 0) -> bool:
+    """Explain one of anybody's next `depth` cards. Those that a quick person will have passed by then do not count."""
+    lately = Decision.created_at > now() - timedelta(seconds=takes_seconds)
+    with workspace.read() as db:
+        passed = Counter(db.scalars(select(Decision.user_key).where(lately)))
+        leases = db.scalars(select(Lease).where(Lease.expires_at > now()))
+        turns = sorted((lease.position - passed[lease.user_key], lease.meme_key) for lease in leases)
+    return _explain_first(workspace, [key for turn, key in turns if 0 <= turn < depth], worker)
+
+
+def _explain_first(workspace: Workspace, keys: list[int], worker: str | None) -> bool:
+    if not keys:
+        return False
+    with workspace.read() as db:
         version = versions.active(db)
-        keys = [*_held_keys(db, takes_seconds), *queue.first_keys(db, ahead, waiting), *db.scalars(sample)]
         unexplained = select(Meme).where(
             Meme.key.in_(keys),
             Meme.scored,
@@ -106,15 +132,6 @@ def explain_next(workspace: Workspace, *, ahead: int, worker: str | None = None,
         if still_free:
             runner.explain_meme(workspace, version, meme)
     return True
-
-
-def _held_keys(db: Session, takes_seconds: float) -> list[int]:
-    """The next to be shown first. Cards that a quick person will have passed before the work is done come last."""
-    lately = Decision.created_at > now() - timedelta(seconds=takes_seconds)
-    passed = Counter(db.scalars(select(Decision.user_key).where(lately)))
-    leases = db.scalars(select(Lease).where(Lease.expires_at > now()))
-    turn = {lease.meme_key: lease.position - passed[lease.user_key] for lease in leases}
-    return sorted(turn, key=lambda key: (turn[key] < 0, abs(turn[key])))
 
 
 def index_all(workspace: Workspace, *, on_progress: OnProgress = silent) -> None:

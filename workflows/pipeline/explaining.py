@@ -16,7 +16,7 @@ from memeaudit.model.coverage.one_piece import InOnePiece
 from memeaudit.model.external.errors import CallFailed
 from memeaudit.model.external.prompts import is_answered
 from memeaudit.workflows.models.external import Unscorable
-from memeaudit.workflows.models.loading import model_of
+from memeaudit.workflows.models.loading import StoredPredictions, model_of
 from memeaudit.workflows.rules.content import MODEL_INPUTS
 from memeaudit.workflows.workspace import Workspace
 
@@ -50,8 +50,10 @@ def attribute(
     model = model_of(workspace, version, Ability.NEW_INPUTS)
     if version.is_metered:
         model = InOnePiece(_AlwaysAnswering(model.model))
+    # An edit of a stored meme is transient, and has a score of its own.
+    score = None if meme.transient else StoredPredictions(workspace, version).find([meme])[0]
     try:
-        return attribution.explain_whole(model, meme, method=method).as_dict()
+        return attribution.explain_whole(model, meme, method=method, score=score).as_dict()
     except CallFailed as error:
         raise Unscorable(f"It cannot be explained. {error}") from error
 

@@ -3,51 +3,64 @@
 import time
 
 from memeaudit.workflows.pipeline import backlog, runner
+from memeaudit.workflows.review import queue
 from memeaudit.workflows.signals import matching
 from memeaudit.workflows.workspace import Workspace
 
 SLICE_SECONDS = 1.0
-# So that a busy team does not hold up the scoring of new and reported memes.
-MOST_CARDS_IN_A_ROW = 4
-# A card that takes longer has failed, or is a very long one.
-_CARD_SECONDS = 5
+# So that a busy team does not hold up reported memes, nor all other work.
+REPORTED_EVERY, MOST_CARDS_IN_A_ROW = 3, 24
+# The back of a hand may be dealt anew at the next decision, so it gives way sooner.
+_BACK_CARDS_IN_A_ROW = 6
 
 
 class Turns:
+    """`cards_wait` is true while the worker is busy with held cards, to which other bulk work gives way too."""
+
     def __init__(self, workspace: Workspace, worker: str | None) -> None:
         self._workspace, self._worker = workspace, worker
         self._slice, self._cards_in_a_row, self._explanation_seconds = 1, 0, 0.0
-        self._last_card = 0.0
-
-    @property
-    def cards_wait(self) -> bool:
-        """Whether the worker is busy with held cards, to which other bulk work gives way too."""
-        return 0 < self._cards_in_a_row < MOST_CARDS_IN_A_ROW and time.monotonic() - self._last_card < _CARD_SECONDS
+        self.cards_wait = False
 
     def take(self) -> bool:
         """Do the most urgent piece of work. False if there was none."""
-        if self._cards_in_a_row < MOST_CARDS_IN_A_ROW and (self._score(held_only=True) or self._explain(ahead=0)):
-            self._cards_in_a_row, self._last_card = self._cards_in_a_row + 1, time.monotonic()
-            return True
+        self.cards_wait, took_a_card = True, False
+        try:
+            took_a_card = self._cards_in_a_row < MOST_CARDS_IN_A_ROW and self._take_a_card()
+        finally:
+            self.cards_wait = took_a_card
         # Other work may have been put off for the cards, so the worker looks again at once.
-        after_cards, self._cards_in_a_row = self._cards_in_a_row > 0, 0
-        scored = self._score() + backlog.read_slice(self._workspace, worker=self._worker)
-        embedded = backlog.embed_slice(self._workspace, worker=self._worker)
-        matched = matching.step(self._workspace)
-        return bool(scored or after_cards or self._explain(ahead=backlog.EXPLAINED_AHEAD) or embedded or matched)
+        after_cards, self._cards_in_a_row = self._cards_in_a_row > 0, self._cards_in_a_row + 1 if took_a_card else 0
+        return took_a_card or self._take_bulk() or after_cards
 
-    def _score(self, *, held_only: bool = False) -> int:
+    def _take_a_card(self) -> bool:
+        workspace, worker, turn = self._workspace, self._worker, self._cards_in_a_row + 1
+        if turn % REPORTED_EVERY == 0 and backlog.score_reported(workspace, worker=worker):
+            return True
+        depths = [queue.KEPT, queue.BATCH_SIZE] if turn <= _BACK_CARDS_IN_A_ROW else [queue.KEPT]
+        return any(
+            backlog.score_card(workspace, depth=depth, worker=worker) or self._explain(depth) for depth in depths
+        )
+
+    def _explain(self, depth: int) -> bool:
+        start, usual = time.monotonic(), self._explanation_seconds
+        if done := backlog.explain_card(self._workspace, depth=depth, worker=self._worker, takes_seconds=usual):
+            # A running mean, since one long caption says little about the next.
+            self._explanation_seconds += (time.monotonic() - start - usual) / 4
+        return done
+
+    def _take_bulk(self) -> bool:
+        workspace, worker = self._workspace, self._worker
+        scored = self._score_slice() + backlog.read_slice(workspace, worker=worker)
+        embedded = backlog.embed_slice(workspace, worker=worker)
+        matched = matching.step(workspace)
+        explained = not scored and backlog.explain_next(workspace, ahead=backlog.EXPLAINED_AHEAD, worker=worker)
+        return bool(scored or embedded or matched or explained)
+
+    def _score_slice(self) -> int:
         start = time.monotonic()
-        if count := backlog.score_slice(self._workspace, limit=self._slice, worker=self._worker, held_only=held_only):
+        if count := backlog.score_slice(self._workspace, limit=self._slice, worker=self._worker):
             fitting = int(count * SLICE_SECONDS / max(time.monotonic() - start, 1e-3))
             # It grows slowly, since a run of cached memes says little about the next.
             self._slice = max(1, min(fitting, self._slice + 1, runner.BATCH))
         return count
-
-    def _explain(self, *, ahead: int) -> bool:
-        start = time.monotonic()
-        if done := backlog.explain_next(
-            self._workspace, ahead=ahead, worker=self._worker, takes_seconds=self._explanation_seconds
-        ):
-            self._explanation_seconds = time.monotonic() - start
-        return done
