@@ -269,7 +269,8 @@ def test_a_new_policy_makes_a_new_version_from_which_one_can_go_back(workspace, 
 
 def test_a_prompt_is_tried_on_labelled_memes_but_not_on_test_memes(workspace, owner, server, add_server):
     for caption, label, splits in [("vermin", 1, []), ("refuse", 1, []), ("kitten", 0, []), ("exam", 0, ["test"])]:
-        add_meme(workspace, caption, label=label, splits=splits)
+        add_meme(workspace, caption, label=label, splits=splits, picture=None)
+    add_meme(workspace, "exam", label=0, picture=None, source="reposts")
     add_server()
     spec = replace(servers.spec_of(versions.find(workspace, "vlm")), prompt="Be strict. {policy}")
     trials = try_prompt(workspace, owner, spec)

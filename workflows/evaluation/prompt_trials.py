@@ -1,5 +1,6 @@
 """Trying a server's prompt on a few decided memes, before it becomes a version."""
 
+from memeaudit.workflows.priority.evidence import withheld
 from dataclasses import dataclass
 
 from sqlalchemy import select
@@ -21,6 +22,7 @@ from memeaudit.workflows.rules import coverage
 from memeaudit.workflows.workspace import Workspace
 
 OF_EACH_LABEL = 3
+_LOOKED_AT = 200
 
 
 @dataclass(frozen=True)
@@ -38,12 +40,16 @@ class PromptTrial:
 def try_prompt(
     workspace: Workspace, user: Person, spec: ServerSpec, *, on_progress: OnProgress = silent
 ) -> list[PromptTrial]:
-    """On the latest decided memes, or else imported ones. To choose a prompt is to tune, so none is for measuring."""
+    """On the latest decided memes, or else imported ones. To choose a prompt is to tune, so none touches a test meme."""
     require(user, Permission.ADMINISTER)
     with workspace.read() as db:
         usable = select(Meme).where(visible(), ~kept_from_training(db), Meme.caption_origin != CaptionOrigin.PENDING)
-        latest = usable.order_by(Meme.label_decision_key.desc().nulls_last(), Meme.key).limit(OF_EACH_LABEL)
-        memes = [meme for label in (1, 0) for meme in db.scalars(latest.where(Meme.label == label))]
+        latest = usable.order_by(Meme.label_decision_key.desc().nulls_last(), Meme.key).limit(_LOOKED_AT)
+        memes: list[Meme] = []
+        for label in (1, 0):
+            found = db.scalars(latest.where(Meme.label == label)).all()
+            barred = withheld(db, [meme.key for meme in found])
+            memes += [meme for meme in found if meme.key not in barred][:OF_EACH_LABEL]
     if not memes:
         raise UserError("Decide a few memes first. Test and held-out memes are not used to choose a prompt.")
     model, trials = InOnePiece(external.chat_model(workspace, spec)), []
