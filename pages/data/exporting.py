@@ -11,6 +11,7 @@ from memeaudit.pages.parts.session import rerun_with, shown_errors
 from memeaudit.pages.parts.text import counted, plain, when
 from memeaudit.workflows import memes
 from memeaudit.workflows.background import jobs
+from memeaudit.workflows.datasets.meanings import list_meanings
 from memeaudit.workflows.datasets.snapshots import create_snapshot, list_snapshots
 from memeaudit.workflows.export import downloads
 from memeaudit.workflows.export.kinds import KINDS, ExportKind
@@ -75,7 +76,7 @@ def _contents(workspace: Workspace, user: Person, kind: ExportKind) -> dict[str,
     chosen: dict[str, Any] = {}
     if kind.uses_labels:
         chosen |= choose_labels(workspace, user, key="export-labels")
-    if kind.uses_meanings and len(known := downloads.meanings_to_choose(workspace)) > 1:
+    if kind.uses_meanings and len(known := list_meanings(workspace)) > 1:
         chosen["meanings"] = st.multiselect("Labels that mean", known)
     if kind.uses_version:
         names = [version.name for version in versions.list_versions(workspace)]

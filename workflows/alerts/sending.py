@@ -93,10 +93,8 @@ class AlertChannel(outbox.Channel):
     def __init__(self, workspace: Workspace, db: Session, delivery: Delivery) -> None:
         self._box = workspace.secrets
         self._url = db.get_one(Destination, delivery.target_key).url
-        self._subscription, self._unsent = (
-            db.get_one(Subscription, delivery.target_key),
-            _unsent(db, delivery.target_key),
-        )
+        self._subscription = db.get_one(Subscription, delivery.target_key)
+        self._unsent = _unsent(db, delivery.target_key)
         self._message = _message(db, self._subscription, self._unsent) if self._unsent.count else None
 
     def send(self) -> str | None:

@@ -1,6 +1,5 @@
 """How many sentences a version still flags once they are hidden, read as the worker would read them."""
 
-import hashlib
 from collections.abc import Sequence
 from functools import partial
 
@@ -17,6 +16,7 @@ from memeaudit.workflows.audit.hiding_places import IN_PICTURES, IN_TEXT, Hidden
 from memeaudit.workflows.audit.rates import rate
 from memeaudit.workflows.models.loading import with_reading
 from memeaudit.workflows.progress import OnProgress, silent
+from memeaudit.workflows.storage.store import hash_of
 
 IN_TEXT_BY_DEFAULT = 30
 _LONGEST_SENTENCE = 140
@@ -77,7 +77,7 @@ def evasion_table(
 def _as_read(hidden: Hidden) -> MemeInput:
     if (file := hidden.file) is None:
         return MemeInput(hidden.caption or "", post=hidden.post, transient=True)
-    reading, key = read_media(file), hashlib.sha256(file).hexdigest()
+    reading, key = read_media(file), hash_of(file)
     caption = reading.text if hidden.caption is None else hidden.caption
     meme = MemeInput(caption, key, partial(open_picture, file), hidden.post, transient=True)
     return with_reading(meme, reading, lambda: file)

@@ -27,7 +27,7 @@ from memeaudit.workflows.workspace import Workspace
 
 _ROWS_AT_ONCE = 2_000
 # Reading a very large workspace again after every decision would keep the page busy for good.
-_lately = RefreshingCache(quick=0, most=3)
+_cache = RefreshingCache(quick=0, most=3)
 
 
 class Training(StrEnum):
@@ -186,7 +186,7 @@ def open_study(
     if whole:
         cases = _read_cases(workspace, user, asked, whole=True)
     elif measuring.is_very_large(workspace):
-        cases = _lately(workspace, asked, lambda: _read_cases(workspace, user, asked))
+        cases = _cache(workspace, asked, lambda: _read_cases(workspace, user, asked))
     else:
         cases = _cases(workspace, user, asked, (last_key(workspace), *_changes(workspace, version)))
     if checked:

@@ -8,6 +8,7 @@ from memeaudit.db import log
 from memeaudit.db.memes import visible
 from memeaudit.db.tables.memes import Meme
 from memeaudit.db.tables.tags import Tag
+from memeaudit.model.api.inputs import in_slices
 from memeaudit.workflows.errors import UserError
 from memeaudit.workflows.permissions import Permission, Person, require
 from memeaudit.workflows.workspace import Workspace
@@ -31,8 +32,8 @@ def add(workspace: Workspace, user: Person, meme_keys: Sequence[int], name: str)
     lacking = select(Meme.key, literal(name), literal(user.key)).where(
         visible(), ~exists().where(Tag.meme_key == Meme.key, Tag.name == name)
     )
-    for start in range(0, len(meme_keys), _MEMES_AT_ONCE):
-        some = lacking.where(Meme.key.in_(meme_keys[start : start + _MEMES_AT_ONCE]))
+    for keys in in_slices(meme_keys, _MEMES_AT_ONCE):
+        some = lacking.where(Meme.key.in_(keys))
         with workspace.write() as db:
             tagging = insert(Tag).from_select(["meme_key", "name", "user_key"], some).returning(Tag.meme_key)
             for key in db.scalars(tagging).all():

@@ -63,6 +63,11 @@ def drop(db: Session, channel: str, target: int, *among: ColumnElement[bool]) ->
     db.execute(delete(Delivery).where(bound_for(channel, target), *among))
 
 
+def retry_now(db: Session, channel: str, target: int) -> None:
+    """Also the deliveries whose attempts are used up."""
+    db.execute(update(Delivery).where(bound_for(channel, target)).values(attempts=0, due_at=now()))
+
+
 def within_deadline(send: Callable[[], str | None], receiver: str) -> str | None:
     """What went wrong in `send`. HTTP clients only limit each read, so a trickling answer is left to its thread."""
     problems: list[str | None] = [f"The receiver did not answer within {DEADLINE_SECONDS} seconds."]

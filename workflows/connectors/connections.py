@@ -86,7 +86,7 @@ def _asking_the_platform() -> Iterator[None]:
 
 def _try_now(db: Session, connection: Connection) -> None:
     connection.paused, connection.poll_at = False, now()
-    db.execute(update(Delivery).where(outbox.bound_for(CHANNEL, connection.key)).values(attempts=0, due_at=now()))
+    outbox.retry_now(db, CHANNEL, connection.key)
     failing = (ReportedPost.source == connection.source, ReportedPost.failures > 0)
     db.execute(update(ReportedPost).where(*failing).values(look_at=now()))
 

@@ -10,10 +10,10 @@ from sqlalchemy.orm import Session
 
 from memeaudit.db.memes import visible
 from memeaudit.db.snapshots import LabelView
-from memeaudit.db.tables.memes import LabelOrigin, Meme, MemeSplit, Source
+from memeaudit.db.tables.memes import LabelOrigin, Meme, MemeSplit
 from memeaudit.db.tables.pairs import Origin
 from memeaudit.workflows.datasets.groups import ROWS_AT_ONCE, Mark, MatchGraph, in_catalogue
-from memeaudit.workflows.datasets.meanings import meanings_of
+from memeaudit.workflows.datasets.meanings import meanings_by_source, meanings_of
 from memeaudit.workflows.datasets.splits import for_measuring
 
 
@@ -72,7 +72,7 @@ def grouped(entries: Iterable[CatalogueMeme], attribute: str) -> list[list[Catal
 def _read_entries(db: Session, view: LabelView) -> Iterable[CatalogueMeme]:
     facts = (Meme.key, Meme.source, Meme.id, Meme.repost_key, view.label, Meme.imported_label)
     standing = (visible() & view.includes, for_measuring(db), Meme.held_out, Meme.regions_sha256.is_not(None))
-    meanings = {source.name: source.label_meaning for source in db.scalars(select(Source))}
+    meanings = meanings_by_source(db)
     query: Select[*tuple[Any, ...]] = select(*facts, *standing, view.origin).where(in_catalogue(view))
     for *row, origin in db.execute(query.order_by(Meme.key).execution_options(yield_per=ROWS_AT_ONCE)):
         row += [meanings[row[1]], origin != LabelOrigin.IMPORTED]

@@ -52,6 +52,10 @@ def choose_meanings(labels: Iterable[tuple[str, ...]], asked: Collection[str]) -
     return MeaningChoice(available, tuple(dict.fromkeys(asked)) or tuple(shared[:1]), bool(names) and not shared)
 
 
+def meanings_by_source(db: Session) -> dict[str, str]:
+    return dict(db.execute(select(Source.name, Source.label_meaning)).all())
+
+
 def known_meanings(db: Session) -> list[str]:
     return sorted({HATE, *db.scalars(select(Source.label_meaning))})
 

@@ -10,6 +10,7 @@ from memeaudit.db.memes import MemeFilter
 from memeaudit.db.tables.memes import Meme
 from memeaudit.model import metrics
 from memeaudit.model.api.contract import is_flagged
+from memeaudit.model.api.inputs import in_slices
 from memeaudit.workflows import memes
 from memeaudit.workflows.datasets.splits import for_measuring
 from memeaudit.workflows.errors import UserError
@@ -85,8 +86,8 @@ def without_test_memes(workspace: Workspace, comparison: Comparison) -> Comparis
     keys, kept = [row.key for row in comparison.candidate.rows], set[int]()
     with workspace.read() as db:
         others = select(Meme.key).where(~for_measuring(db))
-        for start in range(0, len(keys), _KEYS_AT_ONCE):
-            kept.update(db.scalars(others.where(Meme.key.in_(keys[start : start + _KEYS_AT_ONCE]))))
+        for some in in_slices(keys, _KEYS_AT_ONCE):
+            kept.update(db.scalars(others.where(Meme.key.in_(some))))
     return replace(comparison, candidate=comparison.candidate.only(kept), reference=comparison.reference.only(kept))
 
 

@@ -1,6 +1,5 @@
 """Trying a server's prompt on a few decided memes, before it becomes a version."""
 
-from memeaudit.workflows.priority.evidence import withheld
 from dataclasses import dataclass
 
 from sqlalchemy import select
@@ -17,6 +16,7 @@ from memeaudit.workflows.models import external
 from memeaudit.workflows.models.loading import whole_input
 from memeaudit.workflows.permissions import Permission, Person, require
 from memeaudit.workflows.pipeline.runner import MEME_ERRORS
+from memeaudit.workflows.priority.evidence import withheld
 from memeaudit.workflows.progress import OnProgress, silent
 from memeaudit.workflows.rules import coverage
 from memeaudit.workflows.workspace import Workspace
@@ -40,7 +40,7 @@ class PromptTrial:
 def try_prompt(
     workspace: Workspace, user: Person, spec: ServerSpec, *, on_progress: OnProgress = silent
 ) -> list[PromptTrial]:
-    """On the latest decided memes, or else imported ones. To choose a prompt is to tune, so none touches a test meme."""
+    """On the latest decided memes, or else imported ones. To choose a prompt is to tune, so none copies a test meme."""
     require(user, Permission.ADMINISTER)
     with workspace.read() as db:
         usable = select(Meme).where(visible(), ~kept_from_training(db), Meme.caption_origin != CaptionOrigin.PENDING)

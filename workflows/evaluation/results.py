@@ -8,11 +8,12 @@ from typing import Any
 from sqlalchemy import select
 
 from memeaudit.db.memes import MemeFilter, visible
-from memeaudit.db.tables.memes import Meme, MemeSplit, Source
+from memeaudit.db.tables.memes import Meme, MemeSplit
 from memeaudit.formats.datasets.columns import HATE, is_test_split
 from memeaudit.model import metrics
 from memeaudit.model.api.contract import Ability, is_flagged
 from memeaudit.workflows import memes
+from memeaudit.workflows.datasets.meanings import meanings_by_source
 from memeaudit.workflows.datasets.snapshots import label_view
 from memeaudit.workflows.errors import UserError
 from memeaudit.workflows.evaluation import comparison, formatting, measuring, reporting
@@ -119,7 +120,7 @@ def _parts(
     """By source: what its labels mean, the splits that count, and the keys of their labelled memes."""
     keys: dict[str, dict[str | None, set[int]]] = defaultdict(lambda: defaultdict(set))
     with workspace.read() as db:
-        meanings = {source.name: source.label_meaning for source in db.scalars(select(Source))}
+        meanings = meanings_by_source(db)
         labelled = (visible(), label_view(db, **labels).label.is_not(None), replace(chosen, splits=()).condition())
         query = select(Meme.source, MemeSplit.name, Meme.key).outerjoin_from(Meme, MemeSplit).where(*labelled)
         for source, split, key in db.execute(query):

@@ -8,7 +8,6 @@ from sqlalchemy import select
 
 from memeaudit.db.tables.people import User
 from memeaudit.workflows.background import jobs
-from memeaudit.workflows.datasets.meanings import known_meanings
 from memeaudit.workflows.errors import UserError
 from memeaudit.workflows.export.kinds import checked_kind, export
 from memeaudit.workflows.export.scope import ExportOptions
@@ -23,11 +22,6 @@ def people_to_choose(workspace: Workspace, user: Person) -> list[str]:
         return [user.name]
     with workspace.read() as db:
         return list(db.scalars(select(User.name).order_by(User.name)))
-
-
-def meanings_to_choose(workspace: Workspace) -> list[str]:
-    with workspace.read() as db:
-        return known_meanings(db)
 
 
 def start_export(workspace: Workspace, user: Person, what: str, suffix: str, selection: ExportOptions) -> int:

@@ -68,18 +68,9 @@ def _about(scope: ExportScope, table: type[Prediction | Explanation], *columns: 
 
 def _predictions(scope: ExportScope) -> Iterator[Cells]:
     version = scope.version
-    for source, meme_id, proba, members, unread, reason, category, extras in scope.rows(
-        _about(
-            scope,
-            Prediction,
-            Prediction.proba,
-            Prediction.members,
-            Prediction.unread,
-            Prediction.reason,
-            Prediction.category,
-            Prediction.extras,
-        )
-    ):
+    columns = Prediction.__table__.c["proba", "members", "unread", "reason", "category", "extras"]
+    query = _about(scope, Prediction, *columns)
+    for source, meme_id, proba, members, unread, reason, category, extras in scope.rows(query):
         proba = answered_proba(proba, unread)
         yield {
             "category": category,

@@ -9,12 +9,12 @@ from sqlalchemy import select
 
 from memeaudit.db.albums import parts_of
 from memeaudit.db.tables.base import now
-from memeaudit.db.tables.memes import LabelOrigin, Meme, Source
+from memeaudit.db.tables.memes import LabelOrigin, Meme
 from memeaudit.formats.bundles import writing_bundle
 from memeaudit.formats.datasets.columns import HATE, HELD_OUT, is_test_split, parse_splits
 from memeaudit.formats.datasets.context import LIST_SEPARATOR
 from memeaudit.formats.pictures import EXTENSIONS, in_common_format
-from memeaudit.workflows.datasets.meanings import checked_meanings, choose_meanings
+from memeaudit.workflows.datasets.meanings import checked_meanings, choose_meanings, meanings_by_source
 from memeaudit.workflows.datasets.selection import LeftOut, TrainingSet, select_for_training
 from memeaudit.workflows.errors import UserError
 from memeaudit.workflows.export.memes import described_memes, label_meanings
@@ -45,7 +45,7 @@ def write_training_set(scope: ExportScope, path: Path) -> int:
     by_file: Counter[tuple[str, int]] = Counter()
     by_source: Counter[tuple[str, str]] = Counter()
     reviewed = corrected = 0
-    source_meanings = {source.name: source.label_meaning for source in scope.db.scalars(select(Source))}
+    source_meanings = meanings_by_source(scope.db)
     chosen, meanings = _select(scope, source_meanings)
     labels = {meme.key: meme.label for meme in chosen.memes}
     names: dict[int, tuple[str, str]] = {}

@@ -1,6 +1,5 @@
 """Finding the source that already holds a file's memes, so that a mended file does not store them all again."""
 
-import hashlib
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
@@ -14,6 +13,7 @@ from sqlalchemy.orm import Session
 from memeaudit.db.tables.memes import Batch, Meme
 from memeaudit.formats.datasets import MemeRecord, TableOptions, open_dataset
 from memeaudit.formats.errors import InputError
+from memeaudit.workflows.storage.store import hash_of
 from memeaudit.workflows.workspace import Workspace
 
 SAMPLE_ROWS = 100
@@ -32,7 +32,7 @@ class KnownSource:
 
 def source_holding(db: Session, records: Iterable[MemeRecord]) -> KnownSource | None:
     sample = {
-        record.id: (record.caption, record.picture and hashlib.sha256(record.picture).hexdigest())
+        record.id: (record.caption, record.picture and hash_of(record.picture))
         for record in islice(records, SAMPLE_ROWS)
     }
     pictures = {sha256 for _, sha256 in sample.values() if sha256}

@@ -117,10 +117,8 @@ def _store(db: Session, searches: Sequence[_Search]) -> None:
     lists = {None, *db.scalars(select(HashList.key))}
 
     def unchanged(read: Meme) -> bool:
-        return (read.revision, known_memes.standing(read)) == (
-            now[read.key].revision,
-            known_memes.standing(now[read.key]),
-        )
+        stored = now[read.key]
+        return read.revision == stored.revision and known_memes.standing(read) == known_memes.standing(stored)
 
     done = [each for each in searches if all(map(unchanged, (each.meme, *each.found))) and each.hash_list_key in lists]
     unfiled, rows = [search.meme.key for search in done], []

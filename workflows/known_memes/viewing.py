@@ -32,9 +32,9 @@ class KnownMatch:
     hash_list: str | None
 
 
-def for_cards(db: Session, user: Person, dealt: Sequence[Meme]) -> dict[int, KnownMatch]:
+def for_cards(db: Session, user: Person, leased: Sequence[Meme]) -> dict[int, KnownMatch]:
     """By the key of each meme that has a match. The worker may be a moment behind an undo, so it is checked here."""
-    if not (matched := [meme for meme in dealt if meme.known_meme_key or meme.hash_list_key]):
+    if not (matched := [meme for meme in leased if meme.known_meme_key or meme.hash_list_key]):
         return {}
     with_verdicts = select(Meme, Decision).join(Decision, Decision.key == Meme.label_decision_key)
     wanted = Meme.key.in_([meme.known_meme_key for meme in matched if meme.known_meme_key])

@@ -14,14 +14,14 @@ from memeaudit.workflows.workspace import Workspace, opening_lock
 
 
 @dataclass(frozen=True)
-class Moved:
+class MoveReport:
     damaged_pictures: int
     replaced: Path | None
 
 
 def move(
     workspace: Workspace, *, database: str | None = None, pictures: str | None = None, on_progress: OnProgress = silent
-) -> Moved:
+) -> MoveReport:
     """Copy, and only then change the settings. Open the workspace anew afterwards."""
     root, source, identity = workspace.root, workspace.locations.database, workspace.holder
     if database and source.get_backend_name() != "sqlite":
@@ -42,7 +42,7 @@ def move(
         store_settings(root, **{name: url for name, url in {"database": database, "pictures": pictures}.items() if url})
         flush([root / SETTINGS_FILE], under=root)
         old = [*(replacing.SQLITE_FILES if target else ()), *(["pictures"] if bucket else ())]
-        return Moved(damaged, replacing.set_aside(root, old, folder=safety_path(root, "move")))
+        return MoveReport(damaged, replacing.set_aside(root, old, folder=safety_path(root, "move")))
 
 
 def _copy_pictures(workspace: Workspace, bucket: BucketStore, on_progress: OnProgress) -> int:

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
+from filelock import Timeout
 from sqlalchemy import Connection, func, select, update
 
 from memeaudit.db import copying, engine, erasing, settings, text_index
@@ -24,7 +24,7 @@ from memeaudit.model.training.forgetting import forget_landmarks
 from memeaudit.workflows.background import jobs
 from memeaudit.workflows.ingest.uploads import forget_uploads
 from memeaudit.workflows.maintenance.replacing import STAGING
-from memeaudit.workflows.models import loading
+from memeaudit.workflows.models import loading, versions
 from memeaudit.workflows.rules import visibility
 from memeaudit.workflows.similar import vector_store
 from memeaudit.workflows.storage import ledger, safety_copies
@@ -122,8 +122,8 @@ def _purge_files(workspace: Workspace, names: Collection[tuple[str, str]]) -> li
 
     if names:
         damaged += safety_copies.edit_each(workspace.root, purge_copy)
-    with suppress(Timeout), FileLock(workspace.root / "training.lock").acquire(timeout=0):
-        for file in workspace.ensembles.glob(f"unfinished/*/{NEIGHBOURS_FILE}"):
+    with suppress(Timeout), versions.training_lock(workspace).acquire(timeout=0):
+        for file in workspace.ensembles.glob(f"{versions.UNFINISHED}/*/{NEIGHBOURS_FILE}"):
             if not file.with_name(TRAINED_ON_FILE).exists():
                 file.unlink()  # A run that resumes fits it anew.
     return damaged + _purge_versions(workspace.ensembles, fingerprints)[1]
@@ -133,7 +133,7 @@ def _purge_versions(ensembles: Path, fingerprints: set[str]) -> tuple[bool, list
     """Whether any was trained on these memes, and the files of those that are damaged."""
     changed, damaged = False, []
     for file in sorted(ensembles.rglob(NEIGHBOURS_FILE)):
-        if file.is_relative_to(ensembles / "unfinished") and not file.with_name(TRAINED_ON_FILE).exists():
+        if file.is_relative_to(ensembles / versions.UNFINISHED) and not file.with_name(TRAINED_ON_FILE).exists():
             continue
         try:
             if forget_landmarks(file.parent, fingerprints):

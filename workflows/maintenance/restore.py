@@ -42,7 +42,7 @@ _REPLACED = (*replacing.SQLITE_FILES, "ensembles", "jobs", "tasks.db", "search")
 
 
 @dataclass(frozen=True)
-class Restored:
+class RestoreReport:
     """`carried_over` says whether the newer database could be read. `to_do` holds sentences for the operator."""
 
     made_at: datetime
@@ -54,7 +54,7 @@ class Restored:
 
 def restore(
     root: Path, file: Path, *, replace: bool = False, take_over: bool = False, on_progress: OnProgress = silent
-) -> Restored:
+) -> RestoreReport:
     """The workspace is changed only once the whole backup has been read and found sound.
 
     Anywhere but over its own workspace, the result is a copy, which sends nothing and shares no pictures in S3,
@@ -106,7 +106,9 @@ def restore(
         workspace.encrypt_safety_copies()
     to_do = webhooks.to_do(workspace) + destinations.to_do(workspace) + connections.to_do(workspace)
     workspace.engine.dispose()
-    return Restored(datetime.fromisoformat(about["made_at"]), about["pictures"], replaced, newer is not None, to_do)
+    return RestoreReport(
+        datetime.fromisoformat(about["made_at"]), about["pictures"], replaced, newer is not None, to_do
+    )
 
 
 def _belongs_to(folder: Path, identity: str) -> bool:

@@ -1,6 +1,5 @@
 """Making a version of a user's Python function. Only the command line and Python call this, and never a page."""
 
-import hashlib
 import shutil
 from dataclasses import asdict
 from pathlib import Path
@@ -11,6 +10,7 @@ from memeaudit.model.external.function import DEFAULT_TIMEOUT, FunctionModel, Fu
 from memeaudit.workflows.errors import UserError
 from memeaudit.workflows.models import approvals, external, versions
 from memeaudit.workflows.permissions import Permission, Person, require
+from memeaudit.workflows.storage.store import hash_of
 from memeaudit.workflows.workspace import Workspace
 
 __all__ = ["DEFAULT_TIMEOUT"]
@@ -35,7 +35,7 @@ def add_function(
         raise UserError(f"{target!r} must name a file and a function in it, such as my_model.py:predict.")
     file = Path(path).expanduser().resolve()
     source = _read(file)
-    spec = FunctionSpec(str(file), function, _sha256(source), interpreter and _found(interpreter), timeout, whole_text)
+    spec = FunctionSpec(str(file), function, hash_of(source), interpreter and _found(interpreter), timeout, whole_text)
     model, about = FunctionModel(spec, source), {"function": asdict(spec)}
     model.predict([external.probe()])
     approvals.grant(workspace, about["function"], {"source": source.hex()})
@@ -56,7 +56,7 @@ def approve(workspace: Workspace, user: Person, version: Version) -> None:
     spec = FunctionSpec(**version.about["function"])
     kept = approvals.terms_of(workspace, version.about["function"], lapsed_too=True)
     source = bytes.fromhex(kept["source"]) if kept else _read(Path(spec.file))
-    if _sha256(source) != spec.sha256:
+    if hash_of(source) != spec.sha256:
         raise UserError(f"{spec.file} has changed since version {version.name} was made. Add it as a new version.")
     approvals.grant(workspace, version.about["function"], {"source": source.hex()})
     with workspace.write() as db:
@@ -67,10 +67,6 @@ def _read(file: Path) -> bytes:
     if not file.is_file():
         raise UserError(f"There is no file {file}.")
     return file.read_bytes()
-
-
-def _sha256(source: bytes) -> str:
-    return hashlib.sha256(source).hexdigest()
 
 
 def _found(interpreter: str) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
@@ -20,6 +21,8 @@ from memeaudit.workflows.workspace import Workspace
 __all__ = ["Version", "VersionKind"]
 
 LONGEST_NAME = 60
+# The folder inside `ensembles` from which a run resumes.
+UNFINISHED = "unfinished"
 _LACKS = {
     Ability.SCORES: "holds pretrained weights with no classifier, so it cannot score. Use: memeaudit train --base {}",
     Ability.NEW_INPUTS: "holds only another model's predictions: it cannot score or explain.",
@@ -68,6 +71,11 @@ def folder_of(workspace: Workspace, version: Version) -> Path:
     if version.folder is None:
         raise UserError(f"Version {version.name} {_LACKS[Ability.RETRAINING]}")
     return workspace.ensembles / version.folder
+
+
+def training_lock(workspace: Workspace) -> FileLock:
+    """Held by the one run that may write under `UNFINISHED`."""
+    return FileLock(workspace.root / "training.lock")
 
 
 def first_encoders(workspace: Workspace) -> dict[str, EncoderSpec]:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
-from itertools import islice
+from itertools import batched
 from typing import Any
 
 from sqlalchemy import Select, delete, func, select
@@ -52,8 +52,8 @@ def mine(workspace: Workspace, user: Person, *, on_progress: OnProgress = silent
     found: Counter[Relation] = Counter()
     for shared, groups in (("captions", by_caption), ("pictures", by_picture), ("region features", by_regions)):
         couples = _couples(workspace, groups, f"Matching {shared}", on_progress)
-        while batch := set(islice(couples, BATCH)):
-            found += _examine(workspace, sorted(batch), by_caption=groups is by_caption)
+        for batch in batched(couples, BATCH, strict=False):
+            found += _examine(workspace, sorted(set(batch)), by_caption=groups is by_caption)
 
     mined = Mined(found[Relation.SAME_CAPTION], found[Relation.SAME_PICTURE], found[Relation.REPEAT])
     with workspace.write() as db:

@@ -149,8 +149,8 @@ def _set_status(db: Session, user: Person, pair: Pair, status: PairStatus) -> No
         log.record(db, user.key, f"pair.{status}", meme_key=pair.first_key, other=pair.second_key, kind=pair.kind)
 
 
-def _on(shelf: PairList, *columns: object, kind: PairKind | None = None) -> Select:
-    if shelf == PairList.CONFLICTS:
+def _on(which: PairList, *columns: object, kind: PairKind | None = None) -> Select:
+    if which == PairList.CONFLICTS:
         return with_memes(Conflict, *columns).where(First.label != Second.label)
     conditions = {
         PairList.CONFIRMED: (Pair.status == PairStatus.CONFIRMED, sound()),
@@ -158,37 +158,36 @@ def _on(shelf: PairList, *columns: object, kind: PairKind | None = None) -> Sele
         PairList.FLAGGED: (Pair.status == PairStatus.CONFIRMED, ~sound()),
         PairList.REJECTED: (Pair.status == PairStatus.REJECTED,),
     }
-    query = with_memes(Pair, *columns).where(*conditions[shelf])
+    query = with_memes(Pair, *columns).where(*conditions[which])
     return query.where(Pair.kind == kind) if kind else query
 
 
 def count(
     workspace: Workspace,
     user: Person,
-    shelf: PairList,
+    which: PairList,
     *,
     kind: PairKind | None = None,
     up_to: int | None = MOST_COUNTED,
 ) -> int:
     require(user, Permission.VIEW)
+    listed = _on(which, First.key, kind=kind).limit(up_to)
     with workspace.read() as db:
-        return (
-            db.scalar(select(func.count()).select_from(_on(shelf, First.key, kind=kind).limit(up_to).subquery())) or 0
-        )
+        return db.scalars(select(func.count()).select_from(listed.subquery())).one()
 
 
 def list_pairs(
-    workspace: Workspace, user: Person, shelf: PairList, *, kind: PairKind | None = None, offset: int = 0, limit: int
+    workspace: Workspace, user: Person, which: PairList, *, kind: PairKind | None = None, offset: int = 0, limit: int
 ) -> list[PairView]:
-    """A page of one shelf: candidates oldest first, the others newest first."""
+    """A page of one list: candidates oldest first, the others newest first."""
     require(user, Permission.VIEW)
-    if shelf == PairList.CONFLICTS:
-        query = _on(shelf, Conflict, First, Second).order_by(Conflict.first_key.desc(), Conflict.second_key)
+    if which == PairList.CONFLICTS:
+        query = _on(which, Conflict, First, Second).order_by(Conflict.first_key.desc(), Conflict.second_key)
     else:
-        order = Pair.key.asc() if shelf == PairList.CANDIDATES else Pair.key.desc()
-        query = _on(shelf, Pair, First, Second, kind=kind).order_by(order)
+        order = Pair.key.asc() if which == PairList.CANDIDATES else Pair.key.desc()
+        query = _on(which, Pair, First, Second, kind=kind).order_by(order)
     with workspace.read() as db:
-        return _views(db, user, shelf, query.offset(offset).limit(limit))
+        return _views(db, user, which, query.offset(offset).limit(limit))
 
 
 def next_candidate(workspace: Workspace, user: Person, *, skipped: int = 0) -> PairView | None:
@@ -211,7 +210,7 @@ def next_candidate(workspace: Workspace, user: Person, *, skipped: int = 0) -> P
     return chosen
 
 
-def _views(db: Session, user: Person, shelf: PairList, query: Select) -> list[PairView]:
+def _views(db: Session, user: Person, which: PairList, query: Select) -> list[PairView]:
     rows = db.execute(query).all()
     views = {view.key: view for view in memes.views(db, user, [meme for row in rows for meme in row[1:]])}
     origins = {*db.execute(select(Origin.origin_key, Origin.meme_key).where(Origin.meme_key.in_(views)))}
@@ -221,7 +220,7 @@ def _views(db: Session, user: Person, shelf: PairList, query: Select) -> list[Pa
         if isinstance(found, Conflict):
             listed.append(PairView(None, None, left, right, flag=None, authored=False))
         else:
-            flag = _flag(found, first, second, blind=left.blind or right.blind) if shelf == PairList.FLAGGED else None
+            flag = _flag(found, first, second, blind=left.blind or right.blind) if which == PairList.FLAGGED else None
             authored = (first.key, second.key) in origins
             listed.append(PairView(found.key, found.kind, left, right, flag, authored, found.status, found.edited))
     return listed

@@ -24,7 +24,7 @@ class ModerationState(Documented):
 
     availability: Availability = "available"
     flagged: bool = False
-    """Whether the platform reported it, its score passes the threshold, or part of it went unread."""
+    """Whether it was reported, its score passes the threshold, part of it went unread, or it copies a known meme."""
     label: Literal[0, 1] | None = None
     """1 is hateful and 0 is not. Null until the team agrees, and for the verdicts that give no label."""
     verdict: Literal["hateful", "not_hateful", "other_violation", "cannot_judge"] | None = None

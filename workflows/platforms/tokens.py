@@ -1,6 +1,5 @@
 """Tokens for the HTTP API. Each belongs to one source, and reaches no other's memes."""
 
-import hashlib
 import secrets
 import threading
 from collections import defaultdict
@@ -55,10 +54,6 @@ class Caller:
             raise Forbidden(f"This token lacks the scope '{scope}'.")
 
 
-def _digest(secret: str) -> str:
-    return hashlib.sha256(secret.encode()).hexdigest()
-
-
 def _live(db: Session, name: str) -> Token | None:
     return db.scalar(select(Token).where(Token.name == name, Token.revoked_at.is_(None)))
 
@@ -100,7 +95,7 @@ def add(
         if _live(db, name):
             raise UserError(f"There is already a token {name!r}. Revoke it, or choose another name.")
         grant = {"name": name, "source": source, "scopes": granted, "per_minute": per_minute}
-        db.add(Token(token_hash=_digest(secret), user_key=platform_user(db, source), **grant))
+        db.add(Token(token_hash=accounts.digest(secret), user_key=platform_user(db, source), **grant))
         log.record(db, user.key, "token.added", token=name, source=source, scopes=granted, per_minute=per_minute)
     return secret
 
@@ -122,7 +117,9 @@ def revoke(workspace: Workspace, user: Person, name: str) -> None:
 
 
 def identify(workspace: Workspace, secret: str) -> Caller | None:
-    holder = select(Token, User).join(User).where(Token.token_hash == _digest(secret), Token.revoked_at.is_(None))
+    holder = (
+        select(Token, User).join(User).where(Token.token_hash == accounts.digest(secret), Token.revoked_at.is_(None))
+    )
     with workspace.read() as db:
         found = db.execute(holder).first()
     return Caller(found.Token, Person.of(found.User)) if found else None

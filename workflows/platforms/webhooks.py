@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from pydantic import HttpUrl, ValidationError
-from sqlalchemy import ColumnElement, func, select, update
+from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session
 
 from memeaudit.db import log
@@ -81,7 +81,7 @@ def add(workspace: Workspace, user: Person, url: str, *, source: str | None = No
         webhook.url, webhook.secret = box.encrypt(str(address), visible=origin), box.encrypt(secret)
         webhook.old_secret, webhook.paused, webhook.problem = None, False, None
         db.flush()
-        db.execute(update(Delivery).where(outbox.bound_for(CHANNEL, webhook.key)).values(attempts=0, due_at=now()))
+        outbox.retry_now(db, CHANNEL, webhook.key)
         log.record(db, user.key, "webhook.added", webhook=webhook.key, host=address.host, source=webhook.source)
     return webhook.key, secret
 
@@ -179,7 +179,7 @@ def resume(workspace: Workspace, user: Person, key: int) -> None:
     """Send all that waits now, including the events whose attempts were used up."""
     with workspace.write() as db:
         _usable(workspace, _get(db, user, key)).paused = False
-        db.execute(update(Delivery).where(outbox.bound_for(CHANNEL, key)).values(attempts=0, due_at=now()))
+        outbox.retry_now(db, CHANNEL, key)
         log.record(db, user.key, "webhook.resumed", webhook=key)
 
 

@@ -27,7 +27,7 @@ LOOKED_AHEAD = 4_096
 FEWEST_OF_EACH_LABEL = 20
 LEAST_GAIN = 0.03
 _RESAMPLES = 300
-_lately = RefreshingCache(quick=0.5)
+_cache = RefreshingCache(quick=0.5)
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ def of_workspace(workspace: Workspace, user: Person) -> LearningGains:
                 return LearningGains(_savings(db, lesson, decisions), _retraining(db, lesson))
 
     require(user, Permission.OVERSEE)
-    return _lately(workspace, "gains", worked_out)
+    return _cache(workspace, "gains", worked_out)
 
 
 def _savings(db: Session, lesson: Lesson, decisions: list[MemeRow]) -> Savings | None:

@@ -40,7 +40,7 @@ _lessons: LRUCache[str, Lesson | None] = LRUCache(1)
 
 
 @dataclass(frozen=True)
-class _Bookmark:
+class _LearningState:
     """How far learning has come. `lesson` names what was learnt, so that a process knows whether it still holds it."""
 
     log_key: int = 0
@@ -54,7 +54,7 @@ def step(workspace: Workspace) -> bool:
     """Learn from what has happened, and place the memes that have arrived. False if there was nothing to do."""
     with FileLock(workspace.root / "priority.lock"):
         with workspace.read() as db:
-            before = _Bookmark(**settings.get(db, "priority"))
+            before = _LearningState(**settings.get(db, "priority"))
             arrivals = db.scalars(select(NewVector.meme_key).where(_ARRIVED).limit(SWEPT)).all()
             log_key = db.scalar(select(func.max(LogEntry.key))) or 0
             after = replace(before, log_key=log_key, version_key=_scored_by(db) or before.version_key)
@@ -89,15 +89,15 @@ def _scored_by(db: Session) -> int | None:
     return None if db.scalar(unscored) else versions.active(db).key
 
 
-def _has_news(db: Session, since: _Bookmark, arrivals: Sequence[int]) -> bool:
+def _has_news(db: Session, since: _LearningState, arrivals: Sequence[int]) -> bool:
     logged = exists().where(LogEntry.key > since.log_key, finding.tested(LogEntry.action.not_in(_ROUTINE)))
     decided_early = exists().where(Meme.key.in_(arrivals), finding.tested(Meme.label_decision_key.is_not(None)))
     return bool(db.scalar(select(logged | decided_early)))
 
 
 def _rank(
-    workspace: Workspace, db: Session, before: _Bookmark, after: _Bookmark, arrivals: Sequence[int]
-) -> tuple[_Bookmark, list[dict[str, Any]]]:
+    workspace: Workspace, db: Session, before: _LearningState, after: _LearningState, arrivals: Sequence[int]
+) -> tuple[_LearningState, list[dict[str, Any]]]:
     """The new head: the best of the present one, of the arrivals and, after news, of the memes worth a look."""
     lesson = _lessons.get(after.lesson) or evidence.learn(db, evidence.latest_decisions(db))
     _lessons[after.lesson or uuid4().hex] = lesson

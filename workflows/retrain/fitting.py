@@ -1,6 +1,5 @@
 """Handing a planned run to the model's training code."""
 
-import hashlib
 import json
 import shutil
 from collections.abc import Callable, Sequence
@@ -14,16 +13,13 @@ from memeaudit.db.tables.memes import Meme
 from memeaudit.formats.captions import caption_key
 from memeaudit.model.api.inputs import Example, Progress, in_slices
 from memeaudit.model.storage.files import write_json
-from memeaudit.workflows.datasets.selection import (
-    TrainingSet,
-    select_auxiliary,
-    select_unlabelled,
-)
+from memeaudit.workflows.datasets.selection import TrainingSet, select_auxiliary, select_unlabelled
 from memeaudit.workflows.datasets.snapshots import label_view
 from memeaudit.workflows.models import loading, versions
 from memeaudit.workflows.progress import OnProgress
 from memeaudit.workflows.retrain import object_tags
 from memeaudit.workflows.retrain.planning import TrainingPlan, TrainingRequest
+from memeaudit.workflows.storage.store import hash_of
 from memeaudit.workflows.workspace import Workspace
 
 DATA_FILE = "data.json"
@@ -99,7 +95,7 @@ def _unfinished_folder(
             [e.categories for e in examples],
             extras | {"unlabelled": [m.fingerprint for m in extras["unlabelled"]]},
         ]
-    folder = workspace.ensembles / "unfinished" / hashlib.sha256(json.dumps(run, default=str).encode()).hexdigest()
+    folder = workspace.ensembles / versions.UNFINISHED / hash_of(json.dumps(run, default=str).encode())
     for other in set(folder.parent.glob("*")) - {folder}:
         shutil.rmtree(other)
     return folder

@@ -19,11 +19,7 @@ from memeaudit.model.language import lexicon
 from memeaudit.model.storage.manifest import read_manifest
 from memeaudit.workflows.datasets.categories import categories_by_meme
 from memeaudit.workflows.datasets.model_labels import with_model_labels
-from memeaudit.workflows.datasets.selection import (
-    TrainingSet,
-    select_auxiliary,
-    select_for_training,
-)
+from memeaudit.workflows.datasets.selection import TrainingSet, select_auxiliary, select_for_training
 from memeaudit.workflows.datasets.snapshots import CURRENT, label_view
 from memeaudit.workflows.errors import UserError
 from memeaudit.workflows.models import versions

@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from filelock import AcquireReturnProxy, FileLock, Timeout
+from filelock import AcquireReturnProxy, Timeout
 
 from memeaudit.db.tables.memes import Meme
 from memeaudit.db.tables.versions import Version, VersionKind
@@ -14,10 +14,7 @@ from memeaudit.model.api.recipe import Recipe
 from memeaudit.model.errors import ModelError
 from memeaudit.model.storage.files import write_json
 from memeaudit.workflows.background import jobs
-from memeaudit.workflows.datasets.selection import (
-    TrainingMeme,
-    keep_draws,
-)
+from memeaudit.workflows.datasets.selection import TrainingMeme, keep_draws
 from memeaudit.workflows.errors import UserError
 from memeaudit.workflows.evaluation import comparison, measuring
 from memeaudit.workflows.evaluation.reporting import knows_training_data
@@ -106,7 +103,7 @@ def training_job(context: jobs.JobContext, order: dict[str, Any]) -> dict[str, A
 def _training_lock(workspace: Workspace, on_progress: OnProgress) -> AcquireReturnProxy:
     while True:
         try:
-            return FileLock(workspace.root / "training.lock").acquire(timeout=1)
+            return versions.training_lock(workspace).acquire(timeout=1)
         except Timeout:
             on_progress("Waiting for another run to end", 0, 0)
 

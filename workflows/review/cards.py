@@ -40,30 +40,30 @@ class Card:
 
 
 def build_cards(
-    workspace: Workspace, user: Person, hand: LeasedBatch, *, policy_key: int, on_screen: dict[int, int] | None = None
+    workspace: Workspace, user: Person, batch: LeasedBatch, *, policy_key: int, on_screen: dict[int, int] | None = None
 ) -> list[Card]:
     """`on_screen` gives the version whose score an open card shows, which it keeps through an activation."""
-    dealt = [meme for meme, _ in hand.cards]
+    leased = [meme for meme, _ in batch.cards]
     with workspace.read() as db:
-        views = {view.key: view for view in memes.views(db, user, dealt)}
-        for meme in dealt:
+        views = {view.key: view for view in memes.views(db, user, leased)}
+        for meme in leased:
             kept = (on_screen or {}).get(meme.key)
             if kept and kept != views[meme.key].version.key:
                 earlier = memes.views(db, user, [meme], version=db.get(Version, kept))[0]
                 views[meme.key] = earlier if earlier.prediction else views[meme.key]
-        similar = precedent.find(workspace, db, [meme for meme in dealt if not views[meme.key].blind])
+        similar = precedent.find(workspace, db, [meme for meme in leased if not views[meme.key].blind])
         others = {
             view.key: view for view in memes.views(db, user, [each for some in similar.values() for each in some])
         }
-        in_groups = select(Meme.repost_key, func.count()).where(Meme.repost_key.in_(m.repost_key for m in dealt))
+        in_groups = select(Meme.repost_key, func.count()).where(Meme.repost_key.in_(m.repost_key for m in leased))
         sizes = dict(db.execute(in_groups.where(visible()).group_by(Meme.repost_key)).all())
-        known = for_cards(db, user, [meme for meme in dealt if not views[meme.key].blind])
+        known = for_cards(db, user, [meme for meme in leased if not views[meme.key].blind])
         signals = matches.for_cards(db, list(views))
-        risen = _risen(db, [meme.key for meme, served in hand.cards if served in (Served.RANKED, Served.OVERLAP)])
+        risen = _risen(db, [meme.key for meme, served in batch.cards if served in (Served.RANKED, Served.OVERLAP)])
         second_opinions = beside(db, views.values())
-        histories = authors.histories(db, user, dealt)
+        histories = authors.histories(db, user, leased)
         cards = []
-        for meme, served in hand.cards:
+        for meme, served in batch.cards:
             view = views[meme.key]
             version_key = view.version.key if view.prediction or view.blind else None
             # A second opinion is worth little if it has seen the first.
@@ -79,7 +79,7 @@ def build_cards(
                     signals=signals.get(meme.key, []),
                     author_history=histories.get(meme.key),
                     known=known.get(meme.key),
-                    risen_for=risen.get(meme.key) if hand.learned and not (view.blind or meme.key in known) else None,
+                    risen_for=risen.get(meme.key) if batch.learned and not (view.blind or meme.key in known) else None,
                 )
             )
         return cards

@@ -1,7 +1,7 @@
 """Moving memes out of and back into review: quarantine, appeals and second looks."""
 
 from collections.abc import Iterable
-from itertools import islice
+from itertools import batched
 
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
@@ -101,8 +101,7 @@ def send_back(workspace: Workspace, user: Person, chosen: MemeFilter | Iterable[
         among = memes.allowed(db, user, chosen) if isinstance(chosen, MemeFilter) else Meme.key.in_(list(chosen))
         settled = select(Meme.repost_key).where(among, visible(), Meme.status == Status.SETTLED).distinct()
         groups = db.scalars(settled).all()
-    remaining = iter(groups)
-    while some := list(islice(remaining, _GROUPS_AT_ONCE)):
+    for some in batched(groups, _GROUPS_AT_ONCE, strict=False):
         with workspace.write() as db:
             for repost_key in some:
                 labels.reopen(db, repost_key)

@@ -11,6 +11,7 @@ from memeaudit.db.tables.memes import Meme
 from memeaudit.workflows.cache import RefreshingCache
 from memeaudit.workflows.errors import TransientError
 from memeaudit.workflows.pipeline import claims
+from memeaudit.workflows.platforms import events
 from memeaudit.workflows.serving import status
 from memeaudit.workflows.workspace import IDENTITY_FILE, Workspace
 
@@ -18,7 +19,7 @@ _totals = RefreshingCache(quick=0.05)
 
 
 @dataclass(frozen=True)
-class Readings:
+class HealthMetrics:
     totals: dict[str, int]
     jobs: dict[str, int]
     deliveries_due: int
@@ -37,7 +38,7 @@ def why_not_ready(workspace: Workspace) -> str | None:
     return None if (workspace.root / IDENTITY_FILE).exists() else "The workspace's folder is gone."
 
 
-def readings(workspace: Workspace) -> Readings:
+def readings(workspace: Workspace) -> HealthMetrics:
     def totals() -> dict[str, int]:
         with workspace.read() as db:
             unindexed = db.scalar(select(func.count()).where(~Meme.indexed))
@@ -46,8 +47,8 @@ def readings(workspace: Workspace) -> Readings:
 
     with workspace.read() as db:
         jobs = dict(db.execute(select(Job.state, func.count()).group_by(Job.state)).all())
-        due = db.scalars(select(func.count()).where(Delivery.channel == "webhook", Delivery.due_at <= now())).one()
-    return Readings(
+        due = db.scalars(select(func.count()).where(Delivery.channel == events.CHANNEL, Delivery.due_at <= now())).one()
+    return HealthMetrics(
         totals=_totals(workspace, "totals", totals),
         jobs={state.value: jobs.get(state, 0) for state in JobState},
         deliveries_due=due,

@@ -17,6 +17,7 @@ from memeaudit.workflows.background.processes import NO_WORKER_VARIABLE
 from memeaudit.workflows.cache import RefreshingCache, last_key
 from memeaudit.workflows.models import versions
 from memeaudit.workflows.pipeline import claims
+from memeaudit.workflows.rules.labels import NEEDS_A_LEAD
 from memeaudit.workflows.workspace import Workspace
 
 _totals = RefreshingCache(quick=0.005)
@@ -47,7 +48,7 @@ def counts(workspace: Workspace) -> dict[str, Any]:
             "flagged": _count_memes(db, Meme.flagged),
             "labelled": _count_memes(db, Meme.label.is_not(None)),
             "queue": _count_memes(db, Meme.status == Status.OPEN),
-            "for_lead": _count_memes(db, Meme.status.not_in([Status.OPEN, Status.SETTLED])),
+            "for_lead": _count_memes(db, NEEDS_A_LEAD),
             "quarantined": db.scalar(select(func.count()).where(Meme.quarantined, Meme.removed.is_(None))),
             "decisions": db.scalar(select(func.count(Decision.key)).where(decisions.standing())),
             "pairs": db.scalar(pairs.where(Pair.status == PairStatus.CONFIRMED)),

@@ -5,7 +5,7 @@ from pathlib import Path
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from memeaudit.db.tables.versions import Version
+from memeaudit.db.tables.versions import Version, VersionKind
 from memeaudit.model.api.contract import Ability
 from memeaudit.model.ensembles.folder_model import EnsembleModel
 from memeaudit.model.errors import ModelError
@@ -15,7 +15,8 @@ from memeaudit.workflows.setup import starters
 
 def refresh_derived(db: Session, ensembles: Path, features: Path) -> None:
     starters.add_shipped(db, ensembles, features)
-    for version in db.scalars(select(Version).where(Version.folder.is_not(None) | (Version.kind == "predictions"))):
+    stored = Version.folder.is_not(None) | (Version.kind == VersionKind.PREDICTIONS)
+    for version in db.scalars(select(Version).where(stored)):
         try:
             model = EnsembleModel(ensembles / version.folder, features) if version.folder else None
             version.abilities = sorted(model.abilities if model else [Ability.SCORES])

@@ -10,7 +10,7 @@ from memeaudit.db import finding
 from memeaudit.db.tables.memes import Meme
 from memeaudit.db.tables.versions import Embedding
 from memeaudit.workflows.errors import UserError
-from memeaudit.workflows.similar.vector_store import Collection, as_matrix
+from memeaudit.workflows.similar.vector_store import VectorCollection, as_matrix
 from memeaudit.workflows.workspace import Workspace
 
 Ranking = list[tuple[int, float]]
@@ -24,7 +24,7 @@ class UnreadableIndex(UserError):
 
 
 def proposed(
-    workspace: Workspace, collection: Collection, vectors: np.ndarray, *, count: int, partitions: int
+    workspace: Workspace, collection: VectorCollection, vectors: np.ndarray, *, count: int, partitions: int
 ) -> set[int]:
     try:
         return collection.index(workspace).nearest(vectors, count=count, partitions=partitions)

@@ -20,6 +20,7 @@ from memeaudit.db.tables.memes import Meme
 from memeaudit.db.tables.versions import Embedding
 from memeaudit.db.vector_index import VectorIndex
 from memeaudit.formats.disk import atomic_write
+from memeaudit.model.api.inputs import in_slices
 from memeaudit.workflows.progress import OnProgress, silent
 from memeaudit.workflows.workspace import Workspace
 
@@ -29,7 +30,7 @@ _MOST_AT_ONCE = 8_192
 
 
 @dataclass(frozen=True, eq=False)
-class Collection:
+class VectorCollection:
     name: str
     mark: InstrumentedAttribute[bool]
     unfiled: ColumnElement[bool]
@@ -38,8 +39,10 @@ class Collection:
         return VectorIndex(folder(workspace) / _generation(workspace) / self.name)
 
 
-ALL = Collection("all", Meme.vector_unfiled, and_(Meme.vector_unfiled))
-DECIDED = Collection("decided", Meme.precedent_unfiled, Meme.precedent_unfiled & Meme.label_decision_key.is_not(None))
+ALL = VectorCollection("all", Meme.vector_unfiled, and_(Meme.vector_unfiled))
+DECIDED = VectorCollection(
+    "decided", Meme.precedent_unfiled, Meme.precedent_unfiled & Meme.label_decision_key.is_not(None)
+)
 COLLECTIONS = (ALL, DECIDED)
 
 
@@ -91,8 +94,8 @@ def purge(workspace: Workspace, keys: Sequence[int]) -> None:
             _start_again(workspace)
         try:
             for index in (collection.index(workspace) for collection in COLLECTIONS):
-                for start in range(0, len(keys), _MOST_AT_ONCE):
-                    index.remove(keys[start : start + _MOST_AT_ONCE])
+                for some in in_slices(keys, _MOST_AT_ONCE):
+                    index.remove(some)
                 index.purge()
         except OSError, ValueError:  # A damaged index, or a full disk, must not hold up an erasure.
             _start_again(workspace)
@@ -114,7 +117,7 @@ def _start_again(workspace: Workspace) -> None:
         draft.write_text(uuid.uuid4().hex[:12])
 
 
-def _add_waiting(workspace: Workspace, collection: Collection, on_progress: OnProgress) -> None:
+def _add_waiting(workspace: Workspace, collection: VectorCollection, on_progress: OnProgress) -> None:
     index, done = collection.index(workspace), 0
     waiting = select(Meme.key, Meme.revision, Embedding.vector).join(Embedding).where(collection.unfiled)
     with workspace.read() as db:

@@ -29,7 +29,7 @@ _HASHES = {
 }
 
 
-class Stored(Protocol):
+class BackupSource(Protocol):
     """What a backup reads of a workspace, which backs itself up before a migration."""
 
     root: Path
@@ -42,7 +42,7 @@ class Stored(Protocol):
 
 
 @dataclass
-class Written:
+class BackupReport:
     """`damaged` names the files that are missing or damaged in the workspace, and so in its backup."""
 
     memes: int
@@ -79,7 +79,9 @@ def stored_files(
         on_progress(f"{stage} {kind}", done, total)
 
 
-def back_up(workspace: Stored, file: Path, *, pictures: bool = True, on_progress: OnProgress = silent) -> Written:
+def back_up(
+    workspace: BackupSource, file: Path, *, pictures: bool = True, on_progress: OnProgress = silent
+) -> BackupReport:
     if file.exists():
         raise UserError(f"{file} already exists. Choose another name.")
     with files_lock(workspace.root), atomic_write(file) as draft, archives.writing(draft) as archive:
@@ -101,9 +103,9 @@ def back_up(workspace: Stored, file: Path, *, pictures: bool = True, on_progress
 
 
 def _add_files(
-    workspace: Stored, db: Connection, archive: archives.ArchiveWriter, pictures: bool, on_progress: OnProgress
-) -> Written:
-    written = Written(db.scalars(text("SELECT count(*) FROM memes WHERE removed IS NULL")).one())
+    workspace: BackupSource, db: Connection, archive: archives.ArchiveWriter, pictures: bool, on_progress: OnProgress
+) -> BackupReport:
+    written = BackupReport(db.scalars(text("SELECT count(*) FROM memes WHERE removed IS NULL")).one())
     for name in db.scalars(text("SELECT folder FROM versions WHERE folder IS NOT NULL")):
         written.damaged += [f"ensembles/{name}/{each}" for each in changed_since_sealing(workspace.ensembles / name)]
         for file in files_in(workspace.ensembles / name):

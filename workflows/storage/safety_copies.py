@@ -15,11 +15,11 @@ from memeaudit.formats.errors import InputError
 from memeaudit.workflows.storage.backup import ABOUT_FILE, safety_folder
 from memeaudit.workflows.storage.locations import DATABASE_FILE
 
-Edit = Callable[[Path], bool]
+FolderEdit = Callable[[Path], bool]
 """Gets a folder that is laid out as a workspace, or as a part of one. True if it changed anything."""
 
 
-def edit_each(root: Path, edit: Edit) -> list[Path]:
+def edit_each(root: Path, edit: FolderEdit) -> list[Path]:
     """Returns the entries that are damaged, or could not be written."""
     failed = []
     for entry in sorted(safety_folder(root).glob("*")):
@@ -45,7 +45,7 @@ def edit_database(folder: Path, edit: Callable[[Connection], object]) -> bool:
     return changed
 
 
-def _edit_archive(file: Path, edit: Edit) -> None:
+def _edit_archive(file: Path, edit: FolderEdit) -> None:
     archives.verify(file)
     with tempfile.TemporaryDirectory(prefix=".partial-", dir=file.parent) as scratch:
         folder = Path(scratch)

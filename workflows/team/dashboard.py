@@ -16,6 +16,7 @@ from memeaudit.db.tables.people import User
 from memeaudit.db.tables.review import Decision, Verdict
 from memeaudit.workflows.cache import RefreshingCache
 from memeaudit.workflows.permissions import Permission, Person, require
+from memeaudit.workflows.rules.labels import NEEDS_A_LEAD
 from memeaudit.workflows.team import agreement, misses
 from memeaudit.workflows.team.agreement import Agreement
 from memeaudit.workflows.team.misses import Misses
@@ -24,7 +25,7 @@ from memeaudit.workflows.workspace import Workspace
 _AGES = {"Under an hour": timedelta(hours=1), "Under a day": timedelta(days=1), "Under a week": timedelta(days=7)}
 AGE_NAMES = [*_AGES, "Older"]
 _QUARTER_HOUR = 900
-_lately = RefreshingCache(quick=0.5)
+_cache = RefreshingCache(quick=0.5)
 
 
 @dataclass(frozen=True)
@@ -68,13 +69,12 @@ class TeamActivity:
 
 def backlog(workspace: Workspace, user: Person) -> Backlog:
     require(user, Permission.OVERSEE)
-    return _lately(workspace, "backlog", lambda: _backlog(workspace))
+    return _cache(workspace, "backlog", lambda: _backlog(workspace))
 
 
 def _backlog(workspace: Workspace) -> Backlog:
     age = case(*((Meme.created_at > now() - limit, name) for name, limit in _AGES.items()), else_=AGE_NAMES[-1])
     queued = (Meme.status == Status.OPEN, visible())
-    referred = Meme.status.in_([Status.DISPUTED, Status.ESCALATED, Status.APPEALED])
     with workspace.read() as db:
         counts = db.execute(
             select(age.label("age"), Meme.flagged, func.count())
@@ -84,14 +84,14 @@ def _backlog(workspace: Workspace) -> Backlog:
         return Backlog(
             by_age={(name, flagged): number for name, flagged, number in counts},
             oldest=db.scalar(select(Meme.created_at).where(*queued).order_by(Meme.key).limit(1)),
-            for_lead=db.scalar(select(func.count()).where(referred, visible())) or 0,
+            for_lead=db.scalar(select(func.count()).where(NEEDS_A_LEAD, visible())) or 0,
         )
 
 
 def work(workspace: Workspace, user: Person, *, days: int | None) -> TeamActivity:
     """The live decisions of the last `days` days, or of all time. The estimate of misses always uses all."""
     require(user, Permission.OVERSEE)
-    return _lately(workspace, days, lambda: _work(workspace, days))
+    return _cache(workspace, days, lambda: _work(workspace, days))
 
 
 def _work(workspace: Workspace, days: int | None) -> TeamActivity:
