@@ -16,7 +16,7 @@ from memeaudit.db import settings
 from memeaudit.db.tables.activity import Delivery, LogEntry
 from memeaudit.db.tables.base import Base, now
 from memeaudit.db.tables.memes import Meme, MemeSplit, Picture, Source
-from memeaudit.db.tables.pairs import CaptionKey, Pair, PicturePrint
+from memeaudit.db.tables.pairs import CaptionKey, Pair, PictureFingerprint
 from memeaudit.db.tables.people import Role, User
 from memeaudit.db.tables.platforms import Event, Webhook
 from memeaudit.db.tables.review import Decision
@@ -114,7 +114,9 @@ def _add_pictures(workspace: Workspace) -> np.ndarray:
                 Picture(sha256=sha256, mime=info.mime, width=info.width, height=info.height, frames=1, text_boxes=[])
             )
             db.flush()
-            db.add(PicturePrint(sha256=sha256, data=take_fingerprint(workspace, sha256).to_bytes(), family=sha256))
+            db.add(
+                PictureFingerprint(sha256=sha256, data=take_fingerprint(workspace, sha256).to_bytes(), family=sha256)
+            )
     return np.array(hashes, dtype=object)
 
 

@@ -65,7 +65,7 @@ class Origin(Base):
     origin_key: Mapped[int] = mapped_column(ForeignKey("memes.key"), primary_key=True, index=True)
 
 
-class PicturePrint(Base):
+class PictureFingerprint(Base):
     """A picture's fingerprint. It holds a thumbnail, so it goes when the picture goes."""
 
     __tablename__ = "picture_prints"

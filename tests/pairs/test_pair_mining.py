@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from memeaudit.db.tables.memes import Picture
-from memeaudit.db.tables.pairs import PictureKey, PicturePrint
+from memeaudit.db.tables.pairs import PictureFingerprint, PictureKey
 from memeaudit.workflows import memes
 from memeaudit.workflows.pairs import mining, records
 from memeaudit.workflows.pairs.matches import find_matches
@@ -88,7 +88,7 @@ def test_a_popular_template_costs_a_bounded_amount_for_each_meme(workspace, owne
     mining.mine(workspace, owner)
     assert len(listed(workspace)) == 2 * 6
     assert {key for pair in listed(workspace) for key in pair[:2]} == keys
-    assert len({each.family for each in rows(workspace, PicturePrint)}) == 1
+    assert len({each.family for each in rows(workspace, PictureFingerprint)}) == 1
     filed = [each.key for each in rows(workspace, PictureKey)]
     assert max(map(filed.count, filed)) == 3
 
@@ -108,7 +108,7 @@ def test_an_animation_is_no_copy_of_its_frame(workspace):
     add_meme(workspace, picture=scene(1))
     add_meme(workspace, picture=animation.getvalue())
     backlog.index_all(workspace)
-    assert len({each.family for each in rows(workspace, PicturePrint)}) == 1
+    assert len({each.family for each in rows(workspace, PictureFingerprint)}) == 1
     assert not rows(workspace, Picture, Picture.copy_of.is_not(None))
 
 

@@ -8,7 +8,7 @@ from sqlalchemy import select
 
 from memeaudit.db.tables.known_memes import PictureHashes
 from memeaudit.db.tables.memes import Meme, Picture
-from memeaudit.db.tables.pairs import PicturePrint
+from memeaudit.db.tables.pairs import PictureFingerprint
 from memeaudit.db.tables.readings import PictureReading
 from memeaudit.formats import alterations, pdq
 from memeaudit.formats.captions import CaptionMatch, compare_captions
@@ -99,7 +99,7 @@ class CopyDetector:
     def _open(self, sha256: str) -> list[Image.Image]:
         """Nothing for a file that is missing or damaged, or that indexing has set aside, as it may end the process."""
         with self._workspace.read() as db:
-            if not db.scalar(select(PicturePrint.sha256).where(PicturePrint.sha256 == sha256)):
+            if not db.scalar(select(PictureFingerprint.sha256).where(PictureFingerprint.sha256 == sha256)):
                 return []
         try:
             return [open_picture(file) for file in albums.unpack(self._workspace.pictures.get(sha256))]

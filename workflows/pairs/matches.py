@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 
 from memeaudit.db.memes import visible
 from memeaudit.db.tables.memes import Meme
-from memeaudit.db.tables.pairs import CaptionKey, Pair, PairStatus, PicturePrint
+from memeaudit.db.tables.pairs import CaptionKey, Pair, PairStatus, PictureFingerprint
 from memeaudit.formats.captions import caption_keys, compare_captions
 from memeaudit.workflows import memes
 from memeaudit.workflows.memes import MemeView
@@ -51,9 +51,9 @@ def _likely_matches(db: Session, meme: Meme, partners: list[int]) -> list[Meme]:
     by_picture = [others.where(Meme.key.in_(partners[:MOST_MATCHES]))]
     if meme.picture_sha256:
         by_picture.append(others.where(Meme.picture_sha256 == meme.picture_sha256))
-        if own := db.get(PicturePrint, meme.picture_sha256):
-            printed = others.join(PicturePrint, PicturePrint.sha256 == Meme.picture_sha256)
-            by_picture.append(printed.where(PicturePrint.family == own.family))
+        if own := db.get(PictureFingerprint, meme.picture_sha256):
+            printed = others.join(PictureFingerprint, PictureFingerprint.sha256 == Meme.picture_sha256)
+            by_picture.append(printed.where(PictureFingerprint.family == own.family))
     by_caption = [others.join(CaptionKey).where(CaptionKey.key == key) for key in caption_keys(meme.caption)]
     if meme.caption_key:
         by_caption.append(others.where(Meme.caption_key == meme.caption_key))

@@ -13,7 +13,7 @@ from memeaudit.db import log
 from memeaudit.db.memes import visible
 from memeaudit.db.pairs import sound, with_memes
 from memeaudit.db.tables.memes import Meme
-from memeaudit.db.tables.pairs import CaptionKey, Conflict, Pair, PairKind, PairStatus, PicturePrint
+from memeaudit.db.tables.pairs import CaptionKey, Conflict, Pair, PairKind, PairStatus, PictureFingerprint
 from memeaudit.formats.captions import compare_captions
 from memeaudit.workflows.background import jobs
 from memeaudit.workflows.permissions import Permission, Person, require
@@ -47,7 +47,7 @@ def mine(workspace: Workspace, user: Person, *, on_progress: OnProgress = silent
         db.execute(delete(Pair).where(Pair.key.in_(outdated.correlate(None))))
 
     by_caption = select(CaptionKey.key).join(Meme, Meme.key == CaptionKey.meme_key)
-    by_picture = select(PicturePrint.family).join(Meme, Meme.picture_sha256 == PicturePrint.sha256)
+    by_picture = select(PictureFingerprint.family).join(Meme, Meme.picture_sha256 == PictureFingerprint.sha256)
     by_regions = select(Meme.regions_sha256).where(Meme.regions_sha256.is_not(None), Meme.picture_sha256.is_(None))
     found: Counter[Relation] = Counter()
     for shared, groups in (("captions", by_caption), ("pictures", by_picture), ("region features", by_regions)):

@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 
 from memeaudit.db import albums, bulk
 from memeaudit.db.tables.memes import CopyCheck, Meme, Picture, Status
-from memeaudit.db.tables.pairs import CaptionKey, Conflict, Pair, PairKind, PairStatus, PictureKey, PicturePrint
+from memeaudit.db.tables.pairs import CaptionKey, Conflict, Pair, PairKind, PairStatus, PictureFingerprint, PictureKey
 from memeaudit.formats.captions import caption_keys
 from memeaudit.formats.fingerprints import Fingerprint, PictureMatch, compare
 from memeaudit.workflows.rules import content, known_memes
@@ -21,7 +21,7 @@ from memeaudit.workflows.workspace import Workspace
 PICTURES_PER_KEY = 16
 PICTURES_COMPARED = 24
 PICTURES_OPENED = 4
-_LAST_ROUND = select(func.coalesce(func.max(PicturePrint.round), 0))
+_LAST_ROUND = select(func.coalesce(func.max(PictureFingerprint.round), 0))
 # A data set's labelled memes have no part in the search for copies, so they cost it nothing.
 _MAY_HAVE_COPIES = (Meme.status != Status.SETTLED) | known_memes.KNOWN
 _COPY_CHECK = case(
@@ -44,7 +44,7 @@ class _Likeness:
 class _NewPicture:
     sha256: str
     fingerprint: Fingerprint
-    others: list[PicturePrint] = field(default_factory=list)
+    others: list[PictureFingerprint] = field(default_factory=list)
     crowding: Counter[int] = field(default_factory=Counter)
     compared: dict[str, _Likeness] = field(default_factory=dict)
 
@@ -77,7 +77,7 @@ def index_memes(workspace: Workspace, memes: Sequence[Meme]) -> None:
 
 
 def _unindexed(db: Session, pictures: Collection[str]) -> set[str]:
-    indexed = exists().where(PicturePrint.sha256 == Picture.sha256)
+    indexed = exists().where(PictureFingerprint.sha256 == Picture.sha256)
     return set(db.scalars(select(Picture.sha256).where(Picture.sha256.in_(pictures), ~indexed)))
 
 
@@ -102,7 +102,7 @@ def _index_pictures(workspace: Workspace, waiting: Sequence[_NewPicture]) -> set
     with workspace.write() as db:
         last_round, meanwhile = db.scalars(_LAST_ROUND).one(), set[int]()
         if last_round > round_seen:
-            newer = db.scalars(select(PicturePrint.sha256).where(PicturePrint.round > round_seen)).all()
+            newer = db.scalars(select(PictureFingerprint.sha256).where(PictureFingerprint.round > round_seen)).all()
             meanwhile.update(db.scalars(select(PictureKey.key).where(PictureKey.sha256.in_(newer))))
         done = {picture.sha256: picture for picture in ready if not picture.could_meet(meanwhile)}
         unindexed = _unindexed(db, done)  # The others were erased, or indexed by another process, since they were read.
@@ -112,7 +112,7 @@ def _index_pictures(workspace: Workspace, waiting: Sequence[_NewPicture]) -> set
     return set(done)
 
 
-def _likeliest(db: Session, fingerprint: Fingerprint) -> tuple[list[PicturePrint], Counter[int]]:
+def _likeliest(db: Session, fingerprint: Fingerprint) -> tuple[list[PictureFingerprint], Counter[int]]:
     """The pictures to compare it with, and how many stand under each of its keys."""
     hits = db.execute(select(PictureKey.key, PictureKey.sha256).where(PictureKey.key.in_(fingerprint.probes()))).all()
     crowding = Counter(key for key, _ in hits)
@@ -120,11 +120,14 @@ def _likeliest(db: Session, fingerprint: Fingerprint) -> tuple[list[PicturePrint
     for key, other in hits:
         votes[other] = votes.get(other, 0) + 1 / crowding[key]
     likeliest = sorted(votes, key=lambda other: (-votes[other], other))[:PICTURES_COMPARED]
-    found = {each.sha256: each for each in db.scalars(select(PicturePrint).where(PicturePrint.sha256.in_(likeliest)))}
+    found = {
+        each.sha256: each
+        for each in db.scalars(select(PictureFingerprint).where(PictureFingerprint.sha256.in_(likeliest)))
+    }
     return [found[other] for other in likeliest], crowding
 
 
-def _compare(workspace: Workspace, picture: _NewPicture, other: PicturePrint) -> _Likeness:
+def _compare(workspace: Workspace, picture: _NewPicture, other: PictureFingerprint) -> _Likeness:
     so_far = picture.compared.values()
     if any(each.copy for each in so_far):
         return _Likeness(same_picture=False, near_copy=False, copy=False)
@@ -138,10 +141,12 @@ def _store(db: Session, picture: _NewPicture, round: int) -> list[int]:
     """Returns the keys to file it under."""
     sha256, families = picture.sha256, {}
     if matches := picture.matches():  # They may have been erased, or have joined another family.
-        present = select(PicturePrint.sha256, PicturePrint.family).where(PicturePrint.sha256.in_(matches))
+        present = select(PictureFingerprint.sha256, PictureFingerprint.family).where(
+            PictureFingerprint.sha256.in_(matches)
+        )
         families = dict(db.execute(present).all())
     matches = {other: likeness for other, likeness in matches.items() if other in families}
-    own = partial(PicturePrint, sha256=sha256, data=picture.fingerprint.to_bytes(), round=round)
+    own = partial(PictureFingerprint, sha256=sha256, data=picture.fingerprint.to_bytes(), round=round)
     if original := next((other for other, likeness in matches.items() if likeness.copy), None):
         db.add(own(family=families[original]))
         content.mark_copy(db, sha256, of=original)
@@ -150,7 +155,7 @@ def _store(db: Session, picture: _NewPicture, round: int) -> list[int]:
         content.mark_near_copy(db, sha256, of=near)
     family, *joined = dict.fromkeys(families[other] for other in matches) or [sha256]
     if joined:
-        db.execute(update(PicturePrint).where(PicturePrint.family.in_(joined)).values(family=family))
+        db.execute(update(PictureFingerprint).where(PictureFingerprint.family.in_(joined)).values(family=family))
     db.add(own(family=family))
     return [key for key in picture.fingerprint.index_keys() if picture.crowding[key] < PICTURES_PER_KEY]
 

@@ -7,7 +7,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from memeaudit.db.tables.memes import CaptionOrigin, Meme, Picture
-from memeaudit.db.tables.pairs import PairKind, PicturePrint
+from memeaudit.db.tables.pairs import PairKind, PictureFingerprint
 from memeaudit.formats.captions import CaptionMatch, compare_captions, mostly_alike
 from memeaudit.formats.copies import adds_nothing
 from memeaudit.formats.errors import InputError
@@ -78,5 +78,5 @@ class Comparer:
         return compare(one, other, any_framing=any_framing) if one and other else PictureMatch.DIFFERENT
 
     def _read_fingerprint(self, sha256: str) -> Fingerprint | None:
-        stored = self._db.get(PicturePrint, sha256)
+        stored = self._db.get(PictureFingerprint, sha256)
         return Fingerprint.from_bytes(stored.data) if stored else take_fingerprint(self._workspace, sha256)
