@@ -15,7 +15,6 @@ import torch
 from scipy.stats import spearmanr
 
 from benchmarks.model_data import arguments, columns, read_memes, seconds, uniter_base
-from benchmarks.model_speed import bare
 from memeaudit.formats.rendering import hide_box
 from memeaudit.model.api.explanation import DEFAULT_METHOD, METHODS, Attributions
 from memeaudit.model.api.inputs import MemeInput
@@ -80,6 +79,12 @@ def faithfulness(scorer: EnsembleModel, memes: list[MemeInput], method: str) -> 
             for meme, before in zip(memes[:RANDOMISED_MEMES], explanations, strict=False)
         ]
         print(f"{part}, rank correlation with those of randomised members: {np.nanmean(likeness):.2f}")
+
+
+@torch.no_grad()
+def bare(scorer: EnsembleModel, memes: list[MemeInput]) -> None:
+    for encoder in scorer.runtime.encoders:
+        encoder.encode(memes)
 
 
 def timing(scorer: EnsembleModel, memes: list[MemeInput], method: str) -> None:

@@ -30,7 +30,7 @@ from tests.browser.server import LAPTOP, MEMEAUDIT, Server, launch_chromium
 
 BACKLOG, QUEUED, DECISIONS, SECONDS_APART = 10_000, 60, 40, 2.0
 SETTING_UP_SECONDS, WARM_UP_SECONDS, REPORTED = 30, 15, 5
-_EXPLAINED = ".ma-current .ma-modalities"
+EXPLAINED = ".ma-modalities"
 _PATIENCE_SECONDS = 600
 
 
@@ -39,13 +39,20 @@ class Platform:
         self.page, self._api, self._session = url, f"{url}/api/v1", requests.Session()
         self._session.headers["Authorization"] = f"Bearer {token}"
 
+    def submit(self, meme: dict[str, object]) -> None:
+        self._session.post(f"{self._api}/memes", json=meme).raise_for_status()
+
+    def wait_for(self, route: str, done: Callable[[requests.Response], object]) -> None:
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        while not done(self._session.get(f"{self._api}/{route}")):
+            assert time.monotonic() < deadline, f"No answer at {route}."
+            time.sleep(0.1)
+
     def seconds_until(self, route: str, done: Callable[[requests.Response], object], file: Path, **more: int) -> float:
         """Submit a picture with no caption, and ask until the answer is there."""
-        start, meme = time.monotonic(), {"id": file.name, "picture": base64.b64encode(file.read_bytes()).decode()}
-        self._session.post(f"{self._api}/memes", json=meme | more).raise_for_status()
-        while not done(self._session.get(f"{self._api}/{route}/{file.name}")):
-            assert time.monotonic() - start < _PATIENCE_SECONDS, f"No answer about {file.name}."
-            time.sleep(0.1)
+        start = time.monotonic()
+        self.submit({"id": file.name, "picture": base64.b64encode(file.read_bytes()).decode(), **more})
+        self.wait_for(f"{route}/{file.name}", done)
         return time.monotonic() - start
 
     def explained(self, file: Path) -> float:
@@ -96,14 +103,14 @@ def under_load(scratch: Path, data: Path, files: Sequence[Path]) -> None:
     with serving(workspace.root) as platform, sync_playwright() as playwright:
         page, explained = launch_chromium(playwright).new_page(viewport=LAPTOP), 0
         page.goto(platform.page)
-        page.wait_for_selector(_EXPLAINED, timeout=1000 * _PATIENCE_SECONDS)
+        page.wait_for_selector(f".ma-current {EXPLAINED}", timeout=1000 * _PATIENCE_SECONDS)
         time.sleep(WARM_UP_SECONDS)
         start = time.monotonic()
         for number in range(DECISIONS):
             time.sleep(max(0, start + number * SECONDS_APART - time.monotonic()))
             page.keyboard.press("n")
             page.wait_for_timeout(100)
-            explained += page.locator(_EXPLAINED).count() > 0
+            explained += page.locator(f".ma-current {EXPLAINED}").count() > 0
         print(f"cards that had their explanation when shown: {explained} of {DECISIONS}")
         waits = [platform.scored(file, reports=1) for file in files[:REPORTED]]
     with serving(scratch / "idle") as platform:

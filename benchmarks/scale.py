@@ -53,6 +53,7 @@ PAGES = {
     f"errors?tab=Search&find={PLANTED_WORD}": ".ma-tile",
     "models": "[data-testid=stSelectbox]",
     "export": "[data-testid=stRadio]",
+    **dict.fromkeys(["signals", "known-memes"], "h1"),
     **dict.fromkeys(["dashboard", "alerts", "import", "policy", "accounts", "platforms", "erase", "preferences"], "h1"),
 }
 BULK = {
