@@ -55,12 +55,12 @@ PLANTED_WORD = COMMON_WORD + WORDS[0] + OCCASIONAL_WORD
 """In 40 captions at any size. It is made of common words, which is the text index's worst case."""
 
 
-def workspace_of(folder: Path, size: int, *, bare: bool = False) -> Workspace:
-    root, draft = (folder / f"{size}{'-bare' if bare else ''}{end}" for end in ("", "-unfinished"))
+def workspace_of(folder: Path, size: int) -> Workspace:
+    root, draft = (folder / f"{size}{end}" for end in ("", "-unfinished"))
     if not root.exists():
         start = time.process_time()
         shutil.rmtree(draft, ignore_errors=True)
-        fill(workspace := Workspace(draft), size, width=0 if bare else _WIDTH)
+        fill(workspace := Workspace(draft), size)
         workspace.engine.dispose()
         draft.rename(root)
         print(f"Filled {root} in {time.process_time() - start:.0f} s of processor time.")
@@ -68,10 +68,7 @@ def workspace_of(folder: Path, size: int, *, bare: bool = False) -> Workspace:
 
 
 def fill(workspace: Workspace, size: int, *, width: int = _WIDTH) -> None:
-    """Every meme is scored, explained and indexed. Two in five are decided, and each of those has an unsent event.
-
-    With no `width` there are no vectors, explanations or events, which take most of the time and space.
-    """
+    """Every meme is scored, explained and indexed. Two in five are decided, and each of those has an unsent event."""
     pictures = _add_pictures(workspace)
     with workspace.write() as db:
         db.add_all(
@@ -125,9 +122,8 @@ class _Filler:
         self, connection: sqlite3.Connection, dialect: Dialect, size: int, width: int, pictures: np.ndarray
     ) -> None:
         self._connection, self._dialect, self._size, self._pictures = connection, dialect, size, pictures
-        self._whole = width > 0
         self._chance, self._decisions = np.random.default_rng(size), 0
-        self._directions = self._chance.standard_normal((4096, width), np.float32) / np.float32(width**0.5 or 1)
+        self._directions = self._chance.standard_normal((4096, width), np.float32) / np.float32(width**0.5)
         self._end = np.datetime64(now().replace(tzinfo=None), "us") - np.timedelta64(1, "h")
 
     def add(self, keys: np.ndarray) -> None:
@@ -187,19 +183,18 @@ class _Filler:
             sample_draw=sample_draw,
             sample_probability=np.where(flagged, None, 0.1),
             sampled=sampled,
-            vector_unfiled=self._whole,
-            precedent_unfiled=self._whole,
+            vector_unfiled=True,
+            precedent_unfiled=True,
         )
         self._insert(MemeSplit, meme_key=keys[imported], name=np.where(keys[imported] % 4, "train", "test"))
         self._insert(CaptionKey, meme_key=keys, key=keys[caption_of])
         paired = repeats[labelled[repeats] & labelled[repeats - 1] & (hateful[repeats] != hateful[repeats - 1])]
         statuses = np.where(np.arange(len(paired)) % 2, "candidate", "confirmed")
         self._insert(Pair, first_key=keys[paired - 1], second_key=keys[paired], kind="same-caption", status=statuses)
-        members = [json.dumps([each] * 5) for each in score.round(4).tolist()] if self._whole else None
+        members = [json.dumps([each] * 5) for each in score.round(4).tolist()]
         self._insert(Prediction, meme_key=keys, revision=1, version_key=1, proba=score, members=members)
-        if self._whole:
-            self._explain_and_embed(keys)
-            self._announce(keys[decided], last_decision[decided])
+        self._explain_and_embed(keys)
+        self._announce(keys[decided], last_decision[decided])
 
     def _explain_and_embed(self, keys: np.ndarray) -> None:
         shares = {"text": 0.4, "image": 0.2, "interaction": 0.1}

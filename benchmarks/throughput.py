@@ -146,7 +146,7 @@ def main() -> None:
                 reposts(postgres)
     for measure in (filters, threshold):
         if measure.__name__ in options.parts:
-            measure([made_up.workspace_of(options.folder, size, bare=True) for size in options.sizes])
+            measure([made_up.workspace_of(options.folder, size) for size in options.sizes])
     print(f"This took {time.monotonic() - start:.0f} s.")
 
 
