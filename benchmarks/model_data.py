@@ -23,8 +23,8 @@ from memeaudit.formats.datasets import open_dataset
 from memeaudit.formats.pictures import open_picture
 from memeaudit.model.api.inputs import Example, MemeInput, in_slices
 from memeaudit.model.api.recipe import Recipe
-from memeaudit.model.encoders.base import Tokens
-from memeaudit.model.encoders.catalogue import PICTURE, encode_cached, open_encoder
+from memeaudit.model.encoders.base import Tokens, encode_cached
+from memeaudit.model.encoders.catalogue import PICTURE, open_encoder
 from memeaudit.model.ensembles.folder_model import EnsembleModel
 from memeaudit.model.hardware import device
 from memeaudit.model.metrics import Estimate

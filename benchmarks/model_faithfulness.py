@@ -94,7 +94,7 @@ def timing(scorer: EnsembleModel, memes: list[MemeInput], method: str) -> None:
         steps = [partial(bare, scorer, [meme]), partial(scorer.predict, [meme])]
         steps += [partial(explain, scorer, meme, method=method)]
         times.append([*map(seconds, steps)])
-        scorer.runtime.encoders[0]._recent.clear()
+        scorer.runtime.encoders[0]._recent.entries.clear()
         times[-1].append(seconds(steps[-1]))
     encoders, score, ours, later = np.mean(times[1:], axis=0)
     print(f"one score: {score:.2f} s, {encoders / score:.2f}x as fast as the bare encoders")

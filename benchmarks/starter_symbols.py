@@ -8,7 +8,8 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from memeaudit.model.api.inputs import MemeInput, in_slices
-from memeaudit.model.encoders.catalogue import encode_cached, open_encoder
+from memeaudit.model.encoders.base import encode_cached
+from memeaudit.model.encoders.catalogue import open_encoder
 from memeaudit.model.networks.symbols import SymbolDetector
 from memeaudit.model.storage.feature_cache import FeatureCache
 from memeaudit.model.storage.manifest import STARTER_FOLDER, EncoderSpec

@@ -4,13 +4,11 @@ import threading
 from pathlib import Path
 from pkgutil import resolve_name
 
-from memeaudit.model.encoders.base import Encoder, encode_cached
+from memeaudit.model.encoders.base import Encoder
 from memeaudit.model.encoders.implementations import implementation_of
 from memeaudit.model.encoders.preprocessed import CleanedEncoder, PartEncoder
 from memeaudit.model.errors import ModelError
 from memeaudit.model.storage.manifest import EncoderSpec
-
-__all__ = ["encode_cached"]
 
 _SIGLIP = ("google/siglip2-base-patch16-224", "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2")
 PICTURE = EncoderSpec("picture", *_SIGLIP)

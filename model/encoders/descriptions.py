@@ -8,7 +8,8 @@ import torch
 from torch.nn.functional import avg_pool2d, normalize
 
 from memeaudit.model.api.inputs import GRID, Box, MemeInput
-from memeaudit.model.encoders.catalogue import encode_cached, open_encoder
+from memeaudit.model.encoders.base import encode_cached
+from memeaudit.model.encoders.catalogue import open_encoder
 from memeaudit.model.encoders.language import BACKGROUND, PROMPT
 from memeaudit.model.encoders.picture import PictureEncoder
 from memeaudit.model.language.vocabulary import as_tag

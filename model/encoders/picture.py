@@ -1,6 +1,5 @@
 """Encoders of the picture."""
 
-import threading
 from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Any
@@ -8,7 +7,6 @@ from typing import Any
 import numpy as np
 import torch
 import transformers
-from cachetools import TTLCache
 from PIL import Image
 from safetensors import SafetensorError
 from safetensors.torch import load_file
@@ -19,6 +17,7 @@ from memeaudit.model.api.inputs import BLANK_GREY, GRID, Box, MemeInput
 from memeaudit.model.encoders.base import Encoder, Mask, encode_cached, locked_cached_property
 from memeaudit.model.errors import MissingRegions
 from memeaudit.model.hardware import device, fast_precision
+from memeaudit.model.storage.brief_cache import BriefCache
 from memeaudit.model.storage.feature_cache import FeatureCache
 from memeaudit.model.storage.manifest import EncoderSpec
 
@@ -60,8 +59,7 @@ class PictureEncoder(PixelEncoder):
 
     def __init__(self, spec: EncoderSpec) -> None:
         super().__init__(spec)
-        self._recent: TTLCache[str, Tensor] = TTLCache(_PATCH_LAYERS_KEPT, _KEPT_SECONDS)
-        self._recent_lock = threading.Lock()
+        self._recent = BriefCache[Tensor](_PATCH_LAYERS_KEPT, seconds=_KEPT_SECONDS)
 
     @locked_cached_property
     def network(self) -> Any:
@@ -86,8 +84,7 @@ class PictureEncoder(PixelEncoder):
         if not any(each.hidden for each in variants):
             return list(plain)
         pixels = self._pixels(meme)
-        with self._recent_lock:
-            kept = self._recent.get(meme.picture_key or "")
+        kept = self._recent.get(meme.picture_key)
         layer = self._patches(pixels[None])[0] if kept is None else kept
         self._keep(meme, layer)
 
@@ -102,8 +99,7 @@ class PictureEncoder(PixelEncoder):
 
     def _keep(self, meme: MemeInput, layer: Tensor) -> None:
         if meme.picture_key and not meme.hidden:
-            with self._recent_lock:
-                self._recent[meme.picture_key] = layer.clone()
+            self._recent.put(meme.picture_key, layer.clone())
 
     @locked_cached_property
     def _blank_patches(self) -> Tensor:

@@ -2,18 +2,16 @@
 
 import hashlib
 import io
-import threading
 from pathlib import Path
 
 import numpy as np
-from cachetools import TTLCache
 
 from memeaudit.model.api.inputs import MemeInput
+from memeaudit.model.storage.brief_cache import BriefCache
 from memeaudit.model.storage.files import write_atomically
 
-# An explanation meets the passages of its score again. No erasure could find them, so they stay briefly, in memory.
-_transient: TTLCache[Path | None, np.ndarray] = TTLCache(512, ttl=120)
-_transient_lock = threading.Lock()
+# An explanation meets the passages of its score again.
+_transient = BriefCache[np.ndarray](512, seconds=120)
 
 
 class FeatureCache:
@@ -24,9 +22,8 @@ class FeatureCache:
 
     def read(self, meme: MemeInput, modality: str, encoder: str) -> np.ndarray | None:
         file = self._file(meme, modality, _digest(encoder)[:12])
-        with _transient_lock:
-            if meme.transient and (kept := _transient.get(file)) is not None:
-                return kept.copy()
+        if meme.transient and (kept := _transient.get(file)) is not None:
+            return kept.copy()
         try:
             return np.load(file) if file else None
         except OSError, ValueError, EOFError:
@@ -36,8 +33,7 @@ class FeatureCache:
         if not (file := self._file(meme, modality, _digest(encoder)[:12])):
             return
         if meme.transient:
-            with _transient_lock:
-                _transient[file] = features.astype(np.float16)
+            _transient.put(file, features.astype(np.float16))
         else:
             content = io.BytesIO()
             np.save(content, features.astype(np.float16))

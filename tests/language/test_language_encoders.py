@@ -4,8 +4,8 @@ import pytest
 import torch
 
 from memeaudit.model.api.inputs import GRID_BOXES, MemeInput
-from memeaudit.model.encoders.base import Mask
-from memeaudit.model.encoders.catalogue import encode_cached, open_encoder
+from memeaudit.model.encoders.base import Mask, encode_cached
+from memeaudit.model.encoders.catalogue import open_encoder
 from memeaudit.model.encoders.language import entities_spec, tags_spec
 from memeaudit.model.storage.feature_cache import FeatureCache
 from memeaudit.model.storage.manifest import Manifest, read_manifest

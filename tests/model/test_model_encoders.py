@@ -1,5 +1,6 @@
 import json
 import threading
+import weakref
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -15,6 +16,7 @@ from memeaudit.model.encoders.implementations import IMPLEMENTATIONS, Implementa
 from memeaudit.model.ensembles.folder_model import EnsembleModel
 from memeaudit.model.errors import ModelError
 from memeaudit.model.metrics import auroc
+from memeaudit.model.storage.brief_cache import BriefCache, drop_expired
 from memeaudit.model.storage.feature_cache import FeatureCache
 from memeaudit.model.storage.manifest import EncoderSpec, read_manifest
 from tests.standins import make_examples, make_meme, make_tiny_encoders
@@ -88,3 +90,12 @@ def test_an_estimate_that_hides_nothing_of_a_picture_is_its_own_output(tmp_path)
     [estimate] = encoder.estimate(meme, [replace(meme, hidden=((0, 0, 0, 0),))], FeatureCache(tmp_path))
     tolerance = 1e-4 if encoder.network.dtype == torch.float32 else 0.2
     torch.testing.assert_close(estimate, encoder.encode([meme])[0], atol=tolerance, rtol=0)
+
+
+def test_features_leave_the_memory_of_an_idle_worker():
+    cache, features = BriefCache(1, seconds=0), torch.zeros(1)
+    cache.put("meme", features)
+    features = weakref.ref(features)
+    assert features() is not None
+    drop_expired()
+    assert features() is None

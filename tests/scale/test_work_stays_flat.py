@@ -58,7 +58,7 @@ def assert_flat(workspaces, make_step):
 def totals_are_remembered(monkeypatch):
     monkeypatch.setattr(cache, "SMALL_WORKSPACE", 0)
     monkeypatch.setattr(cache, "REUSE", 1e9)
-    monkeypatch.setattr(queue, "_lately", cache.RefreshingCache(quick=0))
+    monkeypatch.setattr(queue, "_cached", cache.RefreshingCache(quick=0))
     monkeypatch.setattr(queue, "SHORTLIST", 10)
 
 
@@ -102,7 +102,7 @@ def test_looking_for_a_verdicts_copies(workspaces):
 def test_a_first_hand_that_does_not_wait_is_the_same_hand(workspaces, name, monkeypatch):
     workspace, choice = workspaces[1], scale_steps.CHOICES[name]
     quick = queue.lease(workspace, workspace.owner, "tab", choice, held=[])
-    monkeypatch.setattr(queue, "_lately", lambda _workspace, _question, work_out, _at_first: work_out())
+    monkeypatch.setattr(queue, "_cached", lambda _workspace, _question, work_out, _at_first: work_out())
     exact = queue.lease(workspace, workspace.owner, "tab", choice, held=[])
     assert [meme.key for meme, _ in quick.cards] == [meme.key for meme, _ in exact.cards]
     assert quick.left == quick.counted_to < exact.left < exact.counted_to

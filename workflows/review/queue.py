@@ -39,7 +39,7 @@ FIRST_COUNTED = 100
 _FIRST_LOOKS = (64, 512, 4_096)
 # A person's other tab that has not been heard from for this long is taken to be closed.
 _SILENT_TAB = timedelta(seconds=10)
-_lately = RefreshingCache(quick=0.005)
+_cached = RefreshingCache(quick=0.005)
 
 
 class QueueOrder(StrEnum):
@@ -236,7 +236,7 @@ def _left(workspace: Workspace, user: Person, choice: QueueChoice, *, roughly: b
         with workspace.read() as db:
             return len(finding.newest(db, chosen, in_pile, limit=FIRST_COUNTED)), FIRST_COUNTED
 
-    return _lately(workspace, (user.key, choice.pile, choice.filter, roughly), counted, at_first)
+    return _cached(workspace, (user.key, choice.pile, choice.filter, roughly), counted, at_first)
 
 
 def _shortlist(workspace: Workspace, user: Person, choice: QueueChoice) -> _Shortlist:
@@ -268,7 +268,7 @@ def _shortlist(workspace: Workspace, user: Person, choice: QueueChoice) -> _Shor
                     return _Shortlist([key for key in head if key in passed][:SHORTLIST], complete=False)
         return None
 
-    return _lately(workspace, (user.key, choice), listed, at_first)
+    return _cached(workspace, (user.key, choice), listed, at_first)
 
 
 @lru_cache(maxsize=512)  # Building it takes longer than running it.

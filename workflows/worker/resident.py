@@ -11,6 +11,7 @@ from functools import cached_property, partial
 from filelock import Timeout
 
 from memeaudit.db import settings
+from memeaudit.model.storage import brief_cache
 from memeaudit.workflows.alerts.sending import AlertChannel
 from memeaudit.workflows.background import jobs, outbox, processes
 from memeaudit.workflows.connectors import intake
@@ -149,6 +150,7 @@ class Worker:
             vector_store.catch_up(self._workspace)
 
     def _tidy(self, engine: JobEngine) -> None:
+        brief_cache.drop_expired()
         engine.tidy()
         flags.follow_threshold(self._workspace)
         jobs.forget_finished(self._workspace)
