@@ -4,14 +4,18 @@ TORCH := $(shell grep -o 'torch==[0-9.]*' pyproject.toml)
 
 BLUESKY ?= .venv/bluesky
 
-.PHONY: run test test-bluesky check install
+.PHONY: run test test-all test-bluesky check install
 
 run: .venv/installed
 	$(BIN)/memeaudit demo
 
 test: .venv/installed-dev
-	command -v chromium || command -v chromium-browser || $(BIN)/playwright install chromium
+	command -v chromium-headless-shell || command -v chromium || command -v chromium-browser \
+		|| $(BIN)/playwright install chromium
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n logical --maxprocesses 4 --dist worksteal
+
+test-all: export TEST_ALL = 1
+test-all: test
 
 # Against Bluesky's real servers on loopback. With RECORD=1 it also rewrites the answers that `make test` replays.
 test-bluesky: .venv/installed-dev $(BLUESKY)/installed
@@ -36,7 +40,7 @@ check: .venv/installed-dev
 
 install: .venv/installed
 
-.venv/installed: pyproject.toml .python-version
+.venv/made: pyproject.toml .python-version
 	@command -v $(PYTHON) >/dev/null || { echo "memeaudit needs $(PYTHON). If it has another name here: make PYTHON=..."; exit 1; }
 	@$(PYTHON) -c 'import platform as p, sys; mac, _, chip = p.mac_ver(); mac and (chip != "arm64" or int(mac.split(".")[0]) < 14) and sys.exit("On a Mac, torch needs Apple silicon, an arm64 Python and macOS 14 or later.")'
 	$(PYTHON) -m venv .venv
@@ -44,6 +48,9 @@ install: .venv/installed
 	-if [ "$$(uname)" = Linux ] && ! nvidia-smi >/dev/null 2>&1; then \
 		$(BIN)/pip install --no-deps --retries 1 --index-url https://download.pytorch.org/whl/cpu '$(TORCH)'; \
 	fi
+	touch $@
+
+.venv/installed: .venv/made
 	$(BIN)/pip install -e .
 	touch $@
 

@@ -1,14 +1,18 @@
+import atexit
+import gc
 import os
 import shutil
 import uuid
 
 import pytest
+from argon2 import PasswordHasher
 from click.testing import CliRunner
 from hypothesis import settings
 from sqlalchemy import make_url
 
 from memeaudit.interfaces.cli import cli
 from memeaudit.workflows.storage.locations import VARIABLES, store_settings
+from memeaudit.workflows.team import accounts
 from memeaudit.workflows.workspace import Workspace
 from tests.services import Postgres, SeaweedFS
 
@@ -17,6 +21,19 @@ settings.load_profile("seeded")
 
 # They spend their time in a browser, in training or in building, and ask little of the database.
 ON_SQLITE_ONLY = ("browser/*", "model/*", "test_train_command.py", "test_family_commands.py", "test_wheel.py")
+# Their time goes into files, pictures and models, and other tests run much the same SQL on PostgreSQL.
+ON_POSTGRESQL_IN_TEST_ALL = (
+    "audit/test_what_if.py",
+    "data/test_exporting.py::test_an_export_imports_again_to_the_same_data",
+    "data/test_handing_back.py",
+    "maintenance/test_restores.py::test_a_quarantine_does_not_spread",
+    "retrain/test_evaluate_command.py",
+    "retrain/test_results_table.py",
+    "test_model_contract.py",
+    "test_scoring.py::test_a_command_finishes_what_a_worker_began",
+    "test_scoring.py::test_a_video_is_imported",
+    "test_scoring.py::test_a_worker_scores_other_memes",
+)
 
 
 @pytest.fixture(scope="session")
@@ -26,11 +43,25 @@ def tiny_ensemble(tmp_path_factory):
     return make_tiny_ensemble(tmp_path_factory.mktemp("ensembles") / "tiny")
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """The libraries make a million objects that live to the end. No garbage collection need look at them."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        atexit.register(gc.unfreeze)  # Or torch's bindings report leaks at the end.
+        gc.enable()
+
+
 def pytest_generate_tests(metafunc):
     """A test with a workspace runs on both databases, unless it is slow or its mark `databases` says otherwise."""
     if "database" in metafunc.fixturenames:
         marker = metafunc.definition.get_closest_marker("databases")
         slow = any(map(metafunc.definition.path.match, ON_SQLITE_ONLY))
+        if not os.environ.get("TEST_ALL"):
+            slow |= metafunc.definition.nodeid.removeprefix("tests/").startswith(ON_POSTGRESQL_IN_TEST_ALL)
         usual = ["sqlite"] if slow else ["sqlite", "postgresql"]
         metafunc.parametrize("database", marker.args if marker else usual, indirect=True)
 
@@ -40,6 +71,12 @@ def _keep_away_from_real_deployments():
     for name in list(os.environ):
         if name in VARIABLES.values() or name.startswith(("AWS_", "FSSPEC_", "PG")):
             del os.environ[name]
+
+
+@pytest.fixture(autouse=True)
+def _cheap_passwords(monkeypatch):
+    """A hash names its own cost, so a server checks these quickly too."""
+    monkeypatch.setattr(accounts, "hasher", PasswordHasher(time_cost=1, memory_cost=8, parallelism=1))
 
 
 @pytest.fixture(scope="session")

@@ -14,7 +14,8 @@ import requests
 from memeaudit.workflows.platforms import events, tokens, webhooks
 from memeaudit.workflows.workspace import Workspace
 from tests.api.receiver import Receiver, eventually
-from tests.browser.server import Server, free_port
+from tests.browser.server import free_port
+from tests.forking import ForkedServer
 from tests.support import RED, add_meme, png
 
 ROOT = Path(__file__).parents[2]
@@ -24,7 +25,7 @@ ROOT = Path(__file__).parents[2]
 def served(tmp_path_factory, tiny_ensemble):
     workspace = Workspace(tmp_path_factory.mktemp("served") / "workspace", starter=tiny_ensemble)
     events.set_undo_seconds(workspace, workspace.owner, 0)
-    with Server(workspace.root) as server:
+    with ForkedServer(workspace.root) as server:
         yield workspace, server.url
 
 

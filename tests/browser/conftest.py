@@ -1,24 +1,32 @@
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.browser.server import LAPTOP, Server, launch_chromium
+from tests.browser.server import LAPTOP, launch_chromium
+from tests.forking import ForkedServer
 from tests.support import PASSWORD
 
 # A worker that starts or trains on a busy machine can take minutes. Only a failing test waits this long.
 PATIENCE_MS = 180_000
 expect.set_options(timeout=PATIENCE_MS)
+# Without a GPU, a spinner takes much of a core from the worker that it waits for.
+STILL_SPINNERS = """
+addEventListener("animationstart", ({ target }) => {
+  for (const each of target.getAnimations({ subtree: true }))
+    if (each.effect.getTiming().iterations === Infinity) each.pause();
+}, true);
+"""
 
 
 @pytest.fixture(scope="session")
 def browser():
     with sync_playwright() as playwright:
-        yield launch_chromium(playwright)
+        yield launch_chromium(playwright, windowless=True)
 
 
 @pytest.fixture
 def server(workspace, request):
     options = ["--no-worker"] if request.node.get_closest_marker("no_worker") else []
-    with Server(workspace.root, *options) as running:
+    with ForkedServer(workspace.root, *options) as running:
         yield running
 
 
@@ -31,6 +39,7 @@ def visit(browser):
         context = browser.new_context(**{"viewport": LAPTOP} | options)
         context.set_default_timeout(PATIENCE_MS)
         context.on("weberror", lambda error: errors.append(error.error))
+        context.add_init_script(STILL_SPINNERS)
         contexts.append(context)
         page = context.new_page()
         page.goto(url)

@@ -20,8 +20,10 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def launch_chromium(playwright):
-    path = shutil.which("chromium") or shutil.which("chromium-browser")
+def launch_chromium(playwright, *, windowless=False):
+    """The `windowless` build, where it is installed, opens a page for half the processor time."""
+    names = ["chromium-headless-shell"] * windowless + ["chromium", "chromium-browser"]
+    path = next(filter(None, map(shutil.which, names)), None)
     return playwright.chromium.launch(executable_path=path, args=[*QUIET, "--disable-gpu"])
 
 
@@ -35,11 +37,18 @@ class Server:
         self.command = [*MEMEAUDIT, command, "--workspace", root, "--port", str(self.port), *options]
         self._env = os.environ | (env or {})
 
-    def start(self):
+    def _launch(self):
         with self.log.open("ab") as log:
             self.process = subprocess.Popen(self.command, stdout=log, stderr=log, env=self._env)
+
+    def _is_running(self):
+        return self.process.poll() is None
+
+    def start(self):
+        self.log.touch()
+        self._launch()
         deadline = time.monotonic() + 120
-        while self.process.poll() is None and time.monotonic() < deadline:
+        while self._is_running() and time.monotonic() < deadline:
             with suppress(OSError), socket.create_connection(("127.0.0.1", self.port), timeout=1):
                 return self
             time.sleep(0.1)

@@ -11,7 +11,7 @@ from memeaudit.workflows.background import jobs
 from memeaudit.workflows.export.downloads import start_export
 from memeaudit.workflows.export.scope import ExportOptions
 from memeaudit.workflows.review import referrals
-from tests.browser.server import Server
+from tests.forking import ForkedServer
 from tests.support import PASSWORD, add_accounts, add_meme
 
 pytestmark = pytest.mark.no_worker
@@ -51,7 +51,7 @@ def test_alone_on_loopback_needs_no_login_but_refuses_other_sites(workspace, ser
 
 def test_a_shared_server_is_closed_even_before_it_has_accounts(workspace, visit):
     key = add_meme(workspace)
-    with Server(workspace.root, "--allow-host", "memes.example", "--no-worker") as server:
+    with ForkedServer(workspace.root, "--allow-host", "memes.example", "--no-worker") as server:
         paths = [
             "/",
             "/memes",

@@ -3,14 +3,16 @@
 import json
 import re
 import shutil
-import subprocess
 
+from click.testing import CliRunner
 from playwright.sync_api import expect
 
+from memeaudit.interfaces.cli import cli
 from memeaudit.workflows.ingest.demo import DEMO_FOLDER
 from memeaudit.workflows.workspace import Workspace
 from tests.browser.desk import on_screen, press, saved
-from tests.browser.server import MEMEAUDIT, Server
+from tests.browser.server import Server
+from tests.forking import ForkedServer
 from tests.support import add_meme
 
 HATEFUL, BENIGN, WITHOUT_CAPTION = "10003", "10002", "10040"
@@ -26,7 +28,7 @@ def test_import_score_explain_decide_pair_restart_and_export(tmp_path, visit):
     for row in rows:
         shutil.copy(DEMO_FOLDER / "img" / row["img"], folder)
 
-    with Server(root) as server:
+    with ForkedServer(root) as server:
         page = visit(server.url)
         page.get_by_role("link", name="Go to Import").click()
         page.locator("input[type=file]").first.set_input_files(shutil.make_archive(folder, "zip", folder))
@@ -57,7 +59,8 @@ def test_import_score_explain_decide_pair_restart_and_export(tmp_path, visit):
 
     def exported(what):
         file = tmp_path / f"{what}.jsonl"
-        subprocess.run([*MEMEAUDIT, "--workspace", root, "export", what, "-o", file], check=True)
+        result = CliRunner().invoke(cli, ["--workspace", str(root), "export", what, "-o", str(file)])
+        assert result.exit_code == 0, result.output
         return [json.loads(line) for line in file.read_text().splitlines()]
 
     assert {row["id"]: row["label"] for row in exported("memes")} == {HATEFUL: 1, BENIGN: 0, WITHOUT_CAPTION: 0}

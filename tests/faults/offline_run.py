@@ -49,7 +49,7 @@ def main(folder):
         wait_for(lambda: subprocess.run([sys.executable, "-S", "-c", PROBE], capture_output=True).returncode == 0)
         assert traced("probe", sys.executable, "-S", "-c", PROBE).wait() == 0
         with sync_playwright() as playwright:
-            page, asked = launch_chromium(playwright).new_page(), []
+            page, asked = launch_chromium(playwright, windowless=True).new_page(), []
             page.on("request", lambda request: asked.append(request.url))
             page.goto(f"http://127.0.0.1:{PORT}/preferences", timeout=PATIENCE_SECONDS * 1000)
             expect(page.get_by_text("Blind mode")).to_be_visible(timeout=PATIENCE_SECONDS * 1000)

@@ -1,7 +1,6 @@
-"""Processes that start in a moment, with the model's libraries loaded, and the work that they do."""
+"""The work that the fault tests' processes do."""
 
 import json
-import multiprocessing
 import os
 import uuid
 
@@ -15,23 +14,6 @@ from tests.standins import BENIGN_WORDS, HATEFUL_WORDS
 from tests.support import BLUE, RED
 
 FULL_SIZE = os.environ.get("FAULTS") == "full"
-
-forks = multiprocessing.get_context("forkserver")
-forks.set_forkserver_preload(
-    [
-        __name__,
-        "memeaudit.interfaces.cli.training",
-        "memeaudit.interfaces.cli.ingest",
-        "memeaudit.interfaces.cli.export",
-        "memeaudit.model.attribution",
-        "memeaudit.model.training.ensemble",
-        "torch._dynamo",
-        "transformers.models.auto.modeling_auto",
-        "transformers.models.bert.modeling_bert",
-        "transformers.models.siglip.modeling_siglip",
-        "memeaudit.workflows.worker.resident",
-    ]
-)
 
 
 def write_memes(folder, numbers, *, labelled=(), pictures=True):
@@ -47,7 +29,7 @@ def write_memes(folder, numbers, *, labelled=(), pictures=True):
 
 
 def command(root, *arguments):
-    importing._CHUNK_ROWS = 40  # Many transactions, even for a small file.
+    importing._CHUNK_ROWS = 40 if FULL_SIZE else 12  # Many transactions, even for a small file.
     cli.main(["--workspace", str(root), *map(str, arguments)])
 
 

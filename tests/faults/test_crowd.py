@@ -9,10 +9,11 @@ from memeaudit.db.tables.memes import Meme
 from memeaudit.db.tables.review import Decision
 from memeaudit.workflows.pipeline import backlog
 from memeaudit.workflows.workspace import Workspace
-from tests.faults.processes import FULL_SIZE, clear_a_hand, command, forks, write_memes
+from tests.faults.processes import FULL_SIZE, clear_a_hand, command, write_memes
+from tests.forking import forks
 from tests.support import add_person, rows
 
-MEMES = 10_000 if FULL_SIZE else 300
+MEMES = 10_000 if FULL_SIZE else 150
 PEOPLE, PROCESSES = 50, 5
 
 

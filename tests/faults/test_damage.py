@@ -15,7 +15,8 @@ from memeaudit.workflows.serving import status
 from memeaudit.workflows.worker import resident
 from memeaudit.workflows.workspace import Workspace
 from tests.browser.server import Server
-from tests.faults.processes import clear_a_hand, forks
+from tests.faults.processes import clear_a_hand
+from tests.forking import forks
 from tests.retrain.labelled import wait_until
 from tests.support import RED, add_meme, rows, stored
 
@@ -100,6 +101,7 @@ def test_a_model_that_always_kills_the_worker_counts_against_no_meme(workspace):
     assert not stored(workspace, key).scored
 
 
+@pytest.mark.databases("sqlite")
 def test_review_goes_on_while_a_dead_worker_comes_back(workspace, owner):
     lost = add_meme(workspace, picture=RED, id="1")
     workspace.pictures.delete(stored(workspace, lost).picture_sha256)

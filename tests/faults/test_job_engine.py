@@ -11,7 +11,7 @@ from memeaudit.workflows.storage.locations import store_settings
 from memeaudit.workflows.worker import job_engine, resident
 from memeaudit.workflows.workspace import Workspace
 from tests.faults.failing_job import fail_at_first, run_any
-from tests.faults.processes import forks
+from tests.forking import forks
 from tests.retrain.labelled import wait_until
 
 MOST_ATTEMPTS = 2

@@ -11,11 +11,12 @@ from memeaudit.db.tables.memes import Meme
 from memeaudit.db.tables.review import Decision
 from memeaudit.workflows.models import loading, versions
 from memeaudit.workflows.workspace import Workspace
-from tests.faults.processes import FULL_SIZE, clear_a_hand, command, forks, read_rows, write_memes
+from tests.faults.processes import FULL_SIZE, clear_a_hand, command, read_rows, write_memes
+from tests.forking import forks
 from tests.retrain.labelled import TINY_OPTIONS
 from tests.support import rows
 
-ROUNDS = 12 if FULL_SIZE else 1
+ROUNDS, MEMES = (12, 120) if FULL_SIZE else (1, 40)
 
 
 def review(root, receipts):
@@ -69,7 +70,7 @@ class Undisturbed:
 @pytest.fixture(scope="module")
 def undisturbed(tmp_path_factory, tiny_ensemble):
     folder = tmp_path_factory.mktemp("undisturbed")
-    manifest = write_memes(folder / "forum", range(120), labelled=range(60))
+    manifest = write_memes(folder / "forum", range(MEMES), labelled=range(MEMES // 2))
     workspace = Workspace(folder / "workspace", starter=tiny_ensemble)
     attempt((command, workspace.root, "status"))  # The first fork loads the libraries.
     return Undisturbed(
@@ -92,6 +93,6 @@ def test_running_again_finishes_a_killed_job(workspace, run, undisturbed, tmp_pa
 
     decisions = rows(workspace, Decision)
     assert set((tmp_path / "receipts").read_text().split()) <= {each.uuid for each in decisions}
-    assert len(decisions) == len({each.meme_key for each in decisions}) == 60
+    assert len(decisions) == len({each.meme_key for each in decisions}) == MEMES // 2
     assert labels_in(tmp_path / "memes.jsonl") == wanted_labels
     assert scores_of(workspace) == pytest.approx(scores_of(undisturbed.workspace), abs=1e-3)

@@ -18,8 +18,8 @@ from memeaudit.pages.review.sync import desk_name
 from memeaudit.workflows.errors import TransientError
 from memeaudit.workflows.review.deciding import Verdict, decide
 from memeaudit.workflows.workspace import Workspace
-from tests.browser.server import Server
 from tests.faults.processes import write_memes
+from tests.forking import ForkedServer
 from tests.retrain.labelled import wait_until
 from tests.support import add_meme, rows, stored
 
@@ -89,7 +89,7 @@ def test_the_database_restarts_under_a_running_server(workspace, owner, postgres
     first, second = add_meme(workspace), add_meme(workspace)
     desk = {"desk": desk_name(workspace, owner), "tab": "tab", "choice": {}}
 
-    with Server(workspace.root) as server:
+    with ForkedServer(workspace.root) as server:
 
         def send(key):
             action = {"uuid": f"on {key}", "kind": "decide", "meme": key, "verdict": "hateful"}

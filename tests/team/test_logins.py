@@ -14,15 +14,14 @@ from memeaudit.interfaces.web import login
 from memeaudit.interfaces.web.guard import Guard
 from memeaudit.workflows.errors import UserError
 from memeaudit.workflows.serving.site import LOGIN_COOKIE, Site
-from memeaudit.workflows.team import accounts, logins
+from memeaudit.workflows.team import logins
 from tests.support import PASSWORD, add_accounts
 
 pytestmark = pytest.mark.databases("sqlite")
 
 
 @pytest.fixture
-def app(workspace, monkeypatch):
-    monkeypatch.setattr(accounts, "hasher", type(accounts.hasher)(time_cost=1, memory_cost=8, parallelism=1))
+def app(workspace):
     add_accounts(workspace)
     site, work = Site(workspace, "0.0.0.0"), Route("/work", lambda request: PlainTextResponse("done"))
     return Starlette(routes=[*login.ROUTES, work], middleware=[Middleware(Guard, site=lambda: site)])
