@@ -35,48 +35,64 @@ def render(workspace: Workspace, user: Person) -> None:
 
 def _definition(workspace: Workspace, user: Person) -> None:
     versions = policy.history(workspace)
-    latest = versions[0][0]
-    # No form, as a question's fields follow its kind. The keys let the next edition start afresh.
+    latest, publisher = versions[0]
+    # The draft keeps to the edition that it began from, until the page is left and Streamlit forgets the widgets.
+    begun = (each for each, _ in versions if f"definition-{each.key}" in st.session_state)
+    base = latest if st.session_state.pop("start-afresh", False) else next(begun, latest)
+    # No form, as a question's fields follow its kind.
     with st.container(border=True), shown_errors():
-        st.subheader(f"Edition {latest.key}", anchor=False)
-        text = st.text_area("Definition", latest.definition, height=210, key=f"definition-{latest.key}")
+        st.subheader(f"Edition {base.key}", anchor=False)
+        text = st.text_area("Definition", base.definition, height=210, key=f"definition-{base.key}")
         left, right = st.columns(2)
-        groups = left.text_area("Groups, one a line", "\n".join(latest.groups), 210, key=f"groups-{latest.key}")
+        groups = left.text_area("Groups, one a line", "\n".join(base.groups), 210, key=f"groups-{base.key}")
         attacks = right.text_area(
-            "Kinds of attack, one a line", "\n".join(latest.attacks), 210, key=f"attacks-{latest.key}"
+            "Kinds of attack, one a line", "\n".join(base.attacks), 210, key=f"attacks-{base.key}"
         )
-        asked = _questions(latest)
-        if st.button("Publish a new edition", type="primary"):
+        asked = _questions(base)
+        if base is not latest:
+            st.warning(
+                plain(f"While this page was open, {publisher} published edition {latest.key}, which is shown below. ")
+                + "Your draft is not published, and lacks the changes of that edition."
+            )
+        with st.container(horizontal=True):
+            # The key drops a click that was made before the person knew of the latest edition.
+            title = "Publish a new edition" if base is latest else "Publish my draft anyway"
+            wanted = st.button(title, type="primary", key=f"publish-{latest.key}")
+            if base is not latest:
+                st.button("Drop my draft", on_click=_start_afresh)
+        if wanted:
             new = policy.publish(
                 workspace, user, text, groups=groups.splitlines(), attacks=attacks.splitlines(), questions=asked
             )
+            _start_afresh()
             rerun_with("Nothing has changed." if new.key == latest.key else f"Published edition {new.key}.")
-    for earlier, author in versions[1:]:
-        with st.expander(plain(f"Edition {earlier.key}, by {author}, {when(earlier.created_at)}")):
+    for earlier, author in versions[base is latest :]:
+        title = plain(f"Edition {earlier.key}, by {author}, {when(earlier.created_at)}")
+        with st.expander(title, expanded=earlier is latest):
             st.text(earlier.definition)
             st.text(f"Groups: {', '.join(earlier.groups)}\nKinds of attack: {', '.join(earlier.attacks)}")
             for question in questions.asked_by(earlier):
                 st.text(f"{question.title} {', '.join(map(str, question.values)) or _KINDS[question.kind]}")
 
 
-def _questions(latest: policy.Policy) -> list[PolicyQuestion]:
+def _start_afresh() -> None:
+    st.session_state["start-afresh"] = True
+
+
+def _questions(base: policy.Policy) -> list[PolicyQuestion]:
     st.subheader("Questions", anchor=False)
     st.caption("Moderators answer them beside the verdict. The answers are exported, and count in agreement.")
-    name = f"questions-{latest.key}"
+    name = f"questions-{base.key}"
     # Streamlit forgets the widgets when the page is left, and the list has to go with them.
     if name not in st.session_state or f"{name}-add" not in st.session_state:
-        st.session_state[name] = {uuid4().hex: question for question in questions.asked_by(latest)}
+        st.session_state[name] = {f"{base.key}-{at}": each for at, each in enumerate(questions.asked_by(base))}
     listed: dict[str, PolicyQuestion] = st.session_state[name]
-    edited: list[PolicyQuestion] = []
-    for key, question in list(listed.items()):
-        place = st.empty()
-        with place.container(border=True, gap="xsmall"):
-            kept = _edit_question(key, question, len(edited) + 1)
-        if kept:
-            edited.append(kept)
-        else:
-            del listed[key]
-            place.empty()
+    edited: dict[str, PolicyQuestion | None] = {}
+    # One container for all, so that a rerun moves no field under the person's hands.
+    with st.container():
+        for number, (key, question) in enumerate(listed.items(), 1):
+            with st.container(border=True, gap="xsmall", key=f"question-{key}"):
+                edited[key] = _edit_question(key, question, number)
     st.button(
         "Add a question",
         icon=":material/add:",
@@ -84,7 +100,10 @@ def _questions(latest: policy.Policy) -> list[PolicyQuestion]:
         disabled=len(listed) >= questions.MOST_QUESTIONS,
         on_click=lambda: listed.update({uuid4().hex: PolicyQuestion("", QuestionKind.CHOICE)}),
     )
-    return edited
+    if None in edited.values():
+        st.session_state[name] = {key: question for key, question in listed.items() if edited[key]}
+        st.rerun()
+    return list(filter(None, edited.values()))
 
 
 def _edit_question(key: str, question: PolicyQuestion, number: int) -> PolicyQuestion | None:
@@ -127,7 +146,7 @@ def _rules(workspace: Workspace, user: Person) -> None:
         st.caption("Flag a meme for a person when the score does not cover")
         ignored = flags.ignored_unread(workspace)
         wanted = {kind: st.checkbox(words.capitalize(), kind not in ignored) for kind, words in coverage.UNREAD.items()}
-        if st.form_submit_button("Save"):
+        if st.form_submit_button("Save these rules"):
             flags.ignore_unread(workspace, user, [kind for kind in wanted if not wanted[kind]])
             settings.save(workspace, user, ReviewSettings(overlap, people, sample, lease, skip, blind))
-            rerun_with("Saved.")
+            rerun_with("Saved the rules of review.")

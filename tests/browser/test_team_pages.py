@@ -3,7 +3,7 @@
 from playwright.sync_api import expect
 
 from memeaudit.db.tables.memes import Meme
-from memeaudit.workflows.rules import settings
+from memeaudit.workflows.rules import policy, settings
 from tests.audit.scored import add_version
 from tests.browser.desk import on_screen, press, saved
 from tests.browser.waiting import settled
@@ -73,11 +73,16 @@ def test_an_admin_sets_up_a_team_and_follows_its_work(workspace, server, visit):
     expect(form.get_by_role("textbox", name="Password")).to_be_empty()
 
     admin.goto(server.url + "/policy")
+    admin.get_by_label("Groups, one a line").click()
+    policy.publish(workspace, workspace.owner, "A colleague's edition.", groups=[], attacks=[])
     admin.get_by_label("Groups, one a line").fill("caste\n<b>age</b>")
     admin.get_by_role("button", name="Publish a new edition").click()
-    confirmed(admin, "Published edition 2")
+    expect(admin.get_by_text("owner published edition 2")).to_be_visible()
+    assert policy.read(workspace).key == 2
+    admin.get_by_role("button", name="Publish my draft anyway").click()
+    confirmed(admin, "Published edition 3")
     admin.get_by_role("slider", name="Memes that several people decide").press("End")
-    admin.get_by_role("button", name="Save", exact=True).click()
+    admin.get_by_role("button", name="Save these rules").click()
     confirmed(admin, "Saved")
     assert settings.read(workspace).overlap_share == 1
 
