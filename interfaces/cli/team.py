@@ -84,6 +84,9 @@ def erase(
         raise click.UsageError("Give ids, --author or --older-than.")
     keys = [memes.resolve(workspace, reference, withdrawn=True) for reference in references]
     keys += [key for author in authors for key in memes.posts_of(workspace, author)]
+    for author in authors:
+        if note := memes.namesakes_note(workspace, author):
+            say(note)
     reposts = erasure.reposts(workspace, workspace.owner, keys=keys, older_than_days=days)
     if with_reposts:
         keys += reposts

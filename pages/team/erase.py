@@ -34,6 +34,8 @@ def render(workspace: Workspace, user: Person) -> None:
         if way == "By author":
             author = st.text_input("All posts of this author", placeholder="name, or source:name", key=f"author-{key}")
             keys, days = memes.posts_of(workspace, author) if author.strip() else [], None
+            if keys and (note := memes.namesakes_note(workspace, author)):
+                st.warning(plain(note))
         elif way == "By id":
             lines = st.text_area("Ids, one a line", placeholder="id, or source:id", key=f"ids-{key}").splitlines()
             keys = [memes.resolve(workspace, line.strip(), withdrawn=True) for line in lines if line.strip()]

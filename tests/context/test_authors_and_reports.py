@@ -92,6 +92,13 @@ def test_erasing_an_author_leaves_no_name_or_reason(workspace, owner, send, run)
     assert not [file for file in workspace.root.rglob("*") if file.is_file() and b"zebra" in file.read_bytes()]
 
 
+def test_erasing_an_author_spares_and_names_those_whose_name_is_nearly_the_same(workspace, send, run):
+    send("1", "éva"), send("2", "Éva"), send("3", "@éva", source="chat"), send("4", "evan")
+    assert "chat:@éva, forum:Éva, forum:éva." in run("erase", "--author", "ÉVA", "--yes", exits=1).output
+    assert "other authors: chat:@éva, forum:Éva." in run("erase", "--author", "forum:éva", "--yes").output
+    assert [meme.id for meme in rows(workspace, Meme, Meme.removed.is_(None))] == ["2", "3", "4"]
+
+
 @on_sqlite
 def test_exports_give_pseudonyms_which_never_replace_a_name(workspace, send, run, tmp_path):
     send("1", "zebra.example", "a, b", link="https://example.org/@Zebra.example/1", extras={"screen_name": "zebra"})

@@ -2,7 +2,7 @@
 
 from memeaudit.db.memes import MemeFilter
 from memeaudit.db.tables.memes import CaptionOrigin, LabelOrigin, Status
-from memeaudit.workflows.memes.authors import posts_of
+from memeaudit.workflows.memes.authors import namesakes_note, posts_of
 from memeaudit.workflows.memes.browsing import allowed, browse, checked, count
 from memeaudit.workflows.memes.editing import fix_caption
 from memeaudit.workflows.memes.lookup import (
