@@ -25,13 +25,21 @@ def _mended(value: object) -> object:
 
 Id = Annotated[str, Field(max_length=limits.ID_CHARACTERS, pattern=ID_PATTERN)]
 Text = Annotated[str, Field(max_length=limits.CAPTION_CHARACTERS, pattern=_NO_NUL), BeforeValidator(_mended)]
-Author = Annotated[str, Field(max_length=limits.ID_CHARACTERS, pattern=_NO_NUL), BeforeValidator(_mended)]
 Base64 = Annotated[str, Field(json_schema_extra={"contentEncoding": "base64"})]
 
 
 def _whole(value: object) -> object:
     """In JSON, 2.0 is an integer."""
     return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def _digits(value: object) -> object:
+    """Many platforms number their users."""
+    return str(whole) if type(whole := _whole(value)) is int else value
+
+
+_Name = Annotated[str, Field(max_length=limits.ID_CHARACTERS, pattern=_NO_NUL), BeforeValidator(_mended)]
+Author = Annotated[_Name, BeforeValidator(_digits, json_schema_input_type=_Name | int)]
 
 
 def _decoded(picture: str) -> bytes:

@@ -47,6 +47,15 @@ def test_a_submission_brings_its_context_and_gains_reasons(forum, workspace, own
     assert "posted_at must be" in forum.post("memes", json={"id": "p1", "posted_at": "yesterday"}).json()["detail"]
 
 
+@pytest.mark.databases("sqlite")
+def test_an_author_may_be_a_whole_number(forum):
+    assert [forum.post("memes", json=MEME | {"author": each}).status_code for each in (True, 1.5)] == [422, 422]
+    outcomes = [
+        forum.post("memes", json=MEME | {"author": each}).json()["outcome"] for each in (2**63 + 1, str(2**63 + 1))
+    ]
+    assert (outcomes, forum.get("memes/p1").json()["author"]) == (["new", "unchanged"], str(2**63 + 1))
+
+
 def test_a_missing_caption_is_left_to_the_worker(forum, workspace):
     forum.post("memes", json={"id": "p1", "picture": PICTURE})
     assert forum.get("memes/p1").json()["caption"] is None
