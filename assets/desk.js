@@ -28,6 +28,7 @@ const isOurs = (response) => response.status === 503 && response.headers.get("co
 
 // Streamlit's dialogs and menus, such as "Connection error", which opens by itself and takes the focus.
 const streamlitBox = () => [...document.querySelectorAll("[role=dialog], [role=listbox]")].find((box) => box.checkVisibility());
+const closeStreamlitBox = () => streamlitBox()?.querySelector("button[aria-label=Close]")?.click();
 
 class Outbox {
   constructor(desk) {
@@ -100,6 +101,8 @@ class Keyboard {
     on(document, "focusin", ({ target }) => {
       if (target.matches(TEXT_FIELDS)) this.field = target;
       if (!this.takingBack && !target.closest("dialog, [role=dialog], .ma-questions")) this.endBurst();
+      // The card works on through an outage and says so itself, so this box would only stop the keys.
+      if (target.closest("[role=dialog]")?.textContent.includes("Connection error")) setTimeout(() => this.closeBox());
     });
     on(document, "focusout", () => streamlitBox() || (this.field = null));
     on(window, "pagehide", () => this.endBurst());
@@ -161,8 +164,13 @@ class Keyboard {
     this.typeInto(this.field, own ? event.key : "");
   }
 
+  closeBox() {
+    if (this.field?.checkVisibility()) this.typeInto(this.field, "");
+    else closeStreamlitBox();
+  }
+
   typeInto(field, text) {
-    streamlitBox()?.querySelector("button[aria-label=Close]")?.click();
+    closeStreamlitBox();
     field.focus();
     this.field = field;
     this.endBurst();
@@ -793,6 +801,7 @@ class Desk {
     if (this.problem) return ["Waiting for the server", this.problem];
     if (this.left === undefined || this.restart || this.batch.length || this.outbox.all().length) return ["Loading…", ""];
     if (this.left) return ["Nothing for you right now", "The rest is open with a colleague or in another tab."];
+    if (this.data.filtered) return ["Nothing matches", "Clear the search and the filters above to see the rest of this pile."];
     return ["All clear", EMPTY_QUEUES[this.data.choice.pile]];
   }
 

@@ -32,7 +32,12 @@ def render(workspace: Workspace, user: Person) -> None:
         layout.no_memes(user)
         return
     choice = _controls(workspace, user)
-    data = {"desk": desk_name(workspace, user), "choice": asdict(choice), "ruling": choice.pile == QueueKind.FOR_LEAD}
+    data = {
+        "desk": desk_name(workspace, user),
+        "choice": asdict(choice),
+        "ruling": choice.pile == QueueKind.FOR_LEAD,
+        "filtered": choice.filter != memes.MemeFilter(),
+    }
     # As bytes, because Streamlit imports pandas to look at anything else, which holds up the first card.
     _desk(key="desk", data=json.dumps(data).encode())
 

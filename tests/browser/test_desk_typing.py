@@ -84,25 +84,29 @@ def test_a_word_is_no_verdict_whatever_has_the_focus(workspace, keys, server, vi
     # Streamlit's box takes the focus in mid-note.
     stored = len(rows(workspace, Decision))
     page.keyboard.type("it is ")
-    server.stop()
-    expect(page.get_by_text("Connection error")).to_be_visible()
+    cut_off(page, server)
     page.keyboard.type("not hate")
     expect(note(page)).to_have_value("it is not hate")
     server.start()
     saved(page)
 
-    # It is up before the note is begun.
+    # It closes by itself, so that the keys go on working.
     page.reload()
     shows(page, "m5")
-    server.stop()
-    expect(page.get_by_text("Connection error")).to_be_visible()
-    page.keyboard.press("h")
-    page.keyboard.press("t")
-    page.keyboard.type(", no")
-    expect(note(page)).to_have_value("it is not hate, no")
-    expect(page.locator(".ma-saved")).to_contain_text("All saved.")
-    shows(page, "m5")
+    cut_off(page, server)
+    expect(page.get_by_text("Connection error")).to_be_hidden()
     assert len(rows(workspace, Decision)) == stored
+    page.keyboard.press("h")
+    expect(page.locator(".ma-saved")).to_contain_text("1 not yet saved")
+
+
+def cut_off(page, server):
+    """Stops the server, and waits until Streamlit has opened its box about that."""
+    page.evaluate("""() => document.addEventListener("focusin", ({target}) => {
+        window.sawBox ||= Boolean(target.closest("[role=dialog]"));
+    })""")
+    server.stop()
+    page.wait_for_function("() => window.sawBox")
 
 
 def test_notes_and_marks_stay_with_their_meme(workspace, owner, keys, server, visit):
