@@ -44,6 +44,21 @@ def within_passage(explanation: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
+def prints_caption(caption: str, explanation: Mapping[str, Any]) -> bool:
+    """Whether the print that counted has just the caption's words, so that showing both would say it twice."""
+    return (
+        explanation.get("field") == "print"
+        and (explanation.get("passage") or "").lower().split() == caption.lower().split()
+    )
+
+
+def on_caption(caption: str, explanation: Mapping[str, Any] | None) -> Mapping[str, Any] | None:
+    """The explanation with its words' places in the caption, or None if it is about another text."""
+    if not explanation or explanation.get("field", "caption") == "caption":
+        return explanation
+    return within_passage({**explanation, "passage": caption}) if prints_caption(caption, explanation) else None
+
+
 def _unexplained(text: str) -> Iterator[CaptionSpan]:
     return (CaptionSpan(run, not run.isspace()) for run in re.findall(r"\s+|\S+", text))
 

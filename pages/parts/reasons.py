@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from memeaudit.model.api.contract import is_flagged
+from memeaudit.pages.parts.overlays import prints_caption
 from memeaudit.workflows.memes import MemeView
 
 # In logits, as attributions are.
@@ -19,11 +20,12 @@ def in_a_sentence(meme: MemeView) -> str:
     phrases = _strongest_phrases(explanation["words"])
     quoted = _listed([f"“{phrase}”" for phrase in phrases])
     noun = "word" if len(phrases) == 1 and " " not in phrases[0] else "words"
-    words = f"the {noun} {quoted}{_PLACES.get(explanation.get('field', ''), '')}" if phrases else "the text as a whole"
+    field = "caption" if prints_caption(meme.caption, explanation) else explanation.get("field", "")
+    words = f"the {noun} {quoted}{_PLACES.get(field, '')}" if phrases else "the text as a whole"
     if not is_flagged(explanation["proba"], meme.version.threshold):
         if phrases and text + together > _NOTICEABLE:
-            return f"Little points to hate. What does is {words}."
-        return "Little points to hate, in the text or in the picture."
+            return f"There is little sign of hate, apart from {words}."
+        return "There is little sign of hate in the text or in the picture."
     # The picture's encoder reads the print too, which is no evidence from the picture itself.
     printed = max(explanation.get("printed_caption") or 0, 0)
     text, picture = text + printed, picture - printed
@@ -31,7 +33,8 @@ def in_a_sentence(meme: MemeView) -> str:
         return f"Mostly {words} together with the picture; neither says as much alone."
     if picture > text:
         return f"Mostly the picture; {f'also {words}' if text > picture / 3 else 'the text adds little'}."
-    return f"Mostly {words}; the picture adds {'to it' if picture > max(text / 3, _NOTICEABLE) else 'little'}."
+    rest = "the rest of the picture" if phrases and field == "print" else "the picture"
+    return f"Mostly {words}; {rest} adds {'to it' if picture > max(text / 3, _NOTICEABLE) else 'little'}."
 
 
 def _strongest_phrases(words: Sequence[Mapping[str, Any]]) -> list[str]:
