@@ -15,6 +15,7 @@ from memeaudit.workflows.permissions import Permission, Person, require
 from memeaudit.workflows.serving.site import LOGIN_COOKIE
 
 REFRESH_SECONDS = 5
+_clicks = st.components.v2.component("clicks", js=html.asset("app.js"))
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,7 @@ PAGES = {
     "policy": PageSpec("Policy", "team.policy", "policy", Permission.LEAD, "Team"),
     "signals": PageSpec("Signals", "team.signals", "radar", Permission.LEAD, "Team"),
     "known-memes": PageSpec("Known memes", "team.known_memes", "fingerprint", Permission.LEAD, "Team"),
+    "statements": PageSpec("Statements", "team.statements", "description", Permission.LEAD, "Team"),
     "log": PageSpec("Log", "team.log", "receipt_long", Permission.OVERSEE, "Team"),
     "accounts": PageSpec("Accounts", "team.accounts", "group", Permission.ADMINISTER, "Team"),
     "platforms": PageSpec("Platforms", "team.platforms", "webhook", Permission.ADMINISTER, "Team"),
@@ -117,5 +119,6 @@ def run() -> None:
     st.html(html.styles(user))
     with st.container(key="alerts-watch"):
         _keep_current()
+        _clicks(key="clicks")
     show_confirmation()
     chosen.run()

@@ -27,17 +27,26 @@ def render(workspace: Workspace, user: Person) -> None:
 
 def _shields(workspace: Workspace, user: Person) -> None:
     st.subheader("What you see", anchor=False)
-    blur = st.toggle("Blur pictures until I reveal them", user.blur)
-    st.caption("Click a picture to reveal it, or press B in Review.")
-    greyscale = st.toggle("Show pictures in greyscale", user.greyscale)
-    st.caption("Disturbing pictures tend to hit less hard without colour.")
-    blind = st.toggle("Blind mode", user.blind)
-    st.caption("Hides the score, the explanation, precedent and other people's verdicts until you have decided.")
+    blur = _toggle(
+        "Blur pictures until I reveal them", user.blur, "Click a picture to reveal it, or press B in Review."
+    )
+    greyscale = _toggle(
+        "Show pictures in greyscale", user.greyscale, "Disturbing pictures tend to hit less hard without colour."
+    )
+    about = "Hides the score, the explanation, precedent and other people's verdicts until you have decided."
+    blind = _toggle("Blind mode", user.blind, about)
     if not user.blind and settings.read(workspace).hides_scores_from(user):
         st.info("Your team has blind mode on for all moderators.")
     if (blur, greyscale, blind) != (user.blur, user.greyscale, user.blind):
         accounts.set_preferences(workspace, user, blur=blur, greyscale=greyscale, blind=blind)
         rerun_with("Saved.")
+
+
+def _toggle(label: str, value: bool, about: str) -> bool:
+    with st.container(gap=None):
+        chosen = st.toggle(label, value)
+        st.caption(about)
+    return chosen
 
 
 def _login(workspace: Workspace, user: Person) -> None:

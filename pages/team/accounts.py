@@ -24,9 +24,9 @@ def render(workspace: Workspace, user: Person) -> None:
         layout.empty(
             user,
             "No accounts yet",
-            "Make the first admin on the command line: `memeaudit users add NAME --role admin`. "
-            "From then on everyone logs in, and you add the others here.",
+            "Make the first admin with the command below. From then on everyone logs in, and you add the others here.",
         )
+        st.code(f'memeaudit users add NAME --role admin --workspace "{workspace.root}"', language=None, wrap_lines=True)
         return
     listing, adding = st.columns([3, 2], gap="medium")
     with listing.container(border=True):

@@ -55,7 +55,7 @@ def _state(workspace: Workspace, user: Person, connection: ConnectionView) -> No
             resume = st.button("Resume" if is_paused else "Try again now", key=f"resume-{source}", width="stretch")
             pause = not is_paused and st.button("Pause", key=f"pause-connection-{source}", width="stretch")
             trial = not connection.trial and st.button("Go back to a trial", key=f"trial-{source}", width="stretch")
-            remove = st.button("Disconnect", key=f"disconnect-{source}", width="stretch")
+            remove = _offer_disconnecting(connection)
     st.text(connection.account)
     polled = f"last heard from {when(connection.polled_at)}" if connection.polled_at else "not heard from yet"
     counts = f"{counted(connection.taken_in, 'post')} taken in · {connection.carried_out:,} carried out"
@@ -84,6 +84,13 @@ def _offer_going_live(connection: ConnectionView) -> bool:
         waiting = f"This acts on {counted(connection.waiting, 'post')} now. " * bool(connection.waiting)
         st.caption(f"{waiting}From then on, each verdict changes public labels and closes reports.")
         return st.button("Carry out verdicts", type="primary", key=f"go-live-{connection.source}")
+
+
+def _offer_disconnecting(connection: ConnectionView) -> bool:
+    with st.popover("Disconnect", key=f"disconnecting-{connection.source}", width="stretch"):
+        waiting = f" The verdicts on {counted(connection.waiting, 'post')} are not carried out yet."
+        st.caption(f"No more reports come in, and the password is forgotten.{waiting * bool(connection.waiting)}")
+        return st.button("Disconnect this account", type="primary", key=f"disconnect-{connection.source}")
 
 
 def _activity(workspace: Workspace, user: Person, connection: ConnectionView) -> None:

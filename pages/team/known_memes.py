@@ -6,12 +6,14 @@ from pathlib import PurePath
 import streamlit as st
 
 from memeaudit.pages.parts import layout
-from memeaudit.pages.parts.session import rerun_with, shown_errors
+from memeaudit.pages.parts.session import current_user, rerun_with, shown_errors
 from memeaudit.pages.parts.text import counted, when
 from memeaudit.workflows.known_memes import hash_lists
 from memeaudit.workflows.known_memes.hash_lists import HashListView
 from memeaudit.workflows.permissions import Person
 from memeaudit.workflows.workspace import Workspace
+
+_REFRESH_SECONDS = 3
 
 
 def render(workspace: Workspace, user: Person) -> None:
@@ -23,11 +25,17 @@ def render(workspace: Workspace, user: Person) -> None:
     lists = hash_lists.listed(workspace, user)
     listing, sharing = st.columns([3, 2], gap="medium")
     with listing:
-        nothing = ("No hash lists yet", "Import a list of PDQ hashes that another team has shared with you.")
-        layout.listing(workspace, user, "Imported lists", lists, _hash_list, if_empty=nothing)
+        checking = any(each.checking for each in lists)
+        st.fragment(_hash_lists, run_every=_REFRESH_SECONDS if checking else None)(workspace)
     with sharing:
         _importing(workspace, user, max((each.key for each in lists), default=0))
         _exporting(workspace, user)
+
+
+def _hash_lists(workspace: Workspace) -> None:
+    user = current_user()
+    nothing = ("No hash lists yet", "Import a list of PDQ hashes that another team has shared with you.")
+    layout.listing(workspace, user, "Imported lists", hash_lists.listed(workspace, user), _hash_list, if_empty=nothing)
 
 
 def _hash_list(workspace: Workspace, user: Person, shown: HashListView) -> None:
@@ -39,9 +47,11 @@ def _hash_list(workspace: Workspace, user: Person, shown: HashListView) -> None:
             st.badge("Checking the queue", color="gray")
         else:
             st.badge(f"{counted(shown.matches, 'meme')} matched", color="orange" if shown.matches else "gray")
-        if layout.destructive_button("Remove", action="remove-hash-list", target=str(shown.key)):
-            hash_lists.remove(workspace, user, shown.name)
-            rerun_with(f"Removed {shown.name}.")
+        with st.popover("Remove", key=f"removing-hash-list-{shown.key}"):
+            st.caption("Its flags are taken back. To have the list again, you will need its file.")
+            if st.button("Remove this list", type="primary", key=f"remove-hash-list-{shown.key}"):
+                hash_lists.remove(workspace, user, shown.name)
+                rerun_with(f"Removed {shown.name}.")
 
 
 def _importing(workspace: Workspace, user: Person, newest: int) -> None:

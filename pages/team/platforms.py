@@ -1,4 +1,4 @@
-"""The Platforms page: connected accounts, tokens for the HTTP API, webhooks, and the statements of reasons."""
+"""The Platforms page: connected accounts, tokens for the HTTP API, and webhooks."""
 
 from urllib.parse import urljoin
 
@@ -7,7 +7,7 @@ import streamlit as st
 from memeaudit.pages.parts import layout
 from memeaudit.pages.parts.session import rerun_with, shown_errors
 from memeaudit.pages.parts.text import plain, when
-from memeaudit.pages.team import connections, statements
+from memeaudit.pages.team import connections
 from memeaudit.workflows.permissions import Person
 from memeaudit.workflows.platforms import events, tokens, webhooks
 from memeaudit.workflows.platforms.tokens import Token, TokenScope
@@ -24,13 +24,11 @@ _SCOPES = {
 
 def render(workspace: Workspace, user: Person) -> None:
     layout.heading("Platforms", "Connect a Bluesky labeler, or let any platform submit memes through the HTTP API.")
-    connected, calling, stating = st.tabs(["Connections", "Tokens and webhooks", "Statements of reasons"])
+    connected, calling = st.tabs(["Connections", "Tokens and webhooks"], key="tab", bind="query-params")
     with connected:
         connections.render(workspace, user)
     with calling:
         _tokens_and_webhooks(workspace, user)
-    with stating:
-        statements.edit_template(workspace, user)
 
 
 def _tokens_and_webhooks(workspace: Workspace, user: Person) -> None:
@@ -126,7 +124,9 @@ def _webhook(workspace: Workspace, user: Person, webhook: WebhookView) -> None:
             pause = not webhook.paused and st.button("Pause", key=f"pause-{key}", width="stretch")
             rotate = st.button("Make a new secret", key=f"rotate-{key}", width="stretch")
             dropped = ", and drop what is unsent" if webhook.waiting or webhook.failed else ""
-            remove = st.button(f"Remove{dropped}", key=f"remove-{key}", width="stretch")
+            with st.popover("Remove", key=f"removing-{key}", width="stretch"):
+                st.caption("Its receiver hears nothing more, and its signing secret is forgotten.")
+                remove = st.button(f"Remove this webhook{dropped}", type="primary", key=f"remove-{key}")
     if test:
         with st.spinner("Waiting for the receiver"):
             webhooks.send_test(workspace, user, key)

@@ -1,4 +1,4 @@
-"""The Platforms page's tab for statements of reasons: what the poster of a hateful meme is told."""
+"""The Statements page: what the poster of a hateful meme is told."""
 
 from dataclasses import asdict
 
@@ -14,10 +14,11 @@ from memeaudit.workflows.permissions import Person
 from memeaudit.workflows.workspace import Workspace
 
 
-def edit_template(workspace: Workspace, user: Person) -> None:
-    st.caption(
+def render(workspace: Workspace, user: Person) -> None:
+    layout.heading(
+        "Statements of reasons",
         "Each hateful verdict has a statement of reasons, which a platform reads through the API or from an export. "
-        "Whether it meets your legal duties is for you to check."
+        "Whether it meets your legal duties is for you to check.",
     )
     saved = statement_template.read(workspace)
     editing, previewing = st.columns(2, gap="medium")

@@ -35,12 +35,15 @@ def test_an_admin_connects_a_platform_and_ends_it(workspace, server, visit):
         assert (connection.trial, connection.group_labels) == (False, {"race": "racism"})
         page.get_by_role("button", name="Change").click()
         page.get_by_role("button", name="Disconnect").click()
+        page.get_by_role("button", name="Disconnect this account").click()
         expect(page.get_by_text("Nothing is connected yet")).to_be_visible()
 
     page.get_by_role("tab", name="Tokens and webhooks").click()
+    page.wait_for_url("**tab=Tokens*")
+    page.reload()
     expect(page.get_by_text("No tokens yet")).to_be_visible()
     page.get_by_label("Name", exact=True).fill("**forum**")
-    page.get_by_role("button", name="Add token").click()
+    page.get_by_role("button", name="Add token").dblclick(delay=50)
     token = page.locator("code", has_text="memeaudit_").first.inner_text()
 
     def status():
@@ -64,13 +67,14 @@ def test_an_admin_connects_a_platform_and_ends_it(workspace, server, visit):
 
     page.get_by_role("button", name="Change").click()
     page.get_by_role("button", name="Remove").click()
+    page.get_by_role("button", name="Remove this webhook").click()
     expect(page.get_by_text("No webhooks yet")).to_be_visible()
     page.get_by_role("button", name="Revoke").click()
     page.get_by_role("button", name="Revoke this token").click()
     expect(page.get_by_text("No tokens yet")).to_be_visible()
     assert status() == 401
 
-    page.get_by_role("tab", name="Statements of reasons").click()
+    page.goto(server.url + "/statements")
     text = page.get_by_label("Text for the poster")
     text.fill("{nothing}")
     text.press("Control+Enter")
