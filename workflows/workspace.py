@@ -173,6 +173,13 @@ class Workspace:
             self._migrate()
 
     def _migrate(self) -> None:
+        self.engine.dispose()  # Our own connection must not count.
+        if engine.has_other_users(self.locations.database):
+            # The old release would go on writing by its own rules, and could no longer read the secrets.
+            raise UserError(
+                f"The workspace {self.root} must be upgraded, but an earlier release or another program still has its "
+                "database open. Stop its servers, workers and commands first."
+            )
         file = backup.safety_path(self.root, "upgrade.tar")
         if self._home == self.root:
             backup.back_up(self, file, pictures=False)  # No migration touches them.

@@ -5,14 +5,17 @@
 
 import json
 import shutil
+import sqlite3
 import tempfile
 import tomllib
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from memeaudit.db.tables.memes import Meme
 from memeaudit.formats.disk import seal
+from memeaudit.workflows.errors import UserError
 from memeaudit.workflows.maintenance.check import damage
 from memeaudit.workflows.models import loading, versions
 from memeaudit.workflows.workspace import Workspace
@@ -48,6 +51,17 @@ def test_an_old_workspace_gives_the_same_exports_and_scores(archive, tmp_path):
         [loading.model_input(workspace, meme) for meme in scored]
     )
     assert [score.proba for score in scores] == pytest.approx([meme.score for meme in scored], abs=1e-3)
+
+
+def test_an_old_workspace_is_not_upgraded_while_it_is_in_use(tmp_path):
+    shutil.unpack_archive(RELEASES / "0.1.0.zip", tmp_path)
+    root = tmp_path / "workspace"
+    with closing(sqlite3.connect(root / "memeaudit.db")) as old_server:
+        old_server.execute("SELECT * FROM alembic_version").fetchall()
+        with pytest.raises(UserError, match="Stop its servers"):
+            Workspace(root)
+        assert old_server.execute("SELECT * FROM alembic_version").fetchall() == [("0001",)]
+    assert rows(Workspace(root), Meme)
 
 
 def write_release(scratch):
