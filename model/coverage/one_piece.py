@@ -6,6 +6,7 @@ from itertools import islice
 
 from memeaudit.model.api.inputs import MemeInput, Score
 from memeaudit.model.coverage.whole_meme import Part, WholeMeme, unlisted_print
+from memeaudit.model.external.prompts import PARTLY_UNANSWERED, is_answered
 
 MOST_SCENES = 8
 # With a picture and a policy, so much English fits the 4,096 tokens past which Ollama may silently cut a prompt.
@@ -25,9 +26,14 @@ class InOnePiece(WholeMeme):
             yield "rest"
 
     def _decisive(self, scored: list[tuple[Score, Part]]) -> tuple[Score, Part]:
-        """A scene that got no answer is unread, even where another gave the score."""
-        score, part = super()._decisive(scored)
-        return replace(score, unread=[kind for each, _ in scored for kind in each.unread]), part
+        """A part that got no verdict is unread, and the others give the score. If that part is the meme as it
+        stands, only a scene that flags the meme can take its place."""
+        whole, *scenes = scored
+        score, part = super()._decisive([whole, *(each for each in scenes if is_answered(each[0].unread))])
+        if not is_answered(score.unread):
+            return score, part
+        unread = [each.unread if is_answered(each.unread) else [PARTLY_UNANSWERED] for each, _ in scored]
+        return replace(score, unread=[kind for kinds in unread for kind in kinds]), part
 
 
 def _other_text(meme: MemeInput) -> str:

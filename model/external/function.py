@@ -108,6 +108,8 @@ class _Child:
         except BaseException:
             self._stop()  # Or its late answer would pass for that to the next request.
             raise
+        if "no_function" in answer:
+            raise CallFailed(answer["no_function"][:_LONGEST_ERROR])
         if "error" in answer:
             raise CallFailed(f"The function failed with {answer['error'][:_LONGEST_ERROR]}")
         return answer

@@ -15,9 +15,14 @@ import threading
 import traceback
 from collections.abc import Iterator, Mapping, Set
 from contextlib import suppress
+from inspect import isfunction
 from pathlib import Path
 from types import ModuleType
 from typing import Any, BinaryIO
+
+
+class NoSuchFunction(Exception):
+    pass
 
 
 class FunctionInput:
@@ -39,8 +44,18 @@ def _load(source: bytes, file: str, name: str) -> Any:
     module.__file__ = sys.argv[0] = file
     exec(compile(source, file, "exec", dont_inherit=True), vars(module))
     if not callable(function := getattr(module, name, None)):
-        raise NameError(f"{Path(file).name} has no function {name!r}")
+        own = [key for key, each in vars(module).items() if isfunction(each) and each.__module__ == module.__name__]
+        hint = f" Its functions are: {', '.join(own)}." if own else ""
+        raise NoSuchFunction(f"It has no function {name!r}.{hint}")
     return function
+
+
+def _print_traceback(error: Exception) -> None:
+    """Only the user's own lines help them."""
+    frames = error.__traceback__
+    while frames and frames.tb_frame.f_globals is globals():
+        frames = frames.tb_next
+    traceback.print_exception(type(error), error, frames)
 
 
 def _as_answer(given: Any) -> dict[str, Any]:
@@ -78,8 +93,10 @@ def main() -> None:
                 function = _load(*request)
             else:
                 answer = _as_answer(function([FunctionInput(*meme) for meme in request]))
+        except NoSuchFunction as error:
+            answer["no_function"] = str(error)
         except Exception as error:
-            traceback.print_exc()
+            _print_traceback(error)
             answer["error"] = f"{type(error).__name__}: {error}"
         print(json.dumps(answer), file=answers, flush=True)
 

@@ -27,6 +27,7 @@ PLAIN_YES, PLAIN_NO = 0.9, 0.1
 # Each completes "The score does not cover ...".
 REFUSED = "this meme, which the model refused to judge"
 UNREADABLE = "this meme, on which the model said neither yes nor no"
+PARTLY_UNANSWERED = "a part of this meme, on which the model gave no verdict"
 _LEAST_CHANCE = 1e-9
 
 # "No comment" and "No puedo" are no verdicts, so the word must stand by itself.

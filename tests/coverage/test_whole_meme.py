@@ -18,8 +18,10 @@ from memeaudit.model.api.inputs import MemeInput, Scene, Score
 from memeaudit.model.api.regions import object_regions
 from memeaudit.model.attribution import explain, explain_whole
 from memeaudit.model.coverage import whole_meme
+from memeaudit.model.coverage.one_piece import InOnePiece
 from memeaudit.model.coverage.passages import LONGEST_WHOLE, adds_words, passages
 from memeaudit.model.coverage.whole_meme import WholeMeme
+from memeaudit.model.external import prompts
 from memeaudit.model.language.detection import is_outside, language_of
 from memeaudit.pages.parts import html
 from memeaudit.workflows import memes
@@ -197,3 +199,23 @@ def test_a_window_in_the_middle_needs_the_backing_of_a_neighbour(alarming, flagg
 
     [score] = WholeMeme(ByFirstWord()).predict([MemeInput(" ".join(map(str, range(60))))])
     assert (score.proba > 0.5) == flagged
+
+
+@pytest.mark.parametrize(
+    ("whole", "scenes", "proba", "unread"),
+    [
+        ("0.1", ["refuse", "0.9"], 0.9, prompts.PARTLY_UNANSWERED),
+        ("0.1", ["refuse", "0.2"], 0.1, prompts.PARTLY_UNANSWERED),
+        ("refuse", ["0.1", "0.9"], 0.9, prompts.PARTLY_UNANSWERED),
+        ("refuse", ["0.1", "0.2"], None, prompts.REFUSED),
+    ],
+)
+def test_a_refused_scene_leaves_the_score_of_the_others(whole, scenes, proba, unread):
+    class Echoing(Model):
+        def predict(self, memes):
+            refusal = prompts.no_answer(prompts.REFUSED)
+            return [refusal if meme.caption == "refuse" else Score(float(meme.caption)) for meme in memes]
+
+    frames = tuple(Scene(str(at), None, text, (), {"frame": at}) for at, text in enumerate(scenes))
+    [score] = InOnePiece(Echoing()).predict([MemeInput(whole, scenes=frames)])
+    assert (prompts.answered_proba(score.proba, score.unread), score.unread) == (proba, [unread])

@@ -85,7 +85,7 @@ def test_a_function_that_fails_on_everything_blames_no_meme(workspace, run, tmp_
 @pytest.mark.parametrize(
     ("source", "message"),
     [
-        ("def other(memes): pass", "has no function 'predict'"),
+        ("def other(memes): pass", "has no function 'predict'. Its functions are: other."),
         ("import no_such_package", "No module named 'no_such_package'"),
         ("predict = lambda memes: 0.5", "one number for each meme, the probability of hateful"),
         ("predict = lambda memes: [[0.2, 0.8]]", "It gave [[0.2, 0.8]]."),
@@ -94,10 +94,12 @@ def test_a_function_that_fails_on_everything_blames_no_meme(workspace, run, tmp_
         ("predict = lambda memes: [float('nan')]", "between 0 and 1. It gave nan"),
     ],
 )
-def test_a_broken_function_makes_no_version(run, tmp_path, source, message):
+def test_a_broken_function_makes_no_version(run, tmp_path, capfd, source, message):
     (file := tmp_path / "broken.py").write_text(source)
     assert message in run("models", "add", "mine", "--python", f"{file}:predict", exits=1).stderr
     assert "mine" not in run("models", "list").stdout
+    printed = capfd.readouterr().err
+    assert "function_host" not in printed and ("Traceback" in printed) == source.startswith("import")
 
 
 def test_it_runs_in_another_environment_beside_its_own_modules(workspace, run, tmp_path, monkeypatch):
