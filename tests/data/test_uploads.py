@@ -3,6 +3,7 @@ import io
 import pytest
 
 from memeaudit.db.tables.memes import Meme
+from memeaudit.pages.parts import html
 from memeaudit.workflows.background import jobs
 from memeaudit.workflows.errors import NotFound, UserError
 from memeaudit.workflows.ingest import TableOptions, uploads
@@ -41,3 +42,10 @@ def test_an_upload_stays_in_its_folder_and_with_its_owner(workspace, owner):
         uploads.path_of(workspace, add_person(workspace, "Rae", "researcher"), upload)
     with pytest.raises(UserError, match="Two of the files"):
         keep(workspace, owner, [("a.png", noise(1)), ("a.png", noise(2)), ("m.csv", b"img\na.png")])
+
+
+def test_the_preview_shows_a_posts_author_time_and_reasons(workspace, owner):
+    table = b"id,text,author,posted_at,report_reason\n1,one,<b>ana,2026-03-04T10:00Z,spam|hate\n"
+    seen = uploads.preview_upload(workspace, owner, keep(workspace, owner, [("posts.csv", table)]), TableOptions())
+    shown = html.render("import.html", rows=seen.rows)
+    assert all(part in shown for part in ("&lt;b&gt;ana", "2026-03-04 10:00 UTC", "spam, hate"))

@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
+from datetime import datetime
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
@@ -59,6 +60,10 @@ class PreviewRow:
     splits: tuple[str, ...] = ()
     problem: str | None = None
     only_describes: bool = False
+    post: str = ""
+    author: str = ""
+    posted_at: datetime | None = None
+    report_reasons: tuple[str, ...] = ()
 
 
 @dataclass
@@ -256,5 +261,16 @@ def _preview_row(entry: DatasetRow) -> PreviewRow:
             entry.problem = str(error)
     caption = record.caption if record.picture else record.caption or ""
     return PreviewRow(
-        place, thumbnail, record.id, caption, record.label, record.splits, entry.problem, entry.only_describes
+        place,
+        thumbnail,
+        record.id,
+        caption,
+        record.label,
+        record.splits,
+        entry.problem,
+        entry.only_describes,
+        post=record.post,
+        author=record.author,
+        posted_at=record.posted_at,
+        report_reasons=record.report_reasons,
     )
