@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import streamlit as st
 
+from memeaudit.formats.datasets.columns import VOTES
 from memeaudit.formats.tables.rows import as_text
 from memeaudit.model.api.contract import Ability
 from memeaudit.pages import navigation
@@ -63,7 +64,10 @@ def _about(meme: MemeView) -> list[tuple[str, str]]:
         "Caption": {"ocr": "read from the picture", "edited": "fixed by a person"}.get(meme.caption_origin, ""),
         "Version": meme.version.name,
     }
-    columns = [line for name, value in (meme.extras or {}).items() for line in _lines(name, value)]
+    extras = dict(meme.extras or {})
+    if isinstance(votes := extras.get(VOTES), dict) and votes.keys() <= extras.keys():
+        del extras[VOTES]  # They were gathered from columns, which have their own lines.
+    columns = [line for name, value in extras.items() for line in _lines(name, value)]
     return [(name, value) for name, value in (*about.items(), *columns) if value]
 
 

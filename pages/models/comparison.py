@@ -92,10 +92,10 @@ def _figures(report: dict[str, Any]) -> None:
     new, old, difference = report["candidate"], report["reference"], report["auroc_difference"]
     headline, table = st.columns(2, gap="large")
     with headline:
-        gain, fixed, broken = st.columns(3)
+        gain, fixes, breaks = st.columns(3)
         gain.metric("AUROC difference", formatting.estimate(difference["value"], sign="+"), border=True)
-        fixed.metric("Fixed", f"{report['fixes']:,}", border=True)
-        broken.metric("Broken", f"{report['breaks']:,}", border=True)
+        fixes.metric("Fixes", f"{report['fixes']:,}", border=True)
+        breaks.metric("Breaks", f"{report['breaks']:,}", border=True)
         interval = (
             "these memes give none" if difference["low"] is None else "{low:+.3f} to {high:+.3f}".format(**difference)
         )

@@ -22,7 +22,7 @@ ABOUT = {
     PairList.REJECTED: "Mining does not offer these again.",
 }
 WHEN_EMPTY = {
-    PairList.CONFIRMED: ("No pairs yet", "Mine candidates among the labelled memes, or start from a meme."),
+    PairList.CONFIRMED: ("No pairs yet", "Mine candidates and confirm the true ones, or start from a meme."),
     PairList.FLAGGED: (
         "No pair is broken",
         "A confirmed pair shows here if its labels come to agree, or one is missing.",

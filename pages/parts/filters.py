@@ -67,9 +67,14 @@ def meaning_pills(title: str, available: Collection[str], **options: Any) -> lis
     )
 
 
+def label_titles(workspace: Workspace, user: Person) -> dict[str, str]:
+    """Each value that `labels` can take, with its title."""
+    return LABEL_SETS | {name: f"Column {name}" for name in list_label_columns(workspace, user)}
+
+
 def choose_labels(workspace: Workspace, user: Person, *, key: str) -> dict[str, Any]:
     """`labels` and `snapshot`, as the workflows take them."""
-    options: dict[str, dict[str, Any]] = {title: {"labels": labels} for labels, title in LABEL_SETS.items()}
+    titles = label_titles(workspace, user)
+    options: dict[str, dict[str, Any]] = {title: {"labels": labels} for labels, title in titles.items()}
     options |= {f"Snapshot {each.name}": {"snapshot": each.name} for each in list_snapshots(workspace, user)}
-    options |= {f"Column {name}": {"labels": name} for name in list_label_columns(workspace, user)}
     return options[st.selectbox("Labels", list(options), key=key, help=ABOUT_LABEL_SETS)]

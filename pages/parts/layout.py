@@ -47,7 +47,8 @@ def no_memes(user: Person) -> None:
     for place, path in zip(st.columns(len(_WAYS_IN), border=True), ways, strict=False):
         title, about = _WAYS_IN[path]
         place.markdown(f"**{title}**\n\n{about}")
-        place.page_link(navigation.page(path), label=f"Go to {navigation.PAGES[path].title}")
+        tab = {"tab": "Servers"} if path == "models" else None
+        place.page_link(navigation.page(path), label=f"Go to {navigation.PAGES[path].title}", query_params=tab)
 
 
 def row(title: str | None = None, **options: Any) -> DeltaGenerator:

@@ -1,6 +1,7 @@
 import csv
 from dataclasses import replace
 from types import SimpleNamespace
+from urllib.parse import parse_qs
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from scipy.stats import binomtest
 from sklearn.metrics import precision_score, recall_score
 
 from memeaudit.model.storage.manifest import read_out_of_fold
+from memeaudit.pages.research.errors.url_state import UrlState, download_url
 from memeaudit.workflows import memes
 from memeaudit.workflows.audit import curves, downloads, facets, focus, repeats, side_by_side, slices, tags
 from memeaudit.workflows.audit.focus import ERRORS, Focus
@@ -36,6 +38,14 @@ def test_cells_follow_the_threshold_and_list_the_worst_first(workspace):
     assert focus.keys_in(study, Focus(ERRORS)) == [missed, alarm, barely]
     assert focus.keys_in(study, Focus(band=(0.2, 0.5))) == [barely, fine]
     assert focus.keys_in(study_of(workspace, threshold=0.3), Focus("tp")) == [barely, on_the_line]
+
+
+def test_the_address_chooses_a_label_column_and_a_language(workspace):
+    key, _ = add_scored(workspace, [(0, 0.1, {"language": code, "extras": {"de": "1"}}) for code in ("fr", "en")])
+    asked = {"version": ["given"], "labels": ["de"], "language": ["fr"]}
+    study = open_study(workspace, workspace.owner, UrlState(lambda name: asked.get(name, [])).question)
+    assert focus.keys_in(study, Focus("fn")) == [key] and "language fr" in study.provenance["filter"]
+    assert asked.items() <= parse_qs(download_url(study, "memes.csv").partition("?")[2]).items()
 
 
 @given(st.lists(st.tuples(st.booleans(), SCORES), min_size=1, max_size=120), SCORES)

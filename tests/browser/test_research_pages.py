@@ -94,7 +94,7 @@ def test_the_errors_page_keeps_its_state_in_the_url_and_its_text_as_text(workspa
     settled(page)
     page.get_by_role("slider").press("ArrowLeft")
     expect(button(page, "0 false negatives")).to_be_visible()
-    expect(page).to_have_url(re.compile("threshold=0.49"))
+    expect(page).to_have_url(re.compile("threshold=0.495"))
     settled(page)
     chart = page.locator("[class*=st-key-errors-curve-calibration]")
     # Vega draws a while after the run, and anew for another threshold.
@@ -104,7 +104,7 @@ def test_the_errors_page_keeps_its_state_in_the_url_and_its_text_as_text(workspa
     settled(page)
     link = page.locator("a[href*='memes.csv']")
     rows = table(downloaded(page, link))
-    assert (len(rows), rows[0]["version"], rows[0]["threshold"]) == (8, "given", "0.49")
+    assert (len(rows), rows[0]["version"], rows[0]["threshold"]) == (8, "given", "0.495")
     moderator = visit(server.url, name="mo")
     assert moderator.request.get(server.url + link.get_attribute("href")).status == 403
 

@@ -9,7 +9,7 @@ from sqlalchemy import select
 from memeaudit.db.memes import visible
 from memeaudit.db.tables.memes import Meme, MemeSplit, Picture
 from memeaudit.formats.datasets.columns import is_test_split
-from memeaudit.workflows.audit.study import Study
+from memeaudit.workflows.audit.study import Question, Study
 from memeaudit.workflows.datasets.snapshots import label_view
 from memeaudit.workflows.rules.identity import PICTURE_KEY
 
@@ -20,6 +20,7 @@ class _Member(NamedTuple):
     key: int
     name: str
     source: str
+    language: str | None
     label: int | None
     caption: str | None
     picture: str | None
@@ -30,7 +31,8 @@ def find(study: Study) -> pd.DataFrame:
     question, by_split = study.question, defaultdict(list)
     with study.cases.workspace.read() as db:
         label = label_view(db, question.labels).label
-        columns = (Meme.key, Meme.source + ":" + Meme.id, Meme.source, label, Meme.caption_key, PICTURE_KEY)
+        qualified_id = Meme.source + ":" + Meme.id
+        columns = (Meme.key, qualified_id, Meme.source, Meme.language, label, Meme.caption_key, PICTURE_KEY)
         query = select(MemeSplit.name, *columns).join_from(MemeSplit, Meme).outerjoin(Picture)
         query = query.where(visible(), Meme.key >= study.cases.evaluated.chosen.from_key)
         for split, *values in db.execute(query.order_by(Meme.key)):
@@ -43,11 +45,16 @@ def find(study: Study) -> pd.DataFrame:
         for split in (name for name in order[at + 1 :] if name in (question.splits or order)):
             for member in by_split[split]:
                 shared = next(((what, holder[mark]) for what, mark in _marks(member).items() if mark in holder), None)
-                if shared and member.key not in in_earlier and member.source in (question.sources or [member.source]):
+                if shared and member.key not in in_earlier and _is_chosen(member, question):
                     what, twin = shared
                     differ = {member.label, twin.label} == {0, 1}
                     rows.append((split, earlier, what, member.name, twin.name, differ, member.key, twin.key))
     return pd.DataFrame(rows, columns=["Split", "Also in", "Same", "Meme", "Twin", "Labels differ", "key", "twin_key"])
+
+
+def _is_chosen(member: _Member, question: Question) -> bool:
+    in_source = not question.sources or member.source in question.sources
+    return in_source and (not question.languages or member.language in question.languages)
 
 
 def summary(repeats: pd.DataFrame) -> pd.DataFrame:

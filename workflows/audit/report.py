@@ -103,7 +103,7 @@ def report_job(
 ) -> dict[str, Any]:
     asked = Question(**question)
     asked = replace(asked, sources=tuple(asked.sources), splits=tuple(asked.splits), training=Training(asked.training))
-    asked = replace(asked, meanings=tuple(asked.meanings))
+    asked = replace(asked, meanings=tuple(asked.meanings), languages=tuple(asked.languages))
     path, cases = context.folder / "audit.html", [FunctionalCase(*case) for case in hatecheck]
     study = write_report(
         context.workspace, context.user, asked, path, hatecheck=cases, on_progress=context.progress, **options

@@ -49,6 +49,7 @@ class Question:
     training: Training = Training.OUT_OF_FOLD
     threshold: float | None = None
     meanings: tuple[str, ...] = ()
+    languages: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         versions.check_threshold(self.threshold)
@@ -60,7 +61,7 @@ class Question:
 
     @property
     def chosen(self) -> MemeFilter:
-        return MemeFilter(sources=self.sources, splits=self.splits)
+        return MemeFilter(sources=self.sources, splits=self.splits, languages=self.languages)
 
 
 class Cases:
@@ -136,6 +137,7 @@ class Study:
         """What every download and report says of itself."""
         question = self.question
         chosen = [f"source {name}" for name in question.sources] + [f"split {name}" for name in question.splits]
+        chosen += [f"language {code}" for code in question.languages]
         chosen += [f"labels that mean {' or '.join(question.meanings)}"] * bool(question.meanings)
         if self.cases.evaluated.chosen.from_key:
             chosen.append(f"the newest {measuring.MOST_ON_A_PAGE:,} labelled memes")

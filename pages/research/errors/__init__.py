@@ -1,10 +1,13 @@
 """The Errors page: where a version goes wrong, on any set of memes."""
 
+from collections.abc import Callable, Sequence
+
 import streamlit as st
 
 from memeaudit.model.api.contract import Ability
+from memeaudit.model.language.detection import language_name
 from memeaudit.pages.parts import html, layout
-from memeaudit.pages.parts.filters import ABOUT_LABEL_SETS, LABEL_SETS, meaning_pills
+from memeaudit.pages.parts.filters import ABOUT_LABEL_SETS, label_titles, meaning_pills
 from memeaudit.pages.parts.scoring import offer_scoring
 from memeaudit.pages.parts.session import shown_errors
 from memeaudit.pages.parts.text import counted, plain
@@ -42,7 +45,7 @@ def render(workspace: Workspace, user: Person) -> None:
         layout.empty(user, "Blind mode is on", "Errors show scores and labels. Turn it off first.", go_to="preferences")
         return
     question = current_url().question
-    _choose(workspace, question)
+    _choose(workspace, user, question)
     study = open_study(workspace, user, question, checked=False)
     meanings = study.cases.evaluated.meanings
     if meanings.question or question.meanings:
@@ -68,10 +71,20 @@ def render(workspace: Workspace, user: Person) -> None:
                 (show if enough or name in _WITHOUT_LABELS else _nothing_to_count)(study, user)
 
 
-def _choose(workspace: Workspace, question: Question) -> None:
+def _choose(workspace: Workspace, user: Person, question: Question) -> None:
     version = versions.find(workspace, question.version)
     st.session_state["errors-shown-version"] = version.name
-    columns = st.container(key="errors-choices").columns([2, 2, 3, 3, 2.2, 4], vertical_alignment="top")
+    # A name from a link that this workspace lacks stays in its box, where it can be changed.
+    label_sets = label_titles(workspace, user)
+    label_sets.setdefault(question.labels, question.labels)
+    filters: list[tuple[str, Sequence[str], Sequence[str], Callable[[str], str]]] = [
+        ("source", memes.source_names(workspace), question.sources, str),
+        ("split", memes.split_names(workspace), question.splits, str),
+    ]
+    if len(languages := memes.language_codes(workspace)) > 1 or question.languages:
+        filters.append(("language", languages, question.languages, language_name))
+    widths = [2, 2.4, *[6.6 / len(filters)] * len(filters), 2.2, 3.6]
+    columns = st.container(key="errors-choices").columns(widths, vertical_alignment="top")
     columns[0].selectbox(
         "Version",
         [each.name for each in versions.list_versions(workspace)],
@@ -79,19 +92,15 @@ def _choose(workspace: Workspace, question: Question) -> None:
     )
     columns[1].selectbox(
         "Labels",
-        list(LABEL_SETS),
-        format_func=LABEL_SETS.__getitem__,
+        list(label_sets),
+        format_func=label_sets.__getitem__,
         help=ABOUT_LABEL_SETS,
         **bind_to_url("labels", question.labels),
     )
-    for column, name, known, chosen in (
-        (columns[2], "source", memes.source_names(workspace), question.sources),
-        (columns[3], "split", memes.split_names(workspace), question.splits),
-    ):
-        # A name from a link that this workspace lacks stays in the box, where it can be removed.
-        options = sorted({*known, *chosen})
-        column.multiselect(name.title(), options, placeholder="All", **bind_to_url(name, list(dict.fromkeys(chosen))))
-    columns[4].selectbox(
+    for column, (name, known, chosen, title) in zip(columns[2:-2], filters, strict=True):
+        binding = bind_to_url(name, list(dict.fromkeys(chosen)))
+        column.multiselect(name.title(), sorted({*known, *chosen}), format_func=title, placeholder="All", **binding)
+    columns[-2].selectbox(
         "Training memes",
         list(Training),
         format_func=_TRAINING.__getitem__,
@@ -101,11 +110,12 @@ def _choose(workspace: Workspace, question: Question) -> None:
         **bind_to_url("training", question.training),
     )
     threshold = version.threshold if question.threshold is None else question.threshold
-    columns[5].slider(
-        f"Threshold (the version's own is {version.threshold:.2f})",
+    columns[-1].slider(
+        f"Threshold (its own is {version.threshold:.3f})",
         0.0,
         1.0,
-        step=0.01,
+        step=0.005,
+        format="%.3f",
         **bind_to_url("threshold", threshold),
     )
 

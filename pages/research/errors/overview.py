@@ -46,7 +46,7 @@ def _show_matrix(study: Study, focus: Focus) -> None:
     counts = curves.confusion(study)
     with st.container(key="errors-matrix"):
         st.html('<span class="ma-muted">Label</span>')
-        for side in ("Flagged", "Not flagged"):
+        for side in ("Predicted hateful", "Predicted not"):
             st.html(f'<span class="ma-muted">{side}</span>')
         for label, cells in (("Hateful", ("tp", "fn")), ("Not hateful", ("fp", "tn"))):
             st.html(f'<span class="ma-muted">{label}</span>')

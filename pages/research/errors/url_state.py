@@ -11,7 +11,7 @@ import streamlit as st
 from memeaudit.workflows.audit.curves import TOP
 from memeaudit.workflows.audit.focus import ALL, Focus
 from memeaudit.workflows.audit.study import Question, Study, Training
-from memeaudit.workflows.datasets.snapshots import CURRENT, IMPORTED
+from memeaudit.workflows.datasets.snapshots import CURRENT
 
 FOCUS_PARAMS = ("cell", "from", "to", "facet", "slice", "word", "repeats")
 
@@ -40,10 +40,11 @@ class UrlState:
     def question(self) -> Question:
         return Question(
             version=self.text("version"),
-            labels=self.choice("labels", (CURRENT, IMPORTED)),
+            labels=self.text("labels") or CURRENT,
             meanings=tuple(self.values("meant")),
             sources=tuple(self.values("source")),
             splits=tuple(self.values("split")),
+            languages=tuple(self.values("language")),
             training=Training(self.choice("training", list(Training))),
             threshold=self.share("threshold"),
         )
@@ -92,6 +93,6 @@ def focus_params(focus: Focus) -> dict[str, Any]:
 def download_url(study: Study, file: str, params: dict[str, Any] | None = None) -> str:
     question = study.question
     query: dict[str, Any] = {"version": study.version.name, "labels": question.labels, "meant": question.meanings}
-    query |= {"threshold": study.threshold}
+    query |= {"threshold": study.threshold, "language": question.languages}
     query |= {"source": question.sources, "split": question.splits, "training": question.training} | (params or {})
     return f"/errors-data/{file}?" + urlencode({name: each for name, each in query.items() if each is not None}, True)
