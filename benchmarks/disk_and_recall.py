@@ -13,7 +13,7 @@ from benchmarks.model_data import arguments
 from memeaudit.db import vector_index
 from memeaudit.db.tables.memes import Meme
 from memeaudit.db.tables.versions import Embedding
-from memeaudit.model.encoders.catalogue import encode_cached
+from memeaudit.model.encoders.base import encode_cached
 from memeaudit.workflows.audit import search
 from memeaudit.workflows.ingest import import_path
 from memeaudit.workflows.maintenance import disk
