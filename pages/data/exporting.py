@@ -86,11 +86,14 @@ def _contents(workspace: Workspace, user: Person, kind: ExportKind) -> dict[str,
 
 def _filters(workspace: Workspace, user: Person) -> dict[str, Any]:
     one, other = st.columns(2)
+    first, last = st.columns(2)
     return {
         "sources": one.multiselect("Source", memes.source_names(workspace), placeholder="All"),
         "splits": other.multiselect("Split", memes.split_names(workspace), placeholder="All"),
-        "since": one.date_input("From", None, help="The day, in UTC, on which a decision was made or a meme came in."),
-        "until": other.date_input("Up to and including", None),
+        "since": first.date_input(
+            "From", None, help="The day, in UTC, on which a decision was made or a meme came in."
+        ),
+        "until": last.date_input("Up to and including", None),
         "person": st.selectbox(
             "Decided by", downloads.people_to_choose(workspace, user), index=None, placeholder="Anyone"
         ),

@@ -31,9 +31,7 @@ def render(workspace: Workspace, user: Person) -> None:
             _second_opinion(workspace, user)
     with adding, st.container(border=True), shown_errors():
         _add(workspace, user)
-    adding.caption(
-        "Add a Python function on the command line: `memeaudit models add NAME --python FILE:FUNCTION`."
-    )
+    adding.caption("Add a Python function on the command line: `memeaudit models add NAME --python FILE:FUNCTION`.")
 
 
 def _server(workspace: Workspace, user: Person, server: ServerState) -> None:
