@@ -33,7 +33,8 @@ def no_built_ins(workspace):
 
 def matched(workspace, signal, **chosen):
     backlog.score_all(workspace)
-    matching.catch_up(workspace)
+    while matching.step(workspace):
+        pass
     return list(matches.matching_memes(workspace, workspace.owner, signal.key, MemeFilter(**chosen), limit=99))
 
 
@@ -44,7 +45,8 @@ def test_a_description_finds_its_picture_among_old_and_new_memes(workspace, owne
     add_meme(workspace), add_meme(workspace, picture=RED), add_meme(workspace, "a tea pot", picture=None)
     old = add_meme(workspace, picture=picture)
     backlog.score_all(workspace)
-    matching.catch_up(workspace)
+    while matching.step(workspace):
+        pass
 
     direction = matching.matcher(workspace).directions([TEAPOT.wording])[0]
     best = previews.best_pictures(workspace, owner, {"direction": direction.tolist()})

@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session
 from memeaudit.db.memes import current
 from memeaudit.db.tables.memes import Meme
 from memeaudit.db.tables.new_vectors import NewVector, VectorReader
+from memeaudit.db.tables.review import Lease
 from memeaudit.db.tables.signals import Signal, SignalKind, SignalMatch
 from memeaudit.db.tables.versions import Embedding, Prediction
 from memeaudit.formats.errors import InputError
@@ -40,18 +41,23 @@ def matcher(workspace: Workspace) -> DescriptionMatcher:
 
 def step(workspace: Workspace) -> bool:
     """Do one slice of the work. False if there was none. It may run the encoders."""
+    return _match(workspace) | _find_a_box(workspace)
+
+
+def catch_up(workspace: Workspace) -> None:
+    """Only a card shows where a match lies, so a command leaves that slow part to the worker."""
+    while _match(workspace):
+        pass
+
+
+def _match(workspace: Workspace) -> bool:
     with workspace.read() as db:
         if db.scalar(select(Embedding.meme_key).limit(1)) is None:
             return False
     signals = catalogue.listed(workspace)
     if _encode(workspace, signals):
         return True
-    return any([_match_new_memes(workspace, signals), _match_changed(workspace, signals), _find_a_box(workspace)])
-
-
-def catch_up(workspace: Workspace) -> None:
-    while step(workspace):
-        pass
+    return _match_new_memes(workspace, signals) | _match_changed(workspace, signals)
 
 
 def match_now(workspace: Workspace, meme_key: int) -> list[Signal]:
@@ -157,10 +163,11 @@ def _store(db: Session, memes: Sequence[_Read], signals: Sequence[Signal], found
 
 
 def _find_a_box(workspace: Workspace) -> bool:
-    """For all of one meme's matches, the newest meme first."""
+    """For all of one meme's matches: a card that somebody holds, or else the newest meme."""
     waiting = select(SignalMatch.meme_key).filter_by(awaits_box=True).order_by(SignalMatch.meme_key.desc())
     with workspace.read() as db:
-        if (key := db.scalar(waiting.limit(1))) is None:
+        held = waiting.where(SignalMatch.meme_key.in_(select(Lease.meme_key)))
+        if (key := db.scalar(held.limit(1)) or db.scalar(waiting.limit(1))) is None:
             return False
         meme = db.get_one(Meme, key)
         signals = db.scalars(select(Signal).join(SignalMatch).filter_by(meme_key=key, awaits_box=True)).all()
