@@ -27,7 +27,8 @@ def render(workspace: Workspace, user: Person) -> None:
         words = st.text_input("Search", placeholder="A person, a meme's id or a detail", icon=":material/search:")
         action = st.selectbox("Action", actions, index=None, format_func=_in_words, placeholder="All", width=240)
         days = st.date_input("Days", [], width=240)
-        st.page_link(navigation.page("export"), label="Export the log", query_params={"what": "log"})
+    # On a line of its own, which leaves room for the table's toolbar.
+    st.page_link(navigation.page("export"), label="Export the log", query_params={"what": "log"})
     zone = local(datetime.now(UTC)).tzinfo
     since, until = (
         (datetime.combine(day, time(), zone) for day in (days[0], days[-1] + timedelta(1))) if days else (None, None)
@@ -46,7 +47,7 @@ def render(workspace: Workspace, user: Person) -> None:
     if not rows:
         layout.empty(user, "No entry matches", "Try other words, or take a filter away.")
         return
-    st.dataframe(rows, height=500, column_config={"Details": st.column_config.TextColumn(width="large")})
+    st.dataframe(rows, height=460, column_config={"Details": st.column_config.TextColumn(width="large")})
     if len(rows) == SHOWN:
         st.caption(f"These are the newest {SHOWN:,}. Narrow the search, or export the log, for the rest.")
 

@@ -94,7 +94,7 @@ def _editor(workspace: Workspace, user: Person, signal: Signal | None) -> None:
         draft = _fields(saved, f"signal-{signal.key if signal else 'new'}")
         with layout.row():
             saving = st.button("Save", type="primary")
-            removing = signal and st.button("Remove")
+            removing = signal and _offer_removing(signal)
         if saving:
             _open(catalogue.save(workspace, user, draft, key=signal.key if signal else None).key)
             rerun_with("Saved.")
@@ -175,6 +175,12 @@ def _matches(workspace: Workspace, user: Person, signal: Signal) -> None:
     with controls:
         st.space("stretch")
         st.text(counted(count(), "meme"))
+
+
+def _offer_removing(signal: Signal) -> bool:
+    with st.popover("Remove", key=f"removing-signal-{signal.key}"):
+        st.caption("Its words and its matches are forgotten. The memes stay.")
+        return st.button("Remove this signal", type="primary")
 
 
 def _wait_for_worker(workspace: Workspace, key: int) -> None:
