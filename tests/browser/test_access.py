@@ -18,7 +18,7 @@ pytestmark = pytest.mark.no_worker
 
 MODERATOR = {"review", "memes", "meme", "pairs", "alerts", "history", "preferences"}
 RESEARCHER = MODERATOR | {"errors", "what-if", "models", "import", "export"}
-LEAD = RESEARCHER | {"dashboard", "policy", "signals", "known-memes", "log"}
+LEAD = RESEARCHER | {"dashboard", "policy", "signals", "known-memes", "statements", "log"}
 OPEN_TO = {"moderator": MODERATOR, "researcher": RESEARCHER, "lead": LEAD, "admin": set(PAGES)}
 # As the browser's Back button does it. Loading Streamlit anew for each page would take a minute.
 GO_TO = "path => { history.pushState(null, '', path); dispatchEvent(new PopStateEvent('popstate')); }"
