@@ -54,8 +54,7 @@ class ForkedServer(Server):
 
     def _launch(self):
         self.process = forks.Process(target=_run_command, args=([*map(str, self.command[len(MEMEAUDIT) :])],))
-        # Streamlit would collect garbage after each run of a page, for up to half of the server's time.
-        self.process.start(**{_LOG_VARIABLE: str(self.log)}, STREAMLIT_RUNNER_POST_SCRIPT_GC="false")
+        self.process.start(**{_LOG_VARIABLE: str(self.log)})
 
     def _is_running(self):
         return self.process.is_alive()

@@ -11,10 +11,11 @@ from pathlib import Path
 import pytest
 import requests
 
+from memeaudit.workflows.pipeline import claims
 from memeaudit.workflows.platforms import events, tokens, webhooks
 from memeaudit.workflows.workspace import Workspace
 from tests.api.receiver import Receiver, eventually
-from tests.browser.server import free_port
+from tests.browser.server import MEMEAUDIT, free_port
 from tests.forking import ForkedServer
 from tests.support import RED, add_meme, png
 
@@ -46,6 +47,16 @@ def test_a_receiver_that_fails_twice_gets_the_event_while_another_hangs(served, 
             webhooks.remove(workspace, workspace.owner, each)
     heard = [(event["type"], event["data"]["id"], event["data"]["number"]) for event in receiver.verified(secret)]
     assert heard == [("meme.flagged", "at://a/1", 1)] * 3
+
+
+def test_the_explain_command_asks_the_running_worker_and_loads_no_torch(served):
+    workspace, _ = served
+    add_meme(workspace, "look vermin", source="asked", id="by-command")
+    eventually(lambda: claims.living_workers(workspace))
+    command = [sys.executable, "-X", "importtime", *MEMEAUDIT[1:], "explain", "by-command", "--json"]
+    ended = subprocess.run([*command, "--workspace", workspace.root], capture_output=True, text=True, check=True)
+    assert [each["word"] for each in json.loads(ended.stdout)["words"]] == ["look", "vermin"]
+    assert " sqlalchemy\n" in ended.stderr and " torch\n" not in ended.stderr
 
 
 def test_schemathesis_finds_nothing(served, tmp_path):
