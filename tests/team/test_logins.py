@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from starlette.applications import Starlette
@@ -104,7 +105,8 @@ def test_waiting_logins_hold_up_neither_work_nor_another_persons_login(app, work
         assert set(await asyncio.gather(*waiting)) == {401}
 
     monkeypatch.setattr(logins, "log_in", log_in)
-    asyncio.run(crowd())
+    with ThreadPoolExecutor(1) as thread:  # After a browser test, Playwright's loop runs in this one.
+        thread.submit(asyncio.run, crowd()).result()
 
 
 def test_a_new_password_keeps_the_login_that_set_it_and_tells_the_others(app, workspace):
