@@ -96,7 +96,8 @@ class Fingerprint:
             # Drawings have many coefficients of exactly zero, so the dividing line lies just above it.
             margins = cv2.dct(tile)[_ROWS, _COLUMNS] - 0.1 * contrast
             key = number << KEY_BITS | int((margins > 0) @ (1 << np.arange(KEY_BITS)))
-            found.append((key ^ (_FLIPS @ (1 << np.argsort(np.abs(margins))[:DOUBTFUL_BITS]))).tolist())
+            doubtful = np.argsort(np.abs(margins))[:DOUBTFUL_BITS]
+            found.append((key ^ (_FLIPS @ (1 << doubtful))).tolist())
         return found
 
 
@@ -135,7 +136,8 @@ def _cells_agree(first: Fingerprint, second: Fingerprint, inside: np.ndarray | b
     contrast = np.minimum(_contrast(a), _contrast(b))
     difference = _shrunk(a - b)
     # A lost colour profile changes vivid colours most.
-    vividness = np.abs(first.cells[..., :2] / 2 + second.cells[..., :2] / 2 - 128).max(axis=2)
+    colour = first.cells[..., :2] / 2 + second.cells[..., :2] / 2 - 128
+    vividness = np.abs(colour).max(axis=2)
     same_tone = (np.abs(difference) < 18 + 0.3 * contrast) & (_colour_error(first, second) < 10 + 0.3 * vividness)
     same_detail = _contrast(a - b) < 1.5 + 0.45 * contrast
     lettering = _lettering(first, second)
@@ -196,7 +198,8 @@ def _colour_error(first: Fingerprint, second: Fingerprint) -> np.ndarray:
 
 def _contrast(grey: np.ndarray) -> np.ndarray:
     """The standard deviation within each cell."""
-    return np.sqrt(np.maximum(_shrunk(grey**2) - _shrunk(grey) ** 2, 0))
+    variance = _shrunk(grey**2) - _shrunk(grey) ** 2
+    return np.sqrt(np.maximum(variance, 0))
 
 
 def _shrunk(layers: np.ndarray, side: int = CELLS) -> np.ndarray:

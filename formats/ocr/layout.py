@@ -91,7 +91,8 @@ def _gaps(boxes: np.ndarray, some: list[int], axis: int) -> list[tuple[float, fl
 
 
 def _has_border(strip: np.ndarray) -> bool:
-    steps = np.abs(strip[2:] - strip[:-2]) > _BORDER_CONTRAST
+    change = strip[2:] - strip[:-2]  # Nested in the next line, it takes mypy a minute.
+    steps = np.abs(change) > _BORDER_CONTRAST
     return bool(steps.size and steps.mean(axis=1).max() > _BORDER_SHARE)
 
 
