@@ -18,10 +18,10 @@ from memeaudit.model.api.inputs import MemeInput, Scene, Score
 from memeaudit.model.api.regions import object_regions
 from memeaudit.model.attribution import explain, explain_whole
 from memeaudit.model.coverage import whole_meme
-from memeaudit.model.coverage.one_piece import InOnePiece
 from memeaudit.model.coverage.passages import LONGEST_WHOLE, adds_words, passages
 from memeaudit.model.coverage.whole_meme import WholeMeme
 from memeaudit.model.external import prompts
+from memeaudit.model.external.one_piece import InOnePiece
 from memeaudit.model.language.detection import is_outside, language_of
 from memeaudit.pages.parts import html
 from memeaudit.workflows import memes

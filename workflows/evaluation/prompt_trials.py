@@ -7,8 +7,8 @@ from sqlalchemy import select
 from memeaudit.db.memes import visible
 from memeaudit.db.tables.memes import CaptionOrigin, Meme
 from memeaudit.model.api.contract import is_flagged
-from memeaudit.model.coverage.one_piece import InOnePiece
 from memeaudit.model.external.chat import ServerSpec
+from memeaudit.model.external.one_piece import InOnePiece
 from memeaudit.model.external.prompts import is_answered
 from memeaudit.workflows.datasets.splits import kept_from_training
 from memeaudit.workflows.errors import UserError

@@ -12,12 +12,12 @@ from memeaudit.db.tables.versions import Version
 from memeaudit.formats.errors import InputError
 from memeaudit.model.api.contract import Model, is_flagged
 from memeaudit.model.api.inputs import BLANK_GREY, MemeInput, Score
-from memeaudit.model.coverage.one_piece import InOnePiece
 from memeaudit.model.coverage.whole_meme import WholeMeme
 from memeaudit.model.external.chat import ChatModel, ServerSpec
 from memeaudit.model.external.chat_client import ChatClient
 from memeaudit.model.external.errors import CallFailed, ModelUnavailable
 from memeaudit.model.external.function import FunctionModel, FunctionSpec
+from memeaudit.model.external.one_piece import InOnePiece
 from memeaudit.model.external.prompts import is_answered
 from memeaudit.workflows.models import approvals
 from memeaudit.workflows.models.server_gate import ServerGate, ServerLimits, approved_terms

@@ -12,8 +12,8 @@ from memeaudit.db.tables.versions import Explanation, Version
 from memeaudit.model.api.contract import Ability, Model
 from memeaudit.model.api.explanation import DEFAULT_METHOD
 from memeaudit.model.api.inputs import MemeInput, Score
-from memeaudit.model.coverage.one_piece import InOnePiece
 from memeaudit.model.external.errors import CallFailed
+from memeaudit.model.external.one_piece import InOnePiece
 from memeaudit.model.external.prompts import is_answered
 from memeaudit.workflows.models.external import Unscorable
 from memeaudit.workflows.models.loading import StoredPredictions, model_of
