@@ -1,17 +1,15 @@
-"""The store step: a new meme is added, a known one gains what it lacked, and the rest is a conflict."""
+"""A new meme is added, a known one gains what it lacked, and the rest is a conflict."""
 
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC
-from enum import StrEnum
 from itertools import chain
 from typing import Any
 
 from sqlalchemy import Row, bindparam, delete, exists, insert, select
 from sqlalchemy.orm import Session
 
-from memeaudit.db import log
 from memeaudit.db.memes import splits_of
 from memeaudit.db.tables.imports import BatchItem
 from memeaudit.db.tables.memes import (
@@ -23,22 +21,20 @@ from memeaudit.db.tables.memes import (
     Picture,
     Removal,
     Revision,
-    Source,
 )
 from memeaudit.db.tables.reports import ReportReason
 from memeaudit.formats import limits
 from memeaudit.formats.datasets import MemeRecord
-from memeaudit.formats.datasets.columns import HATE, names_an_author
+from memeaudit.formats.datasets.columns import names_an_author
 from memeaudit.formats.datasets.context import reason_kind
-from memeaudit.formats.errors import InputError
 from memeaudit.formats.folders import stem_of
-from memeaudit.formats.pictures import COMMON_FORMATS, PictureInfo, albums, inspect_parts, inspect_picture
+from memeaudit.formats.pictures import COMMON_FORMATS, PictureInfo
 from memeaudit.formats.tables.rows import as_text
-from memeaudit.workflows.datasets.meanings import has_imported_labels
 from memeaudit.workflows.models import versions
 from memeaudit.workflows.permissions import Person
+from memeaudit.workflows.pipeline.storing.incoming import ImportOutcome, IncomingMeme, save_files
+from memeaudit.workflows.pipeline.storing.sources import add_source, keep_label_meaning
 from memeaudit.workflows.rules import content, flags, visibility
-from memeaudit.workflows.rules.identity import source_name
 from memeaudit.workflows.workspace import Workspace
 
 _IN_WORDS = {"picture_sha256": "picture", "regions_sha256": "region features", "imported_label": "label"}
@@ -46,130 +42,10 @@ _IN_WORDS = {"picture_sha256": "picture", "regions_sha256": "region features", "
 FILLED_IN = ("link", "author", "posted_at")
 # A submission runs these under the write lock, and building one takes longer than running it.
 _PICTURES = select(Picture.sha256, Picture.mime, Picture.copy_of).where(Picture.sha256.in_(bindparam("hashes")))
-_SOURCE = select(Source).where(Source.name == bindparam("name"))
 _PICTURE_NAMES = select(Meme.id, Meme.picture_name).where(
     Meme.source == bindparam("source"), Meme.id.in_(bindparam("ids"))
 )
 _NEW_PICTURES, _NEW_MEMES = insert(Picture), insert(Meme).returning(Meme.id, Meme.key)
-
-
-class ImportOutcome(StrEnum):
-    NEW = "new"
-    UNCHANGED = "unchanged"
-    CHANGED = "changed"
-    CONFLICT = "conflict"
-    REJECTED = "rejected"
-
-
-@dataclass
-class IncomingMeme:
-    """A meme on its way in and, once stored, what became of it."""
-
-    source: str
-    record: MemeRecord
-    picture: PictureInfo | None = None
-    regions: bytes | None = None
-    only_describes: bool = False
-    label_meaning: str | None = None
-    """What a person has said that the source's labels mean."""
-
-    parts: Sequence[PictureInfo] = ()
-    """Where `picture` is an album, the pictures in it."""
-
-    key: int | None = None
-    outcome: ImportOutcome = ImportOutcome.NEW
-    cause: str = ""
-    files_saved: bool = False
-    outranked: bool = False
-    """The row's label is stored, but people have decided otherwise."""
-
-    @classmethod
-    def of(cls, source: str, record: MemeRecord) -> IncomingMeme:
-        """Decodes the picture, so call it outside a transaction. Raises InputError for a bad one."""
-        record.pack_pictures()
-        record.report_reasons = tuple(dict.fromkeys(filter(None, map(str.strip, record.report_reasons))))
-        record.reports = max(record.reports, len(record.report_reasons))
-        if record.picture is None:
-            return cls(source, record)
-        return cls(source, record, inspect_picture(record.picture), parts=inspect_parts(record.picture))
-
-    def files(self) -> list[bytes]:
-        picture = self.record.picture
-        return [picture, *(albums.unpack(picture) if self.parts else ())] if picture else []
-
-    def reject(self, cause: str) -> None:
-        self.outcome, self.cause = ImportOutcome.REJECTED, cause
-
-
-def store_meme(
-    workspace: Workspace, user: Person, source: str, record: MemeRecord, *, update: bool = False
-) -> IncomingMeme:
-    """Store one meme, for a caller that has checked the person's right to. A missing caption is left to the worker.
-
-    Raises InputError where the meme is refused. A conflict is the result's outcome, with its cause.
-    """
-    record.check()
-    arrival = IncomingMeme.of(source_name(source), record)
-    arrival.only_describes = record.picture is None and not f"{record.caption or ''}{record.post}".strip()
-    save_new_files(workspace, [arrival])
-    with workspace.write() as db:
-        MemeWriter(workspace, db, user, update=update).store([arrival])
-        if arrival.only_describes and not (arrival.key and _has_content(db.get_one(Meme, arrival.key))):
-            raise InputError("A meme needs a picture or some text.")
-        if arrival.outcome is ImportOutcome.REJECTED:
-            raise InputError(arrival.cause)
-        if arrival.outcome is ImportOutcome.NEW:
-            log.record(db, user.key, "meme.added", meme_key=arrival.key)
-    return arrival
-
-
-def _save_files(workspace: Workspace, arrivals: Sequence[IncomingMeme]) -> None:
-    unsaved = [arrival for arrival in arrivals if not arrival.files_saved]
-    workspace.pictures.put_all(file for each in unsaved for file in each.files())
-    workspace.regions.put_all(each.regions for each in unsaved if each.regions)
-    for arrival in unsaved:
-        arrival.files_saved = True
-
-
-def save_new_files(workspace: Workspace, arrivals: Sequence[IncomingMeme]) -> None:
-    """Write the files that are sure to be kept, ahead of the transaction, which then stays short."""
-    plain = [arrival for arrival in arrivals if not arrival.record.picture_sha256]
-    ids = [meme_id for arrival in plain for meme_id in arrival.record.id_spellings()]
-    stored = select(Meme.source, Meme.id, Meme.picture_sha256).where(Meme.id.in_(ids))
-    with workspace.read() as db:
-        taken = {(source, meme_id): sha256 for source, meme_id, sha256 in db.execute(stored)}
-
-    def is_sure(arrival: IncomingMeme) -> bool:
-        names = [(arrival.source, meme_id) for meme_id in arrival.record.id_spellings()]
-        same_picture = arrival.picture and not arrival.regions and taken.get(names[0]) == arrival.picture.sha256
-        return bool(same_picture) or taken.keys().isdisjoint(names)
-
-    _save_files(workspace, list(filter(is_sure, plain)))
-
-
-def add_source(db: Session, name: str, *, measure_only: bool = False) -> Source:
-    """Once a source is for measuring only, it stays so."""
-    source = db.scalar(_SOURCE, {"name": name}) or Source(name=name, measure_only=False)
-    if measure_only:
-        source.measure_only = True
-    db.add(source)
-    db.flush()
-    return source
-
-
-def _keep_label_meaning(db: Session, source: Source, arrivals: Sequence[IncomingMeme]) -> None:
-    """A source has one meaning. A person may change it, while a file cannot change that of labels already there."""
-    if chosen := next((each.label_meaning for each in arrivals if each.label_meaning), None):
-        source.label_meaning = chosen
-        return
-    for meaning in dict.fromkeys(each.record.label_meaning for each in arrivals if each.record.label is not None):
-        if meaning and meaning != source.label_meaning:
-            if source.label_meaning != HATE or has_imported_labels(db, source.name):
-                raise InputError(
-                    f"These labels mean {meaning}, and those of the source {source.name} mean {source.label_meaning}. "
-                    "Choose another source, or say what all its labels mean."
-                )
-            source.label_meaning = meaning
 
 
 @dataclass
@@ -195,11 +71,11 @@ class MemeWriter:
         for source in dict.fromkeys(arrival.source for arrival in arrivals):
             self._store_from(source, [arrival for arrival in arrivals if arrival.source == source])
         if self.keep_files:
-            _save_files(self.workspace, self._kept)
+            save_files(self.workspace, self._kept)
 
     def _store_from(self, source: str, arrivals: list[IncomingMeme]) -> None:
         measure_only = any(arrival.record.measure_only for arrival in arrivals)
-        _keep_label_meaning(self.db, add_source(self.db, source, measure_only=measure_only), arrivals)
+        keep_label_meaning(self.db, add_source(self.db, source, measure_only=measure_only), arrivals)
         spellings = [arrival.record.id_spellings() for arrival in arrivals]
         stored = self.db.connection().execute(_PICTURE_NAMES, {"source": source, "ids": [*chain(*spellings)]})
         names = {meme_id: stem_of(name or "") for meme_id, name in stored}
@@ -445,10 +321,6 @@ def _context(record: MemeRecord) -> dict[str, Any]:
         "reports": record.reports,
         "extras": record.extras,
     }
-
-
-def _has_content(meme: Meme) -> bool:
-    return bool(meme.picture_sha256 or meme.regions_sha256 or f"{meme.caption}{meme.post}".strip())
 
 
 def _lacks(meme: Meme, name: str) -> bool:
