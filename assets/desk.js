@@ -351,6 +351,8 @@ class Desk {
     this.leaseMs = Infinity;
     this.closing = new AbortController();
     this.listen();
+    // On a phone, the menu that led here would go on covering the card.
+    document.querySelector("[data-testid=stSidebar][aria-expanded=true] [data-testid=stSidebarCollapseButton] button")?.click();
     this.setBatch(this.unfinished());
     this.sync();
   }

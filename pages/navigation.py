@@ -15,7 +15,6 @@ from memeaudit.workflows.permissions import Permission, Person, require
 from memeaudit.workflows.serving.site import LOGIN_COOKIE
 
 REFRESH_SECONDS = 5
-_clicks = st.components.v2.component("clicks", js=html.asset("app.js"))
 
 
 @dataclass(frozen=True)
@@ -119,6 +118,5 @@ def run() -> None:
     st.html(html.styles(user))
     with st.container(key="alerts-watch"):
         _keep_current()
-        _clicks(key="clicks")
     show_confirmation()
     chosen.run()

@@ -1,14 +1,18 @@
 """Who is looking at the page, and how errors reach them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from threading import Lock
 
 import streamlit as st
+from cachetools import TTLCache
 
 from memeaudit.pages.parts.text import plain
 from memeaudit.workflows.errors import USER_ERRORS, message_for
 from memeaudit.workflows.permissions import Person
 from memeaudit.workflows.serving.site import LOGIN_COOKIE, Site, site_at
+
+_DOUBLE_CLICK_SECONDS = 3
 
 
 def site() -> Site:
@@ -37,6 +41,15 @@ def shown_errors() -> Iterator[None]:
         yield
     except USER_ERRORS as error:
         show_error(error)
+
+
+def once[Result](action: Callable[..., Result], *arguments: object, **options: object) -> Result:
+    """Call `action`. The second click of a double click gets the first one's result, such as a new token's secret."""
+    lock, done = st.session_state.setdefault("just-done", (Lock(), TTLCache(1, _DOUBLE_CLICK_SECONDS)))
+    with lock:  # The second click's run starts while the first is still under way.
+        if (key := (action, repr((arguments, options)))) not in done:
+            done[key] = action(*arguments, **options)
+        return done[key]
 
 
 def rerun_with(message: str) -> None:

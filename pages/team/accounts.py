@@ -3,7 +3,7 @@
 import streamlit as st
 
 from memeaudit.pages.parts import layout
-from memeaudit.pages.parts.session import rerun_with, shown_errors
+from memeaudit.pages.parts.session import once, rerun_with, shown_errors
 from memeaudit.workflows.permissions import Person, Role
 from memeaudit.workflows.serving.site import LOGIN_COOKIE
 from memeaudit.workflows.team import accounts
@@ -39,7 +39,7 @@ def render(workspace: Workspace, user: Person) -> None:
         password = st.text_input(f"Password, at least {accounts.SHORTEST_PASSWORD} characters", type="password")
         role = st.radio("Role", _ROLES, format_func=str.capitalize, captions=list(_ROLES.values()))
         if st.form_submit_button("Add", type="primary"):
-            rerun_with(f"Added {accounts.add(workspace, user, name, role, password).name}.")
+            rerun_with(f"Added {once(accounts.add, workspace, user, name, role, password).name}.")
 
 
 def _account(workspace: Workspace, user: Person, person: Person) -> None:

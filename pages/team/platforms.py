@@ -5,7 +5,7 @@ from urllib.parse import urljoin
 import streamlit as st
 
 from memeaudit.pages.parts import layout
-from memeaudit.pages.parts.session import rerun_with, shown_errors
+from memeaudit.pages.parts.session import once, rerun_with, shown_errors
 from memeaudit.pages.parts.text import plain, when
 from memeaudit.pages.team import connections
 from memeaudit.workflows.permissions import Person
@@ -100,7 +100,7 @@ def _add_token(workspace: Workspace, user: Person) -> None:
             rate = st.number_input("Requests a minute", 1, tokens.MOST_PER_MINUTE, tokens.DEFAULT_PER_MINUTE, 100)
             wanted = st.form_submit_button("Add token", type="primary")
         if wanted:
-            secret = tokens.add(workspace, user, name, source=source.strip(), scopes=scopes, per_minute=rate)
+            secret = once(tokens.add, workspace, user, name, source=source.strip(), scopes=scopes, per_minute=rate)
             _reveal("new-token", f"the token for {name.strip()}", secret, first_request=TokenScope.SUBMIT in scopes)
 
 
@@ -138,7 +138,7 @@ def _webhook(workspace: Workspace, user: Person, webhook: WebhookView) -> None:
         webhooks.pause(workspace, user, key)
         rerun_with("Paused. Events wait until you resume.")
     if rotate:
-        _reveal("new-signing-secret", "the new signing secret", webhooks.rotate_secret(workspace, user, key))
+        _reveal("new-signing-secret", "the new signing secret", once(webhooks.rotate_secret, workspace, user, key))
     if remove:
         webhooks.remove(workspace, user, key)
         rerun_with("Removed the webhook.")
@@ -152,7 +152,7 @@ def _add_webhook(workspace: Workspace, user: Person) -> None:
             source = st.selectbox("Only for the source", known, index=None, placeholder="Every source")
             wanted = st.form_submit_button("Add webhook", type="primary")
         if wanted:
-            _, secret = webhooks.add(workspace, user, url, source=source)
+            _, secret = once(webhooks.add, workspace, user, url, source=source)
             _reveal("new-signing-secret", "the signing secret", secret)
 
 
