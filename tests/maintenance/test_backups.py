@@ -137,6 +137,7 @@ def test_check_finds_a_torn_page_and_makes_no_workspace(workspace, run, run_in, 
 
 def test_a_migration_backs_up_first_and_the_older_release_leaves_its_result_alone(workspace, run_in, tmp_path):
     add_meme(workspace)
+    workspace.engine.dispose()  # An upgrade waits for the older release to stop.
     shutil.copytree(engine.MIGRATIONS, later := tmp_path / "migrations")
     (later / "versions/9999.py").write_text(
         f"from alembic import op\nrevision, down_revision = '9999', {engine.LATEST_MIGRATION!r}\n"
