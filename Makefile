@@ -2,6 +2,7 @@ PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 TORCH := $(shell grep -o 'torch==[0-9.]*' pyproject.toml)
 
+TESTS = not slow
 BLUESKY ?= .venv/bluesky
 
 .PHONY: run test test-all test-bluesky check install
@@ -12,9 +13,9 @@ run: .venv/installed
 test: .venv/installed-dev
 	command -v chromium-headless-shell || command -v chromium || command -v chromium-browser \
 		|| $(BIN)/playwright install chromium
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n logical --maxprocesses 4 --dist worksteal
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n logical --maxprocesses 4 --dist worksteal -m '$(TESTS)'
 
-test-all: export TEST_ALL = 1
+test-all: TESTS =
 test-all: test
 
 # Against Bluesky's real servers on loopback. With RECORD=1 it also rewrites the answers that `make test` replays.

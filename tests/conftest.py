@@ -21,18 +21,20 @@ settings.load_profile("seeded")
 
 # They spend their time in a browser, in training or in building, and ask little of the database.
 ON_SQLITE_ONLY = ("browser/*", "model/*", "test_train_command.py", "test_family_commands.py", "test_wheel.py")
-# Their time goes into files, pictures and models, and other tests run much the same SQL on PostgreSQL.
-ON_POSTGRESQL_IN_TEST_ALL = (
-    "audit/test_what_if.py",
-    "data/test_exporting.py::test_an_export_imports_again_to_the_same_data",
-    "data/test_handing_back.py",
-    "maintenance/test_restores.py::test_a_quarantine_does_not_spread",
-    "retrain/test_evaluate_command.py",
-    "retrain/test_results_table.py",
-    "test_model_contract.py",
-    "test_scoring.py::test_a_command_finishes_what_a_worker_began",
-    "test_scoring.py::test_a_video_is_imported",
-    "test_scoring.py::test_a_worker_scores_other_memes",
+# Here the database matters most. `make test-all` runs the other tests on PostgreSQL too.
+ALWAYS_ON_POSTGRESQL = (
+    "api/test_api_events.py",
+    "data/test_importing.py",
+    "faults/test_other_machines.py",
+    "maintenance/test_backups.py",
+    "maintenance/test_locations.py",
+    "review/test_label_rule.py",
+    "review/test_queue.py",
+    "rules/*",
+    "scale/*",
+    "test_jobs.py",
+    "test_workers.py",
+    "test_workspace.py",
 )
 
 
@@ -56,14 +58,18 @@ def pytest_collection():
 
 
 def pytest_generate_tests(metafunc):
-    """A test with a workspace runs on both databases, unless it is slow or its mark `databases` says otherwise."""
-    if "database" in metafunc.fixturenames:
-        marker = metafunc.definition.get_closest_marker("databases")
-        slow = any(map(metafunc.definition.path.match, ON_SQLITE_ONLY))
-        if not os.environ.get("TEST_ALL"):
-            slow |= metafunc.definition.nodeid.removeprefix("tests/").startswith(ON_POSTGRESQL_IN_TEST_ALL)
-        usual = ["sqlite"] if slow else ["sqlite", "postgresql"]
-        metafunc.parametrize("database", marker.args if marker else usual, indirect=True)
+    """A test with a workspace runs on both databases, unless its mark `databases` names some."""
+    test = metafunc.definition
+    if "database" not in metafunc.fixturenames:
+        return
+    if marker := test.get_closest_marker("databases"):
+        databases = marker.args
+    elif any(map(test.path.match, ON_SQLITE_ONLY)):
+        databases = ["sqlite"]
+    else:
+        marks = () if any(map(test.path.match, ALWAYS_ON_POSTGRESQL)) else pytest.mark.slow
+        databases = ["sqlite", pytest.param("postgresql", marks=marks)]
+    metafunc.parametrize("database", databases, indirect=True)
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -76,6 +76,7 @@ def test_a_workspace_is_made_only_when_asked_for(workspace, tmp_path):
 
 
 @pytest.mark.databases("sqlite")
+@pytest.mark.slow
 def test_the_notebook_and_the_manuals_example_run(workspace, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name in ("error-analysis-workspace", "my-workspace"):

@@ -6,12 +6,15 @@ import sys
 import zipfile
 from pathlib import Path
 
+import pytest
+
 from tests.support import png
 
 CHECKOUT = Path(__file__).parents[1]
 SOURCE = ("db", "formats", "interfaces", "model", "pages", "workflows")
 
 
+@pytest.mark.slow
 def test_a_wheel_runs_the_main_job_outside_the_checkout(workspace, tmp_path):
     source = shutil.copytree(CHECKOUT, tmp_path / "source", ignore=shutil.ignore_patterns(".venv", ".git", ".*_cache"))
     build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path, source]

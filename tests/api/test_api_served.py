@@ -59,6 +59,7 @@ def test_the_explain_command_asks_the_running_worker_and_loads_no_torch(served):
     assert " sqlalchemy\n" in ended.stderr and " torch\n" not in ended.stderr
 
 
+@pytest.mark.slow
 def test_schemathesis_finds_nothing(served, tmp_path):
     workspace, url = served
     secret = tokens.add(workspace, workspace.owner, "fuzz", per_minute=tokens.MOST_PER_MINUTE)
@@ -74,6 +75,7 @@ def test_schemathesis_finds_nothing(served, tmp_path):
     assert "Tested: 7" in result.stdout
 
 
+@pytest.mark.slow
 def test_the_manuals_examples_run(served, tmp_path):
     workspace, url = served
     manual = (ROOT / "docs/api.md").read_text().replace("http://127.0.0.1:8501", url).replace("9000", str(free_port()))

@@ -1,5 +1,6 @@
 import json
 
+import pytest
 from playwright.sync_api import expect
 from sqlalchemy import update
 
@@ -9,6 +10,7 @@ from tests.browser.waiting import settled
 from tests.support import add_meme, rows
 
 
+@pytest.mark.slow
 def test_an_alert_arrives_in_the_app_and_outside_and_leads_to_its_meme(workspace, server, visit):
     page = visit(f"{server.url}/alerts")
     page.get_by_role("slider").press("Home")

@@ -85,6 +85,7 @@ def test_each_decision_is_stored_once_for_the_meme_on_screen(workspace, queued, 
 
 
 @pytest.mark.no_worker
+@pytest.mark.slow
 def test_undo_goes_back_through_skips_and_a_reload(workspace, queued, server, visit):
     page = visit(server.url + "?order=Oldest")
     seen = [press(page, key) for key in "hnshnhnhnhnh"]
@@ -157,6 +158,7 @@ def test_the_keyboard_alone_adds_details_escalates_and_rules(workspace, server, 
     ]
 
 
+@pytest.mark.slow
 def test_two_people_at_once(workspace, owner, server, visit):
     people = add_accounts(workspace, ana="moderator", ben="moderator")
     keys = {f"t{number}": add_meme(workspace, id=f"t{number}", picture=(40, 60, number)) for number in range(24)}

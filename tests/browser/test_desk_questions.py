@@ -19,6 +19,7 @@ ASKED = [
 
 
 @pytest.mark.no_worker
+@pytest.mark.slow
 def test_questions_are_answered_by_keyboard_and_by_thumb(workspace, owner, server, visit):
     for number in range(12):
         add_meme(workspace, "some words " * 20, id=f"m{number}", picture=(40, 60, number))

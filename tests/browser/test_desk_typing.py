@@ -109,6 +109,7 @@ def cut_off(page, server):
     page.wait_for_function("() => window.sawBox")
 
 
+@pytest.mark.slow
 def test_notes_and_marks_stay_with_their_meme(workspace, owner, keys, server, visit):
     page = visit(server.url + "?order=Oldest")
     shows(page, "m0")
@@ -166,6 +167,7 @@ def test_notes_and_marks_stay_with_their_meme(workspace, owner, keys, server, vi
     assert live(workspace) == []
 
 
+@pytest.mark.slow
 def test_the_desk_follows_changes_from_elsewhere(workspace, owner, keys, server, visit):
     lee = add_accounts(workspace, lee="lead")["lee"]
     deciding.decide(workspace, owner, keys[0], Verdict.ESCALATE, details=Details(note="Unclear"))

@@ -41,6 +41,7 @@ def downloaded(page, label):
         return list(csv.DictReader(file))
 
 
+@pytest.mark.slow
 def test_a_table_is_mapped_imported_exported_and_withdrawn(workspace, server, visit, tmp_path):
     folder = write(tmp_path / "week 12", {"liste.csv": TABLE, "img/1.png": 1, "img/2.png": 2})
     page = visit(f"{server.url}/export")
@@ -120,6 +121,7 @@ def test_a_table_is_mapped_imported_exported_and_withdrawn(workspace, server, vi
 
 
 @pytest.mark.no_worker
+@pytest.mark.slow
 def test_the_train_form_asks_for_a_meaning_and_keeps_its_settings(workspace, server, visit, tmp_path):
     add_labelled(workspace, 12, source="ours", splits=["train"])
     add_labelled(workspace, 14, start=20, source="theirs", splits=["train"])

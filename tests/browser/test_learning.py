@@ -1,3 +1,4 @@
+import pytest
 from playwright.sync_api import expect
 
 from memeaudit.db import settings
@@ -11,6 +12,7 @@ from tests.signals.showing import picture_of
 from tests.support import add_meme, rows
 
 
+@pytest.mark.slow
 def test_a_decision_lifts_a_similar_meme_and_a_new_signal_finds_its_picture(workspace, server, visit):
     with workspace.write() as db:
         settings.put(db, "signals", {"filled": True})  # The tiny encoder would see the built-in ones anywhere.

@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 
+import pytest
 from click.testing import CliRunner
 from playwright.sync_api import expect
 
@@ -74,6 +75,7 @@ def test_import_score_explain_decide_pair_restart_and_export(tmp_path, visit):
     ]
 
 
+@pytest.mark.slow
 def test_review_works_when_the_encoders_cannot_be_had(tmp_path, visit):
     workspace = Workspace(tmp_path / "workspace")
     add_meme(workspace)

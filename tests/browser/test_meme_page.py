@@ -16,6 +16,7 @@ def click(page, name):
     page.get_by_role("button", name=re.compile(rf"\b{name}\b")).click()
 
 
+@pytest.mark.slow
 def test_a_quarantine_is_asked_for_first_and_then_waits_for_a_lead(workspace, server, visit):
     add_accounts(workspace, ana="moderator")
     key, same_file = add_meme(workspace), add_meme(workspace)

@@ -1,3 +1,4 @@
+import pytest
 from playwright.sync_api import expect
 
 from memeaudit.workflows.models import versions
@@ -12,6 +13,7 @@ def enter(page, label, text):
     page.keyboard.press("Enter")
 
 
+@pytest.mark.slow
 def test_an_admin_adds_a_server_whose_hang_holds_up_nothing(workspace, owner, server, visit):
     add_meme(workspace, "those vermin", label=1, picture=RED)
     key = add_meme(workspace, "they are vermin", picture=RED, reports=1)

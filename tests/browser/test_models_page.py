@@ -29,6 +29,7 @@ def metric(page, label):
     )
 
 
+@pytest.mark.slow
 def test_corrections_lead_to_a_better_version_that_is_activated_and_rolled_back(workspace, owner, server, visit):
     page = visit(f"{server.url}/models")
     expect(page.get_by_text("Nothing to train on yet")).to_be_visible()
@@ -78,6 +79,7 @@ def test_corrections_lead_to_a_better_version_that_is_activated_and_rolled_back(
 
 
 @pytest.mark.no_worker
+@pytest.mark.slow
 def test_compare_keeps_test_memes_back_and_offers_only_what_can_score(workspace, owner, server, visit):
     keys = add_labelled(workspace, 10, splits=["dev"]) + add_labelled(workspace, 12, start=100, splits=["test"])
     add_version(workspace, dict.fromkeys(keys, 0.4), "theirs")
@@ -104,6 +106,7 @@ def test_compare_keeps_test_memes_back_and_offers_only_what_can_score(workspace,
     assert versions.find(workspace).name == "starter"
 
 
+@pytest.mark.slow
 def test_a_run_shows_its_curves_survives_a_restart_and_can_be_cancelled(workspace, owner, server, visit):
     add_labelled(workspace, 40, splits=["train"])
     key = runs.request(workspace, owner, runs.TrainingRequest({"folds": 20, "epochs": 200}))

@@ -13,6 +13,7 @@ from tests.support import add_meme, png
 pytestmark = pytest.mark.no_worker
 
 
+@pytest.mark.slow
 def test_the_card_opens_on_what_counted_muted_and_blurred(workspace, server, visit):
     frames = [panning(step, "RIGHT HERE" * (step == 10)) for step in range(20)]
     moment = {"frame": 10, "seconds": 0.4, "box": [0, 0, 1, 1]}

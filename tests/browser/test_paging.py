@@ -12,6 +12,7 @@ from tests.support import add_meme
 
 
 @pytest.mark.no_worker
+@pytest.mark.slow
 def test_a_list_stays_on_its_page_after_an_action_and_a_reload(workspace, owner, server, visit):
     for _ in range(22):
         decide(workspace, owner, add_meme(workspace), Verdict.HATEFUL)

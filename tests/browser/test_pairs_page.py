@@ -1,5 +1,6 @@
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from memeaudit.db.tables.pairs import Origin, Pair
@@ -21,6 +22,7 @@ def press_once_read(page, key, *, showing):
     page.keyboard.press(key)
 
 
+@pytest.mark.slow
 def test_candidates_are_mined_and_then_judged_by_keyboard(workspace, server, visit):
     page = visit(f"{server.url}/pairs")
     expect(page.get_by_text("No pairs yet")).to_be_visible()
@@ -43,6 +45,7 @@ def test_candidates_are_mined_and_then_judged_by_keyboard(workspace, server, vis
     expect(page.locator(".ma-sides-small .ma-text")).to_have_text([second, second])
 
 
+@pytest.mark.slow
 def test_a_pair_is_recorded_from_a_meme_and_another_is_authored(workspace, server, visit):
     hateful = add_printed(workspace, 1, "look at them", 1)
     waiting = add_printed(workspace, 2, "look at them", None)

@@ -9,6 +9,7 @@ from tests.connectors.tape import Tape, session
 
 
 @pytest.mark.no_worker
+@pytest.mark.slow
 def test_an_admin_connects_a_platform_and_ends_it(workspace, server, visit):
     page = visit(f"{server.url}/platforms")
     expect(page.get_by_text("Nothing is connected yet")).to_be_visible()

@@ -81,6 +81,7 @@ def test_a_false_negative_leads_to_its_explanation_a_what_if_a_pair_and_the_expo
     expect(page.locator(".ma-tile a").first).to_have_text("my coffee")
 
 
+@pytest.mark.slow
 def test_the_errors_page_keeps_its_state_in_the_url_and_its_text_as_text(workspace, server, visit):
     weak = [(0, 0.95, {"caption": f"mosque {MARKUP}{n}", "extras": {MARKUP: MARKUP}, "picture": RED}) for n in range(8)]
     keys = add_scored(workspace, [*weak, *[(0, 0.1)] * 20, *[(1, 0.8)] * 10, (1, 0.495)])
@@ -144,6 +145,7 @@ def test_the_errors_page_keeps_its_state_in_the_url_and_its_text_as_text(workspa
 
 
 @pytest.mark.no_worker
+@pytest.mark.slow
 def test_an_edit_reaches_the_pairs_page_while_it_is_still_explained(workspace, server, visit):
     key = add_meme(workspace, "they are vermin", label=1, picture=RED)
     backlog.score_all(workspace)
@@ -185,6 +187,7 @@ def test_an_edit_reaches_the_pairs_page_while_it_is_still_explained(workspace, s
 
 
 @pytest.mark.no_worker
+@pytest.mark.slow
 def test_tags_are_stored_as_typed_and_deleted_one_at_a_time(workspace, owner, server, visit):
     keys = add_scored(workspace, [(0, 0.9), (0, 0.9), (1, 0.1), (1, 0.9)])
     tags.add(workspace, owner, keys[1:], "sarcasm")

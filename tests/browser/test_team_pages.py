@@ -1,5 +1,6 @@
 """What leads, admins and moderators do outside the review card."""
 
+import pytest
 from playwright.sync_api import expect
 
 from memeaudit.db.tables.memes import Meme
@@ -22,6 +23,7 @@ def explained(page):
     settled(page)
 
 
+@pytest.mark.slow
 def test_a_memes_own_page(workspace, server, visit):
     key = add_meme(workspace, "kiten", label=0)
     page = visit(server.url + "/memes")
@@ -61,6 +63,7 @@ def test_a_memes_own_page(workspace, server, visit):
     expect(page.get_by_role("heading", name="Log", exact=True)).to_be_visible()
 
 
+@pytest.mark.slow
 def test_an_admin_sets_up_a_team_and_follows_its_work(workspace, server, visit):
     add_accounts(workspace)
     add_meme(workspace, id="only")

@@ -102,6 +102,7 @@ def test_a_model_that_always_kills_the_worker_counts_against_no_meme(workspace):
 
 
 @pytest.mark.databases("sqlite")
+@pytest.mark.slow
 def test_review_goes_on_while_a_dead_worker_comes_back(workspace, owner):
     lost = add_meme(workspace, picture=RED, id="1")
     workspace.pictures.delete(stored(workspace, lost).picture_sha256)

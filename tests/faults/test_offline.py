@@ -42,6 +42,7 @@ def test_importing_the_package_switches_telemetry_off(imports, tmp_path):
 
 
 @pytest.mark.databases("sqlite")
+@pytest.mark.slow
 def test_import_scoring_with_ocr_and_serving_try_no_outside_address(workspace, owner, tmp_path):
     for program in ("unshare", "ip", "strace"):
         find_program(program, "/usr/sbin")

@@ -46,6 +46,7 @@ def filled(disk):
         (disk / "ballast").unlink()
 
 
+@pytest.mark.slow
 def test_a_full_disk(small_disk, tiny_ensemble, tmp_path):
     workspace = Workspace(small_disk / "workspace", starter=tiny_ensemble)
     key, manifest = add_meme(workspace), write_memes(tmp_path / "forum", range(20))
@@ -70,6 +71,7 @@ def test_a_full_disk(small_disk, tiny_ensemble, tmp_path):
 
 
 @pytest.mark.databases("postgresql")
+@pytest.mark.slow
 def test_a_full_disk_under_postgresql(small_disk, workspace, owner, postgres):
     key = add_meme(workspace)
     shutil.chown(small_disk, postgres.folder.owner())

@@ -27,6 +27,7 @@ def texts(reading):
 
 
 @pytest.mark.parametrize("mime", KINDS)
+@pytest.mark.slow
 def test_one_brief_frame_of_print_is_found_in_a_moving_picture(mime):
     data = KINDS[mime]([panning(step, "BLINK TWICE" * (step == 7), points=22) for step in range(12)])
     assert looks_like_picture(data[:64])

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from scipy.io import wavfile
 from scipy.signal import iirpeak, lfilter, sawtooth
 
@@ -28,6 +29,7 @@ def write_dialogue(session, dialogue, random):
         (session / "dialog" / folder / f"{dialogue}.txt").write_text("\n".join(lines))
 
 
+@pytest.mark.slow
 def test_emotions_are_learnt_from_synthesised_speech_in_iemocaps_layout(tiny_start, tmp_path, capsys):
     random = np.random.default_rng(0)
     for session, dialogues in ((1, 8), (2, 2)):

@@ -87,6 +87,7 @@ def test_an_answer_is_a_number_or_unread(text, rivals, expected):
 
 
 @on_sqlite
+@pytest.mark.slow
 def test_review_goes_on_through_a_429_a_hang_a_refusal_and_nonsense(workspace, owner, run, server, add_server):
     words = ("kitten", "refuse", "filtered", "nonsense", "garbled", "hang")
     keys = {word: add_meme(workspace, word) for word in words}

@@ -1,6 +1,7 @@
 import io
 import json
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
@@ -155,6 +156,7 @@ def test_the_commands_mine_list_confirm_and_reject(workspace, run):
 
 @settings(max_examples=12)
 @given(st.lists(st.tuples(st.integers(0, 2), st.sampled_from(["", "one", "other"]), st.integers(0, 1)), unique=True))
+@pytest.mark.slow
 def test_mining_finds_what_comparing_every_two_would(tmp_path_factory, tiny_ensemble, described):
     workspace = Workspace(tmp_path_factory.mktemp("mined"), starter=tiny_ensemble)
     added = {add_meme(workspace, each[1], label=each[2], picture=scene(each[0])): each for each in described}

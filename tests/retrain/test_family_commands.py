@@ -26,6 +26,7 @@ def add_graded(workspace, count, *, start, split):
         add_meme(workspace, f"{word} {word} {number}", label=1, picture=picture, splits=[split], extras=extras)
 
 
+@pytest.mark.slow
 def test_a_family_learns_an_imported_column_and_is_measured_on_it(workspace, owner, run, tmp_path):
     add_labelled(workspace, 16, splits=["train"])
     add_graded(workspace, 16, start=100, split="train")

@@ -12,6 +12,7 @@ from tests.audit.scored import add_scored, add_version
 LABELS, SCORES = [1, 1, 1, 0, 0, 0, 0], [0.9, 0.6, 0.2, 0.7, 0.3, 0.1, 0.4]
 
 
+@pytest.mark.slow
 def test_each_source_is_measured_on_its_test_split_in_every_format(workspace, run, tmp_path):
     tested = [
         (label, score, {"source": "a_b", "splits": ["test"]}) for label, score in zip(LABELS, SCORES, strict=True)

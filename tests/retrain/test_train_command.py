@@ -89,6 +89,7 @@ def test_too_few_labels_or_one_class_get_a_clear_message(workspace, run):
     assert json.loads(run("train", "--dry-run", "--json").stdout)["memes"] == 12
 
 
+@pytest.mark.slow
 def test_a_killed_run_resumes_to_the_very_same_version(workspace, owner):
     add_labelled(workspace, 24, splits=["train"])
     settings = TINY | {"folds": 4, "epochs": 25}

@@ -20,6 +20,7 @@ def keys(workspace, monkeypatch):
     return added
 
 
+@pytest.mark.slow
 def test_a_page_studies_the_newest_memes_and_says_so_and_a_report_studies_all(workspace, owner, keys, monkeypatch):
     whole = open_study(workspace, owner, Question(), whole=True)
     monkeypatch.setattr(measuring, "VERY_LARGE", 0)
