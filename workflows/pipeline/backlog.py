@@ -3,6 +3,7 @@
 A `worker` claims the memes of its slice. A command, which passes none, does not.
 """
 
+import math
 from collections import Counter
 from datetime import timedelta
 
@@ -26,6 +27,8 @@ from memeaudit.workflows.similar import vector_store
 from memeaudit.workflows.workspace import Workspace
 
 EXPLAINED_AHEAD = 200
+# A person's pace is taken over the time of so many explanations.
+_PACE_WINDOW = 4
 CRASH_CAUSE = "The model crashed on this meme each time that it tried."
 UNINDEXED = select(Meme).where(~Meme.indexed).order_by(Meme.key)
 
@@ -103,13 +106,19 @@ def explain_next(workspace: Workspace, *, ahead: int, worker: str | None = None)
 
 
 def explain_card(workspace: Workspace, *, depth: int, worker: str | None, takes_seconds: float = 0) -> bool:
-    """Explain one of anybody's next `depth` cards. Those that a quick person will have passed by then do not count."""
-    lately = Decision.created_at > now() - timedelta(seconds=takes_seconds)
+    """Explain one of anybody's next `depth` cards, but none that a quick person will reach before that is done."""
+    lately = Decision.created_at > now() - timedelta(seconds=_PACE_WINDOW * takes_seconds)
     with workspace.read() as db:
-        passed = Counter(db.scalars(select(Decision.user_key).where(lately)))
-        leases = db.scalars(select(Lease).where(Lease.expires_at > now()))
-        turns = sorted((lease.position - passed[lease.user_key], lease.meme_key) for lease in leases)
-    return _explain_first(workspace, [key for turn, key in turns if 0 <= turn < depth], worker)
+        decided = Counter(db.scalars(select(Decision.user_key).where(lately)))
+        leases = db.scalars(select(Lease).where(Lease.expires_at > now())).all()
+    # One decision sets no pace. After two, the next may come at any moment, so one more card counts as reached.
+    reached = Counter({user: 1 + math.ceil(count / _PACE_WINDOW) for user, count in decided.items() if count > 1})
+    turns = sorted(
+        (lease.position - reached[lease.user_key], lease.meme_key)
+        for lease in leases
+        if reached[lease.user_key] <= lease.position < max(depth, reached[lease.user_key] + 1)
+    )
+    return _explain_first(workspace, [key for _, key in turns], worker)
 
 
 def _explain_first(workspace: Workspace, keys: list[int], worker: str | None) -> bool:
