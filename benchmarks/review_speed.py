@@ -21,6 +21,7 @@ from memeaudit.workflows.ingest import store_meme
 from memeaudit.workflows.pipeline import backlog
 from memeaudit.workflows.pipeline.backlog import index_all
 from memeaudit.workflows.serving import status
+from memeaudit.workflows.worker.catching_up import catch_up
 from memeaudit.workflows.workspace import Workspace
 from tests.browser.server import LAPTOP, Server, launch_chromium
 
@@ -61,8 +62,7 @@ def prepare(root: Path, memes: list[Meme]) -> None:
     """A queue as the worker leaves it: scored and explained."""
     workspace = Workspace(root)
     store(workspace, memes, label=None)
-    index_all(workspace)
-    backlog.score_all(workspace)
+    catch_up(workspace)
     while backlog.explain_next(workspace, ahead=backlog.EXPLAINED_AHEAD):
         pass
     workspace.engine.dispose()
@@ -81,7 +81,9 @@ def time_desk(browser: Browser, root: Path, to_score: list[Meme]) -> list[float]
         page = browser.new_page(viewport=LAPTOP)
         page.goto(server.url)
         page.wait_for_selector(".ma-current .ma-modalities")
-        time.sleep(15)  # The worker loads its encoders.
+        time.sleep(15)
+        while to_score and status.counts(workspace)["scored"] <= QUEUED + 3:  # The worker loads its encoders.
+            time.sleep(1)
         page.evaluate(STOPWATCH, [".ma-current > .ma-stage img", ".ma-current .ma-modalities", "n"])
         scored, start = status.counts(workspace)["scored"], time.monotonic()
         for number in range(DECISIONS):
