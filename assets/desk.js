@@ -352,7 +352,7 @@ class Desk {
     this.closing = new AbortController();
     this.listen();
     // On a phone, the menu that led here would go on covering the card.
-    document.querySelector("[data-testid=stSidebar][aria-expanded=true] [data-testid=stSidebarCollapseButton] button")?.click();
+    document.querySelector("[data-testid=stSidebarCollapseButton] button[aria-expanded=true]")?.click();
     this.setBatch(this.unfinished());
     this.sync();
   }
