@@ -166,9 +166,9 @@ def _find_a_box(workspace: Workspace) -> bool:
     """For all of one meme's matches: a card that somebody holds, or else the newest meme."""
     waiting = select(SignalMatch.meme_key).filter_by(awaits_box=True).order_by(SignalMatch.meme_key.desc())
     with workspace.read() as db:
-        held = waiting.where(SignalMatch.meme_key.in_(select(Lease.meme_key)))
-        if (key := db.scalar(held.limit(1)) or db.scalar(waiting.limit(1))) is None:
+        if (newest := db.scalar(waiting.limit(1))) is None:
             return False
+        key = db.scalar(waiting.where(SignalMatch.meme_key.in_(select(Lease.meme_key))).limit(1)) or newest
         meme = db.get_one(Meme, key)
         signals = db.scalars(select(Signal).join(SignalMatch).filter_by(meme_key=key, awaits_box=True)).all()
     directions = as_matrix([signal.direction or b"" for signal in signals])

@@ -29,9 +29,12 @@ class Turns:
             took_a_card = self._cards_in_a_row < MOST_CARDS_IN_A_ROW and self._take_a_card()
         finally:
             self.cards_wait = took_a_card
+        if took_a_card:
+            self._cards_in_a_row += 1
+            return True
         # Other work may have been put off for the cards, so the worker looks again at once.
-        after_cards, self._cards_in_a_row = self._cards_in_a_row > 0, self._cards_in_a_row + 1 if took_a_card else 0
-        return took_a_card or self._take_bulk() or after_cards
+        after_cards, self._cards_in_a_row = self._cards_in_a_row > 0, 0
+        return self._take_bulk() or after_cards
 
     def _take_a_card(self) -> bool:
         workspace, worker, turn = self._workspace, self._worker, self._cards_in_a_row + 1
