@@ -16,6 +16,7 @@ from memeaudit.db.tables.review import Served, Verdict
 from memeaudit.model import queue_learner
 from memeaudit.pages.parts import html
 from memeaudit.workflows.datasets.selection import select_for_training
+from memeaudit.workflows.datasets.withholding import withheld
 from memeaudit.workflows.errors import Forbidden
 from memeaudit.workflows.maintenance import erasure
 from memeaudit.workflows.priority import evidence, gains, learning
@@ -185,7 +186,7 @@ def test_it_learns_only_from_what_training_may_use(workspace, owner):
         decide(workspace, owner, key, H)
     with workspace.read() as db:
         training = select_for_training(db, LabelView())
-        assert evidence.withheld(db, kept_out + usable) == {*kept_out, *usable} - training.stand_ins.keys()
+        assert withheld(db, kept_out + usable) == {*kept_out, *usable} - training.stand_ins.keys()
         assert sorted(each.key for each in evidence.learn(db, evidence.latest_decisions(db)).decisions) == usable
 
 

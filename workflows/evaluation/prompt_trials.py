@@ -11,12 +11,12 @@ from memeaudit.model.external.chat import ServerSpec
 from memeaudit.model.external.one_piece import InOnePiece
 from memeaudit.model.external.prompts import is_answered
 from memeaudit.workflows.datasets.splits import kept_from_training
+from memeaudit.workflows.datasets.withholding import withheld
 from memeaudit.workflows.errors import UserError
 from memeaudit.workflows.models import external
 from memeaudit.workflows.models.loading import whole_input
 from memeaudit.workflows.permissions import Permission, Person, require
 from memeaudit.workflows.pipeline.runner import MEME_ERRORS
-from memeaudit.workflows.priority.evidence import withheld
 from memeaudit.workflows.progress import OnProgress, silent
 from memeaudit.workflows.rules import coverage
 from memeaudit.workflows.workspace import Workspace
