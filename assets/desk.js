@@ -568,13 +568,13 @@ class Desk {
     if (action.details) this.drafts.remove(card.key);
     this.pastCards.set(uuid, card);
     this.memory.drafted = null;
-    this.memory.past.push({ uuid, kind: action.kind, key: card.key, summary, action, pile: this.data.choice.pile });
+    this.memory.past.push({ uuid, kind: action.kind, key: card.key, summary, action, queue: this.data.choice.kind });
     for (const old of this.memory.past.splice(0, this.memory.past.length - UNDO_STEPS)) this.pastCards.delete(old.uuid);
     this.moveOn(+1, summary, this.batch.slice(1));
   }
 
   send(action) {
-    return this.outbox.add({ ...action, dealt_at: this.memory.dealtAt }, Boolean(this.beforeDoubt));
+    return this.outbox.add({ ...action, leased_at: this.memory.leasedAt }, Boolean(this.beforeDoubt));
   }
 
   // While keys may be a word, the server sees the desk as it was before them.
@@ -601,8 +601,8 @@ class Desk {
     if (this.shutOut) return;
     const last = this.memory.past.at(-1);
     if (!last) return this.tell("Nothing to undo here. Earlier decisions are under History.");
-    if (last.pile && last.pile !== this.data.choice.pile) {
-      return this.tell(`Your last step was under “${last.pile}”, and can be undone there. ${last.summary}`);
+    if (last.queue && last.queue !== this.data.choice.kind) {
+      return this.tell(`Your last step was under “${last.queue}”, and can be undone there. ${last.summary}`);
     }
     this.memory.past.pop();
     if (last.kind === "quarantine") {
@@ -708,7 +708,7 @@ class Desk {
       .filter((card, place) => unsent.has(card.key) || (place === 0 && !answer.gone.includes(card.key)))
       .map((card) => leased.find((other) => other.key === card.key) ?? card);
     [this.left, this.leaseMs, this.restart, this.shutOut] = [answer.left, 1000 * answer.lease_seconds, false, false];
-    this.memory.dealtAt = answer.dealt_at;
+    this.memory.leasedAt = answer.leased_at;
     Object.assign(this.root.dataset, answer.shields);
     this.find(".ma-status").innerHTML = answer.status;
     // A new policy waits for whoever is writing an answer, or their next letters would be commands.
@@ -804,7 +804,7 @@ class Desk {
     if (this.left === undefined || this.restart || this.batch.length || this.outbox.all().length) return ["Loading…", ""];
     if (this.left) return ["Nothing for you right now", "The rest is open with a colleague or in another tab."];
     if (this.data.filtered) return ["Nothing matches", "Clear the search and the filters above to see the rest of this pile."];
-    return ["All clear", EMPTY_QUEUES[this.data.choice.pile]];
+    return ["All clear", EMPTY_QUEUES[this.data.choice.kind]];
   }
 
   showSaved() {

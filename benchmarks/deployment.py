@@ -95,7 +95,7 @@ def _watch_steps(workspace: Workspace, count: int) -> None:
                 until_done, partial(backlog.index_slice, workspace, limit=resident.INDEX_SLICE, worker=worker)
             ),
             "score and announce": lambda: (until_done(score), announce()),
-            "deal, decide, announce": lambda: (review(), announce()),
+            "lease, decide, announce": lambda: (review(), announce()),
         }
         for name, step in steps.items():
             watch.spent.clear()

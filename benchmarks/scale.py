@@ -120,11 +120,11 @@ class Desk:
         self._cards: list[dict] = []
         self._decided: list[dict] = []
 
-    def deal(self) -> None:
+    def lease(self) -> None:
         self._cards = self._sync([], asdict(self._choice))["cards"]
 
     def decide(self) -> None:
-        card, ruling = self._cards.pop(0), self._choice.pile == QueueKind.FOR_LEAD
+        card, ruling = self._cards.pop(0), self._choice.kind == QueueKind.FOR_LEAD
         about = {"uuid": uuid.uuid4().hex, "meme": card["key"], "shown": card["shown"], "ruling": ruling}
         self._decided.append(about)
         self._sync([about | {"kind": "decide", "verdict": "hateful"}], None)
@@ -143,15 +143,15 @@ class Desk:
 def time_desk(workspaces: Sequence[Workspace], servers: Sequence[Server]) -> None:
     following = Times()
     for server, workspace in zip(servers, workspaces, strict=True):
-        Desk(server, workspace, QueueChoice()).deal()  # The server imports what it needs.
+        Desk(server, workspace, QueueChoice()).lease()  # The server imports what it needs.
     for name, choice in CHOICES.items():
         desks = [Desk(server, workspace, choice) for server, workspace in zip(servers, workspaces, strict=True)]
         for desk in desks:
-            desk.deal()
+            desk.lease()
         for _ in range(ROUNDS):
             for side, desk in enumerate(desks):
                 following.take("a decision", side, desk.decide)
-                following.take(f"next card: {name}", side, desk.deal)
+                following.take(f"next card: {name}", side, desk.lease)
         for desk in desks:
             desk.take_all_back()
     following.print()

@@ -123,10 +123,10 @@ def filters(workspaces: Sequence[Workspace]) -> None:
         with ExitStack() as stack:
             sides = [(stack.enter_context(Server(each.root, "--no-worker")), each) for each in workspaces]
             for side in sides:  # The server imports what it needs.
-                Desk(*side, QueueChoice(filter=MemeFilter(sources=("forum",)))).deal()
+                Desk(*side, QueueChoice(filter=MemeFilter(sources=("forum",)))).lease()
             for name, choice in CHOICES.items():
                 for number, side in enumerate(sides):
-                    times.take(f"first hand: {name}", number, Desk(*side, choice).deal)
+                    times.take(f"first cards: {name}", number, Desk(*side, choice).lease)
     times.print()
 
 

@@ -103,7 +103,7 @@ def _train(data: Any) -> None:
     )
 
 
-@lru_cache(maxsize=1_024)  # A card stays in a person's hand for many requests.
+@lru_cache(maxsize=1_024)  # A card stays leased for many requests.
 def _nearest(path: Path, _version: int, vector: bytes, count: int, partitions: int) -> list[int]:
     wanted = _column(np.frombuffer(vector, np.float32)[None]).flatten()
     query = {"column": "vector", "q": wanted, "k": count, "nprobes": partitions}

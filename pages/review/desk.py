@@ -35,7 +35,7 @@ def render(workspace: Workspace, user: Person) -> None:
     data = {
         "desk": desk_name(workspace, user),
         "choice": asdict(choice),
-        "ruling": choice.pile == QueueKind.FOR_LEAD,
+        "ruling": choice.kind == QueueKind.FOR_LEAD,
         "filtered": choice.filter != memes.MemeFilter(),
     }
     # As bytes, because Streamlit imports pandas to look at anything else, which holds up the first card.

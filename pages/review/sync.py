@@ -39,7 +39,7 @@ class Action(BaseModel):
     details: Details = NO_DETAILS
     seconds: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
     # When the tab last got cards, by the server's clock.
-    dealt_at: AwareDatetime | None = None
+    leased_at: AwareDatetime | None = None
 
 
 class HeldCard(BaseModel):
@@ -68,7 +68,7 @@ def desk_name(workspace: Workspace, user: Person) -> str:
 
 def _apply(workspace: Workspace, user: Person, action: Action) -> str | None:
     """Carry out an action. In blind mode, returns what the model made of the meme."""
-    if action.dealt_at and activity.enabled_again_since(workspace, user, action.dealt_at):
+    if action.leased_at and activity.enabled_again_since(workspace, user, action.leased_at):
         raise UserError("Your account was disabled before this reached the server.")
     match action.kind:
         case "undo":
@@ -134,7 +134,7 @@ def _lease_cards(workspace: Workspace, user: Person, message: Message, choice: q
     return {
         "cards": sent,
         "gone": batch.gone,
-        "dealt_at": datetime.now(UTC).isoformat(),
+        "leased_at": datetime.now(UTC).isoformat(),
         "shields": {"blur": user.blur, "greyscale": user.greyscale},
         "status": html.render(
             "desk_status.html", left=batch.left, most=batch.counted_to, scoring=status.scoring_progress(workspace)

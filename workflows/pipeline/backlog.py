@@ -54,7 +54,7 @@ def score_slice(workspace: Workspace, *, limit: int = runner.BATCH, worker: str 
 
 
 def score_card(workspace: Workspace, *, depth: int, worker: str | None) -> int:
-    """Score the next card among the first `depth` of anybody's hand."""
+    """Score the next card among the first `depth` of anybody's leased batch."""
     return _score(workspace, worker, _held(_unscored(worker), Lease.position < depth).limit(1))
 
 

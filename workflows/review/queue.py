@@ -1,4 +1,4 @@
-"""Which memes a person gets next. Each browser tab holds a small hand of them under lease."""
+"""Which memes a person gets next. Each browser tab holds a small batch of them under lease."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -22,11 +22,12 @@ from memeaudit.workflows import memes
 from memeaudit.workflows.cache import RefreshingCache
 from memeaudit.workflows.permissions import Permission, Person, require
 from memeaudit.workflows.rules import settings
+from memeaudit.workflows.rules.labels import FOR_A_LEAD
 from memeaudit.workflows.rules.settings import ReviewSettings
 from memeaudit.workflows.workspace import Workspace
 
 BATCH_SIZE = 10
-# The cards that a person may reach before an answer arrives. Those behind them are dealt anew each time.
+# The cards that a person may reach before an answer arrives. Those behind them are leased anew each time.
 KEPT = 4
 SAMPLE_EVERY = 5
 # In the learned order, one card in so many goes to a flagged meme that has waited this long.
@@ -34,7 +35,7 @@ OVERDUE_EVERY = 10
 OVERDUE_AFTER = timedelta(hours=1)
 MOST_COUNTED = 10_000
 SHORTLIST = 200
-# The first hand of a new choice does not wait for those two. It counts so far, and looks so deep into the order.
+# The first batch of a new choice does not wait for those two. It counts so far, and looks so deep into the order.
 FIRST_COUNTED = 100
 _FIRST_LOOKS = (64, 512, 4_096)
 # A person's other tab that has not been heard from for this long is taken to be closed.
@@ -80,28 +81,28 @@ ORDER_BY: dict[QueueOrder, tuple[ColumnElement[Any], ...]] = {
     QueueOrder.MODELS_DISAGREE: (second_opinions.DISAGREEMENT.desc().nulls_last(), *_BY_SCORE),
     QueueOrder.OLDEST: (Meme.key.asc(),),
 }
-_NOT_IN_HAND = Meme.repost_key.not_in(bindparam("hand", expanding=True))
+_NOT_IN_BATCH = Meme.repost_key.not_in(bindparam("batch", expanding=True))
 _STATUSES = {
     QueueKind.QUEUE: [Status.OPEN],
     QueueKind.LABELLED: [Status.SETTLED],
-    QueueKind.FOR_LEAD: [Status.APPEALED, Status.ESCALATED, Status.DISPUTED],
+    QueueKind.FOR_LEAD: FOR_A_LEAD,
 }
 
 
 @dataclass(frozen=True)
 class QueueChoice:
-    pile: QueueKind = QueueKind.QUEUE
+    kind: QueueKind = QueueKind.QUEUE
     order: QueueOrder = QueueOrder.LEARNED
     filter: MemeFilter = field(default_factory=MemeFilter)
 
     @property
     def learned(self) -> bool:
-        return self.pile == QueueKind.QUEUE and self.order == QueueOrder.LEARNED
+        return self.kind == QueueKind.QUEUE and self.order == QueueOrder.LEARNED
 
     @property
     def mixes_in_sample(self) -> bool:
         """A filter would bend the sample towards what it lets through."""
-        return self.pile == QueueKind.QUEUE and self.filter == MemeFilter()
+        return self.kind == QueueKind.QUEUE and self.filter == MemeFilter()
 
 
 @dataclass(frozen=True)
@@ -130,11 +131,11 @@ def lease(
     held: Sequence[int] | None = None,
     done: int = 0,
 ) -> LeasedBatch:
-    """Renew a tab's leases and fill its hand. `held` is its hand, the card on screen first; by default its last.
+    """Renew a tab's leases and fill its batch. `held` is its batch, the card on screen first; by default its last.
 
     `done` counts the cards that the tab has been through, which fixes where the random ones fall.
     """
-    require(user, choice.pile.permission)
+    require(user, choice.kind.permission)
     with workspace.read() as db:
         passes = memes.allowed(db, user, choice.filter)
     # Both may read many memes, so they are done before the write lock is taken.
@@ -149,14 +150,14 @@ def lease(
         silent = Lease.expires_at < now() + lasts - _SILENT_TAB
         db.execute(delete(Lease).where(or_(Lease.expires_at < now(), own & or_(Lease.tab == tab, silent))))
 
-        free = and_(_in_pile(user.key, choice.pile), finding.tested(passes), _free(user, choice.pile, rules))
+        free = and_(_of_kind(user.key, choice.kind), finding.tested(passes), _free(user, choice.kind, rules))
         still_held = select(Meme).where(Meme.key.in_(held), finding.tested(free))
         still_free = {meme.key: meme for meme in db.scalars(still_held)}
         kept = [still_free[key] for key in held if key in still_free][:KEPT]
-        # With few memes left, a full hand would leave none for a colleague.
+        # With few memes left, a full batch would leave none for a colleague.
         size = min(BATCH_SIZE, max(2, left // 4))
-        dealt = _fill(db, user, choice, free, kept, shortlist, size=size, done=done)
-        cards = [(meme, _why(meme, choice)) for meme in dealt]
+        leased = _fill(db, user, choice, free, kept, shortlist, size=size, done=done)
+        cards = [(meme, _why(meme, choice)) for meme in leased]
         holder = {"user_key": user.key, "tab": tab, "expires_at": now() + lasts}
         db.add_all(
             Lease(meme_key=meme.key, repost_key=meme.repost_key, position=position, **holder)
@@ -170,7 +171,7 @@ def peek(workspace: Workspace, user: Person, count: int) -> list[Meme]:
     """The first undecided memes in the default order, whoever holds them. It leases none, and draws none at random."""
     require(user, Permission.REVIEW)
     with workspace.read() as db:
-        keys = first_keys(db, count, _in_pile(user.key, QueueKind.QUEUE))
+        keys = first_keys(db, count, _of_kind(user.key, QueueKind.QUEUE))
         found = {
             meme.key: meme for some in in_slices(keys) for meme in db.scalars(select(Meme).where(Meme.key.in_(some)))
         }
@@ -215,39 +216,39 @@ def release(workspace: Workspace, user: Person, tab: str) -> None:
         db.execute(delete(Lease).where(Lease.user_key == user.key, Lease.tab == tab))
 
 
-def count(workspace: Workspace, user: Person, pile: QueueKind) -> int:
-    require(user, pile.permission)
-    return _left(workspace, user, QueueChoice(pile), roughly=False)[0]
+def count(workspace: Workspace, user: Person, kind: QueueKind) -> int:
+    require(user, kind.permission)
+    return _left(workspace, user, QueueChoice(kind), roughly=False)[0]
 
 
 def _left(workspace: Workspace, user: Person, choice: QueueChoice, *, roughly: bool) -> tuple[int, int]:
     """How many memes wait, and where counting stops."""
-    in_pile = _in_pile(user.key, choice.pile)
+    of_kind = _of_kind(user.key, choice.kind)
 
     def counted() -> tuple[int, int]:
         with workspace.read() as db:
-            some = select(Meme.key).where(finding.narrowed(db, choice.filter, in_pile)).limit(MOST_COUNTED)
+            some = select(Meme.key).where(finding.narrowed(db, choice.filter, of_kind)).limit(MOST_COUNTED)
             return db.scalars(select(func.count()).select_from(some.subquery())).one(), MOST_COUNTED
 
     def at_first() -> tuple[int, int] | None:
         if not roughly:
             return None
-        chosen = replace(choice.filter, statuses=choice.filter.statuses or tuple(_STATUSES[choice.pile]))
+        chosen = replace(choice.filter, statuses=choice.filter.statuses or tuple(_STATUSES[choice.kind]))
         with workspace.read() as db:
-            return len(finding.newest(db, chosen, in_pile, limit=FIRST_COUNTED)), FIRST_COUNTED
+            return len(finding.newest(db, chosen, of_kind, limit=FIRST_COUNTED)), FIRST_COUNTED
 
-    return _cached(workspace, (user.key, choice.pile, choice.filter, roughly), counted, at_first)
+    return _cached(workspace, (user.key, choice.kind, choice.filter, roughly), counted, at_first)
 
 
 def _shortlist(workspace: Workspace, user: Person, choice: QueueChoice) -> _Shortlist:
-    """The first memes of a choice that no index gives in order. Each is checked again when it is dealt."""
+    """The first memes of a choice that no index gives in order. Each is checked again when it is leased."""
     order = QueueOrder.LIKELY_HATEFUL if choice.order == QueueOrder.LEARNED else choice.order
 
     def available(db: Session) -> ColumnElement[bool]:
-        # A lease that the deal is about to end must not keep its meme off the list.
+        # A lease that this request is about to end must not keep its meme off the list.
         lasting = (Lease.user_key != user.key) & (Lease.expires_at >= now())
-        free = _free(user, choice.pile, settings.stored(db), lasting)
-        return and_(_in_pile(user.key, choice.pile), free, ~exists().where(_is_skip(user)))
+        free = _free(user, choice.kind, settings.stored(db), lasting)
+        return and_(_of_kind(user.key, choice.kind), free, ~exists().where(_is_skip(user)))
 
     def listed() -> _Shortlist:
         with workspace.read() as db:
@@ -256,7 +257,7 @@ def _shortlist(workspace: Workspace, user: Person, choice: QueueChoice) -> _Shor
 
     def at_first() -> _Shortlist | None:
         """Unless the filter is a narrow one, the head of the order holds enough."""
-        indexed = and_(visible(), Meme.status.in_(_STATUSES[choice.pile]))
+        indexed = and_(visible(), Meme.status.in_(_STATUSES[choice.kind]))
         if choice.filter.limits_score and order in (QueueOrder.LIKELY_HATEFUL, QueueOrder.UNCERTAIN):
             indexed &= choice.filter.scores()
         with workspace.read() as db:
@@ -272,11 +273,11 @@ def _shortlist(workspace: Workspace, user: Person, choice: QueueChoice) -> _Shor
 
 
 @lru_cache(maxsize=512)  # Building it takes longer than running it.
-def _in_pile(user_key: int, pile: QueueKind) -> ColumnElement[bool]:
-    conditions = [visible(), Meme.status.in_(_STATUSES[pile])]
-    if pile == QueueKind.LABELLED:
+def _of_kind(user_key: int, kind: QueueKind) -> ColumnElement[bool]:
+    conditions = [visible(), Meme.status.in_(_STATUSES[kind])]
+    if kind == QueueKind.LABELLED:
         conditions.append(Meme.label_origin.is_distinct_from(LabelOrigin.RULING))
-    if pile != QueueKind.FOR_LEAD:
+    if kind != QueueKind.FOR_LEAD:
         repost = aliased(Meme)
         decided_by_user = exists().where(
             repost.repost_key == Meme.repost_key,
@@ -290,10 +291,10 @@ def _in_pile(user_key: int, pile: QueueKind) -> ColumnElement[bool]:
     return and_(*conditions)
 
 
-def _free(user: Person, pile: QueueKind, rules: ReviewSettings, *counting: ColumnElement[bool]) -> ColumnElement[bool]:
+def _free(user: Person, kind: QueueKind, rules: ReviewSettings, *counting: ColumnElement[bool]) -> ColumnElement[bool]:
     """`counting` chooses the leases that count."""
     on_group = and_(Lease.repost_key == Meme.repost_key, *counting)
-    if pile != QueueKind.QUEUE:
+    if kind != QueueKind.QUEUE:
         return ~exists().where(on_group)
     wanted = func.coalesce(Meme.wanted, case((Meme.overlap_draw < rules.overlap_share, rules.overlap_people), else_=1))
     holders = select(func.count()).where(on_group).correlate(Meme).scalar_subquery()
@@ -315,42 +316,42 @@ def _fill(
     size: int,
     done: int,
 ) -> list[Meme]:
-    hand: dict[str, Meme] = {}
+    batch: dict[str, Meme] = {}
     for held in kept:
-        hand.setdefault(held.repost_key, held)
+        batch.setdefault(held.repost_key, held)
 
-    def not_in_hand(*queries: Select[Meme]) -> Iterator[Meme]:
+    def not_in_batch(*queries: Select[Meme]) -> Iterator[Meme]:
         for query in queries:
-            while found := db.scalars(query.where(_NOT_IN_HAND).limit(size), {"hand": list(hand)}).all():
-                yield from (meme for meme in found if meme.repost_key not in hand)
+            while found := db.scalars(query.where(_NOT_IN_BATCH).limit(size), {"batch": list(batch)}).all():
+                yield from (meme for meme in found if meme.repost_key not in batch)
 
     fresh = and_(free, ~exists().where(_is_skip(user)))
-    sample = overdue = not_in_hand()
+    sample = overdue = not_in_batch()
     if shortlist is None:
         # The sample is served in random order and only as such, so the part of it that is decided is random too.
-        ranked = not_in_hand(*in_order(choice.order, size, fresh, _NOT_IN_HAND, ~Meme.sampled))
-        sample = not_in_hand(select(Meme).where(fresh, Meme.sampled).order_by(Meme.sample_draw))
+        ranked = not_in_batch(*in_order(choice.order, size, fresh, _NOT_IN_BATCH, ~Meme.sampled))
+        sample = not_in_batch(select(Meme).where(fresh, Meme.sampled).order_by(Meme.sample_draw))
         if choice.learned:
             waited = select(Meme).where(fresh, Meme.flagged, Meme.created_at < now() - OVERDUE_AFTER)
-            overdue = not_in_hand(waited.order_by(Meme.created_at))
+            overdue = not_in_batch(waited.order_by(Meme.created_at))
     else:
         listed = select(Meme).where(Meme.key.in_(shortlist.keys), finding.tested(fresh))
         if choice.learned:  # The head is read anew, since each decision changes it.
             listed = select(Meme).where(
                 Meme.key.in_([*shortlist.keys, *_head_keys(db, fresh, size)]), finding.tested(fresh)
             )
-        rest = [] if shortlist.complete else in_order(choice.order, size, fresh, _NOT_IN_HAND)
-        ranked = not_in_hand(listed.order_by(*ORDER_BY[choice.order]), *rest)
-    skipped = not_in_hand(select(Meme).join(Skip, _is_skip(user)).where(finding.tested(free)).order_by(Skip.until))
-    while len(hand) < size:
-        number = done + len(hand) + 1
+        rest = [] if shortlist.complete else in_order(choice.order, size, fresh, _NOT_IN_BATCH)
+        ranked = not_in_batch(listed.order_by(*ORDER_BY[choice.order]), *rest)
+    skipped = not_in_batch(select(Meme).join(Skip, _is_skip(user)).where(finding.tested(free)).order_by(Skip.until))
+    while len(batch) < size:
+        number = done + len(batch) + 1
         # The turn of an overdue meme is the one before a sample's, so that the two never fall together.
         turn = sample if number % SAMPLE_EVERY == 0 else overdue if (number + 1) % OVERDUE_EVERY == 0 else ranked
         meme = next(turn, None) or next(ranked, None) or next(sample, None) or next(skipped, None)
         if meme is None:
             break
-        hand[meme.repost_key] = meme
-    return list(hand.values())
+        batch[meme.repost_key] = meme
+    return list(batch.values())
 
 
 def _head_keys(db: Session, among: ColumnElement[bool], count: int) -> list[int]:
@@ -361,9 +362,9 @@ def _head_keys(db: Session, among: ColumnElement[bool], count: int) -> list[int]
 
 
 def _why(meme: Meme, choice: QueueChoice) -> Served:
-    if choice.pile == QueueKind.FOR_LEAD:
+    if choice.kind == QueueKind.FOR_LEAD:
         return Served.APPEAL if meme.status == Status.APPEALED else Served.REFERRED
-    if choice.pile == QueueKind.LABELLED:
+    if choice.kind == QueueKind.LABELLED:
         return Served.CHOSEN
     if meme.sampled and meme.round == 0 and choice.mixes_in_sample:
         return Served.RANDOM

@@ -12,7 +12,8 @@ from memeaudit.db.tables.memes import LabelOrigin, Meme, Status
 from memeaudit.db.tables.review import Appeal, Decision, Verdict
 from memeaudit.workflows.rules import known_memes
 
-NEEDS_A_LEAD = Meme.status.in_([Status.DISPUTED, Status.ESCALATED, Status.APPEALED])
+FOR_A_LEAD = [Status.APPEALED, Status.ESCALATED, Status.DISPUTED]
+NEEDS_A_LEAD = Meme.status.in_(FOR_A_LEAD)
 
 
 @dataclass(frozen=True)

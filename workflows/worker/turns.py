@@ -10,7 +10,7 @@ from memeaudit.workflows.workspace import Workspace
 SLICE_SECONDS = 1.0
 # So that a busy team does not hold up reported memes, nor all other work.
 REPORTED_EVERY, MOST_CARDS_IN_A_ROW = 3, 24
-# The back of a hand may be dealt anew at the next decision, so it gives way sooner.
+# The back of a leased batch may change at the next decision, so it gives way sooner.
 _BACK_CARDS_IN_A_ROW = 6
 
 
