@@ -1,3 +1,4 @@
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -53,6 +54,13 @@ def test_the_demo_is_half_labelled_and_filled_once(workspace):
     found = counts(workspace)
     assert (found["memes"], found["labelled"], found["queue"]) == (40, 20, 20)
     assert found["pairs"] >= 3
+
+
+def test_the_demo_names_a_busy_port_before_it_does_any_work(workspace, run):
+    with socket.create_server(("127.0.0.1", 0)) as other:
+        port = other.getsockname()[1]
+        assert f"port {port}" in run("demo", "--port", port, exits=1).output
+    assert counts(workspace)["memes"] == 0
 
 
 def test_the_demo_keeps_out_of_a_teams_workspace(workspace):

@@ -1,6 +1,7 @@
 """`serve`, `worker` and `demo`."""
 
 import os
+import socket
 import subprocess
 import sys
 import threading
@@ -15,6 +16,7 @@ from memeaudit.interfaces.cli.common import named_root, plain_errors, say, with_
 from memeaudit.interfaces.web import memory
 from memeaudit.interfaces.web.welcome import OPEN_BROWSER
 from memeaudit.workflows.background.processes import NO_WORKER_VARIABLE, supervised_worker
+from memeaudit.workflows.errors import UserError
 from memeaudit.workflows.serving.site import HOSTS_VARIABLE, is_loopback
 from memeaudit.workflows.storage.locations import VARIABLES
 from memeaudit.workflows.team import accounts
@@ -27,6 +29,13 @@ def _server_options(command: Callable[..., None]) -> Callable[..., None]:
     host = click.option("--host", default="127.0.0.1", show_default=True, help="Any other address needs a login.")
     port = click.option("--port", type=click.IntRange(1, 65535), help="[default: 8501, or the next free one]")
     return host(port(command))
+
+
+def _require_free(host: str, port: int) -> None:
+    try:
+        socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
+    except OSError as error:
+        raise UserError(f"The app cannot be served at {host}, port {port}: {error.strerror}.") from error
 
 
 @memory.starting()
@@ -76,10 +85,12 @@ def demo(workspace: Path | None, host: str, port: int | None) -> None:
     for variable in VARIABLES.values():
         os.environ.pop(variable, None)
     with plain_errors():
+        if port:
+            _require_free(host, port)  # Streamlit would say so only after the minutes of scoring.
         opened = Workspace(named_root(workspace) or data_folder() / "demo")
         fill_demo(opened)
     if not status.counts(opened)["scored"]:
-        # Before the first cards are dealt, since those in a person's hand keep their places.
+        # Before the first cards are leased, since those that a person holds keep their places.
         say("The starter is reading the demo memes. That takes a minute or two, and happens only once.")
         if subprocess.call([sys.executable, "-P", "-m", "memeaudit", "score", "--workspace", opened.root]):
             say("You can review without scores meanwhile.")

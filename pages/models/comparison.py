@@ -105,8 +105,8 @@ def _figures(report: dict[str, Any]) -> None:
             f"memes or repeats of them: {report['left_out_as_trained_on']:,}. Brackets hold 95% intervals. Pair "
             "accuracy is the share of confirmed pairs whose hateful meme scores higher."
         )
-        for caveat in formatting.comparison_caveats(report):
-            st.warning(plain(caveat), icon=":material/warning:")
+        if caveats := formatting.comparison_caveats(report):
+            st.warning("\n\n".join(map(plain, caveats)), icon=":material/warning:")
     with table:
         rows = [(capitalised(name), *values) for name, *values in formatting.side_by_side(report)]
         show_table(rows, ("", new["version"], old["version"]))

@@ -52,5 +52,5 @@ def render(workspace: Workspace, user: Person) -> None:
         f"Measured on {counted(report['n'], 'meme')} that none of these versions was trained on. Brackets hold 95% "
         "intervals. The best of many is partly lucky: prefer a version only if its difference stays above zero."
     )
-    for caveat in formatting.ranking_caveats(report):
-        st.warning(plain(caveat), icon=":material/warning:")
+    if caveats := formatting.ranking_caveats(report):
+        st.warning("\n\n".join(map(plain, caveats)), icon=":material/warning:")

@@ -1,5 +1,7 @@
 """The Accounts page."""
 
+import shlex
+
 import streamlit as st
 
 from memeaudit.pages.parts import layout
@@ -26,7 +28,8 @@ def render(workspace: Workspace, user: Person) -> None:
             "No accounts yet",
             "Make the first admin with the command below. From then on everyone logs in, and you add the others here.",
         )
-        st.code(f'memeaudit users add NAME --role admin --workspace "{workspace.root}"', language=None, wrap_lines=True)
+        command = f"memeaudit users add NAME --role admin --workspace {shlex.quote(str(workspace.root))}"
+        st.code(command, language=None, wrap_lines=True)
         return
     listing, adding = st.columns([3, 2], gap="medium")
     with listing.container(border=True):

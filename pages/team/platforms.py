@@ -112,7 +112,8 @@ def _webhook(workspace: Workspace, user: Person, webhook: WebhookView) -> None:
             source = f"Source {plain(webhook.source)}" if webhook.source else "Every source"
             failed = f" · {count_in_words(webhook.failed)} failed" if webhook.failed else ""
             waiting = count_in_words(webhook.waiting)
-            st.caption(f"{source} · {webhook.delivered:,} delivered · {waiting} waiting{failed}")
+            tried = f" · last tried {when(webhook.tried_at)}" if webhook.tried_at else ""
+            st.caption(f"{source} · {webhook.delivered:,} delivered · {waiting} waiting{failed}{tried}")
             if webhook.problem:
                 st.caption(f":red[{plain(webhook.problem)}]")
         layout.delivery_badge(webhook.state)

@@ -28,11 +28,18 @@ def test_the_log_names_what_its_entries_know_by_a_key(workspace, owner):
 
 def test_only_a_spell_of_being_disabled_outdates_what_a_tab_holds(workspace, owner):
     ana = add_accounts(workspace, ana="moderator")["ana"]
-    dealt_at = datetime.now(UTC)
+    leased_at = datetime.now(UTC)
     for role in ("lead", "moderator"):
         accounts.change(workspace, owner, "ana", role=role)
-    assert not activity.enabled_again_since(workspace, ana, dealt_at)
+    assert not activity.enabled_again_since(workspace, ana, leased_at)
     for disabled in (True, False):
         accounts.change(workspace, owner, "ana", disabled=disabled)
-    assert activity.enabled_again_since(workspace, ana, dealt_at)
+    assert activity.enabled_again_since(workspace, ana, leased_at)
     assert not activity.enabled_again_since(workspace, ana, datetime.now(UTC))
+
+
+def test_the_log_tells_a_ruling_from_a_verdict(workspace, owner):
+    decide(workspace, owner, add_meme(workspace, id="one"), Verdict.HATEFUL)
+    decide(workspace, owner, add_meme(workspace, id="two"), Verdict.HATEFUL, ruling=True)
+    [found] = activity.search(workspace, owner, words="ruling", limit=9)
+    assert (found.meme, found.detail) == ("test:two", {"verdict": "hateful", "ruling": True})

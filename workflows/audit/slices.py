@@ -40,8 +40,8 @@ def by_facet(study: Study, name: str) -> pd.DataFrame:
         rows.append(
             {"Slice": value, "Memes": len(places), "Hateful": int(hateful.sum())}
             | rate("Wrong", int(wrong.sum()), len(places))
-            | rate("Hateful missed", int(wrong[hateful].sum()), int(hateful.sum()))
-            | rate("Others flagged", int(wrong[~hateful].sum()), int((~hateful).sum()))
+            | rate("False negatives", int(wrong[hateful].sum()), int(hateful.sum()))
+            | rate("False positives", int(wrong[~hateful].sum()), int((~hateful).sum()))
             | estimate("AUROC", auroc.value, auroc.low, auroc.high)
         )
     return pd.DataFrame(rows)

@@ -3,7 +3,7 @@
 import base64
 import secrets
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from pydantic import HttpUrl, ValidationError
 from sqlalchemy import ColumnElement, func, select
@@ -38,6 +38,7 @@ class WebhookView:
     waiting: int
     failed: int
     problem: str | None
+    tried_at: datetime | None
 
     @property
     def state(self) -> str:
@@ -156,6 +157,7 @@ def list_webhooks(workspace: Workspace, user: Person) -> list[WebhookView]:
                 waiting=_count(db, webhook, Delivery.due_at.is_not(None)),
                 failed=_count(db, webhook, Delivery.due_at.is_(None)),
                 problem=_problem(workspace.secrets, webhook, _sources(db)),
+                tried_at=webhook.tried_at,
             )
             for webhook in db.scalars(select(Webhook).order_by(Webhook.key)).all()
         ]

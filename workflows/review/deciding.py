@@ -155,7 +155,8 @@ def _release(db: Session, user: Person, meme: Meme) -> None:
 def _append(db: Session, meme: Meme, decision: Decision, action: str) -> Decision:
     db.add(decision)
     db.flush()
-    log.record(db, decision.user_key, action, meme_key=meme.key, decision=decision.key, verdict=decision.verdict)
+    detail: dict[str, Any] = {"verdict": decision.verdict} | ({"ruling": True} if decision.ruling else {})
+    log.record(db, decision.user_key, action, meme_key=meme.key, decision=decision.key, **detail)
     labels.relabel(db, [decision.earlier_content or meme.repost_key])
     return decision
 
