@@ -10,7 +10,8 @@ from collections.abc import Callable
 import numpy as np
 
 from benchmarks.model_data import arguments, shown
-from benchmarks.starter import PLAIN, PRINTED, split_sentences
+from benchmarks.starter_memes import PLAIN, PRINTED
+from benchmarks.starter_sentences import split_sentences
 from memeaudit.model.api.inputs import MemeInput
 from memeaudit.model.ensembles.folder_model import EnsembleModel
 from memeaudit.model.language.cleaning import clean
