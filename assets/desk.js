@@ -351,8 +351,6 @@ class Desk {
     this.leaseMs = Infinity;
     this.closing = new AbortController();
     this.listen();
-    // On a phone, the menu that led here would go on covering the card.
-    document.querySelector("[data-testid=stSidebarCollapseButton] button[aria-expanded=true]")?.click();
     this.setBatch(this.unfinished());
     this.sync();
   }
