@@ -1,5 +1,7 @@
 """The Policy page: what counts as hate, and how the team reviews."""
 
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from uuid import uuid4
 
 import streamlit as st
@@ -33,36 +35,66 @@ def render(workspace: Workspace, user: Person) -> None:
         _rules(workspace, user)
 
 
+@dataclass(frozen=True)
+class PolicyDraft:
+    """What the fields hold. `base_key` is the edition that it began from."""
+
+    base_key: int
+    definition: str
+    groups: str
+    attacks: str
+    questions: list[PolicyQuestion]
+
+    @staticmethod
+    def of(edition: policy.Policy) -> PolicyDraft:
+        groups, attacks = "\n".join(edition.groups), "\n".join(edition.attacks)
+        return PolicyDraft(edition.key, edition.definition, groups, attacks, questions.asked_by(edition))
+
+
+@st.cache_resource
+def _unpublished(holder: str) -> dict[int, PolicyDraft]:
+    """A workspace's drafts by person, since Streamlit forgets the fields at a reload, or when the page is left."""
+    return {}
+
+
 def _definition(workspace: Workspace, user: Person) -> None:
-    versions = policy.history(workspace)
+    versions, kept, state = policy.history(workspace), _unpublished(workspace.holder), st.session_state
     latest, publisher = versions[0]
-    # The draft keeps to the edition that it began from, until the page is left and Streamlit forgets the widgets.
-    begun = (each for each, _ in versions if f"definition-{each.key}" in st.session_state)
-    base = latest if st.session_state.pop("start-afresh", False) else next(begun, latest)
+    if state.pop("start-afresh", False):
+        kept.pop(user.key, None)
+        state.pop("policy-fields", None)
+    if f"definition-{state.get('policy-fields')}" not in state:
+        state["policy-fields"] = uuid4().hex
+        state["policy-opened"] = state["policy-seen"] = kept.get(user.key) or PolicyDraft.of(latest)
+    base = next((each for each, _ in versions if each.key == state["policy-opened"].base_key), latest)
+
+    def keep(draft: PolicyDraft) -> None:
+        if draft != state["policy-seen"]:  # Otherwise an idle tab would overwrite the draft of another.
+            state["policy-seen"] = kept[user.key] = draft
+            if draft == PolicyDraft.of(base):
+                del kept[user.key]
+
     # No form, as a question's fields follow its kind.
     with st.container(border=True), shown_errors():
-        st.subheader(f"Edition {base.key}", anchor=False)
-        text = st.text_area("Definition", base.definition, height=210, key=f"definition-{base.key}")
-        left, right = st.columns(2)
-        groups = left.text_area("Groups, one a line", "\n".join(base.groups), 210, key=f"groups-{base.key}")
-        attacks = right.text_area(
-            "Kinds of attack, one a line", "\n".join(base.attacks), 210, key=f"attacks-{base.key}"
-        )
-        asked = _questions(base)
+        heading = st.container()
+        keep(draft := _fields(state["policy-opened"], state["policy-fields"], keep))
+        edited = draft != PolicyDraft.of(base)
+        heading.subheader(f"Edition {base.key}{', with unpublished changes' if edited else ''}", anchor=False)
         if base is not latest:
             st.warning(
-                plain(f"While this page was open, {publisher} published edition {latest.key}, which is shown below. ")
+                plain(f"Since you began this draft, {publisher} published edition {latest.key}, which is shown below. ")
                 + "Your draft is not published, and lacks the changes of that edition."
             )
         with st.container(horizontal=True):
             # The key drops a click that was made before the person knew of the latest edition.
             title = "Publish a new edition" if base is latest else "Publish my draft anyway"
             wanted = st.button(title, type="primary", key=f"publish-{latest.key}")
-            if base is not latest:
+            if edited or base is not latest:
                 st.button("Drop my draft", on_click=_start_afresh)
         if wanted:
+            groups, attacks = draft.groups.splitlines(), draft.attacks.splitlines()
             new = policy.publish(
-                workspace, user, text, groups=groups.splitlines(), attacks=attacks.splitlines(), questions=asked
+                workspace, user, draft.definition, groups=groups, attacks=attacks, questions=draft.questions
             )
             _start_afresh()
             rerun_with("Nothing has changed." if new.key == latest.key else f"Published edition {new.key}.")
@@ -79,13 +111,27 @@ def _start_afresh() -> None:
     st.session_state["start-afresh"] = True
 
 
-def _questions(base: policy.Policy) -> list[PolicyQuestion]:
+def _fields(opened: PolicyDraft, key: str, keep: Callable[[PolicyDraft], None]) -> PolicyDraft:
+    def text_area(label: str, name: str) -> str:
+        # A click on another page ends the run before it gets here, so only a callback sees the last change.
+        def changed() -> None:
+            keep(replace(st.session_state["policy-seen"], **{name: st.session_state[f"{name}-{key}"]}))
+
+        return st.text_area(label, getattr(opened, name), 210, key=f"{name}-{key}", on_change=changed)
+
+    definition = text_area("Definition", "definition")
+    left, right = st.columns(2)
+    with left:
+        groups = text_area("Groups, one a line", "groups")
+    with right:
+        attacks = text_area("Kinds of attack, one a line", "attacks")
+    return PolicyDraft(opened.base_key, definition, groups, attacks, _questions(opened.questions, f"questions-{key}"))
+
+
+def _questions(opened: list[PolicyQuestion], name: str) -> list[PolicyQuestion]:
     st.subheader("Questions", anchor=False)
     st.caption("Moderators answer them beside the verdict. The answers are exported, and count in agreement.")
-    name = f"questions-{base.key}"
-    # Streamlit forgets the widgets when the page is left, and the list has to go with them.
-    if name not in st.session_state or f"{name}-add" not in st.session_state:
-        st.session_state[name] = {f"{base.key}-{at}": each for at, each in enumerate(questions.asked_by(base))}
+    st.session_state.setdefault(name, {uuid4().hex: each for each in opened})
     listed: dict[str, PolicyQuestion] = st.session_state[name]
     edited: dict[str, PolicyQuestion | None] = {}
     # One container for all, so that a rerun moves no field under the person's hands.

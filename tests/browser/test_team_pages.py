@@ -64,6 +64,31 @@ def test_a_memes_own_page(workspace, server, visit):
 
 
 @pytest.mark.slow
+def test_a_policy_draft_lasts_until_it_is_published_or_dropped(workspace, server, visit):
+    page = visit(server.url + "/policy")
+    definition, drop = page.get_by_label("Definition"), page.get_by_role("button", name="Drop my draft")
+    definition.fill("A first try.")
+    definition.blur()
+    expect(drop).to_be_visible()
+    page.reload()
+    expect(definition).to_have_value("A first try.")
+    expect(page.get_by_role("heading", name="Edition 1, with unpublished changes")).to_be_visible()
+    drop.click()
+    expect(definition).to_have_value(policy.read(workspace).definition)
+    expect(drop).to_be_hidden()
+
+    definition.fill("A second try.")
+    page.get_by_role("link", name="Memes", exact=True).click(delay=200)
+    expect(page.get_by_text("No memes yet")).to_be_visible()
+    page.go_back()
+    expect(definition).to_have_value("A second try.")
+    page.get_by_role("button", name="Publish a new edition").click()
+    confirmed(page, "Published edition 2")
+    expect(drop).to_be_hidden()
+    assert policy.read(workspace).definition == "A second try."
+
+
+@pytest.mark.slow
 def test_an_admin_sets_up_a_team_and_follows_its_work(workspace, server, visit):
     add_accounts(workspace)
     add_meme(workspace, id="only")
