@@ -186,3 +186,13 @@ def test_a_preview_is_made_once_for_all_who_ask(workspace, monkeypatch):
     monkeypatch.setattr(pictures, "preview", lambda data, **size: made.append(size) or preview(data, **size))
     answers = ThreadPoolExecutor(4).map(lambda _: memes.picture_preview(workspace, sha256, longest=50), range(4))
     assert (len(set(answers)), len(made)) == (1, 1)
+
+
+def test_score_explains_as_many_memes_as_it_is_asked_to(workspace, run):
+    for number in range(3):
+        add_meme(workspace, f"some words {number}", id=f"m{number}")
+    run("score")
+    assert not rows(workspace, Explanation)
+    run("score", "--explain", 2)
+    first = queue.peek(workspace, workspace.owner, 2)
+    assert {each.meme_key for each in rows(workspace, Explanation)} == {meme.key for meme in first}

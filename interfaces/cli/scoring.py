@@ -5,21 +5,26 @@ import click
 from memeaudit.interfaces.cli.common import json_option, print_json, print_table, progress_bar, say, with_workspace
 from memeaudit.model.api.explanation import DEFAULT_METHOD, METHODS
 from memeaudit.workflows import memes
-from memeaudit.workflows.pipeline import on_demand
+from memeaudit.workflows.pipeline import backlog, on_demand
 from memeaudit.workflows.serving.status import scoring_failures
 from memeaudit.workflows.worker.catching_up import catch_up
 from memeaudit.workflows.workspace import Workspace
 
 
 @click.command()
+@click.option(
+    "--explain", "ahead", type=click.IntRange(0), default=0, metavar="N", help="Also explain the first N of the queue."
+)
 @with_workspace
-def score(workspace: Workspace) -> None:
+def score(workspace: Workspace, ahead: int) -> None:
     """Score all that the active version has not scored, and order the queue by the team's decisions.
 
     Exits 1 if a meme could not be scored.
     """
     with progress_bar() as on_progress:
         tried = catch_up(workspace, on_progress)
+        while ahead and backlog.explain_next(workspace, ahead=ahead):
+            on_progress("Explaining", 0, 0)
     failures = scoring_failures(workspace)
     click.echo(f"Scored {tried - sum(failures.values()):,} memes.")
     for cause, number in failures.items():

@@ -23,6 +23,8 @@ from memeaudit.workflows.team import accounts
 from memeaudit.workflows.workspace import ROOT_VARIABLE, Workspace, data_folder
 
 _APP = Path(__file__).resolve().parents[2] / "app.py"
+# Enough to read while the worker loads the encoders.
+_FIRST_CARDS = 4
 
 
 def _server_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -92,6 +94,7 @@ def demo(workspace: Path | None, host: str, port: int | None) -> None:
     if not status.counts(opened)["scored"]:
         # Before the first cards are leased, since those that a person holds keep their places.
         say("The starter is reading the demo memes. That takes a minute or two, and happens only once.")
-        if subprocess.call([sys.executable, "-P", "-m", "memeaudit", "score", "--workspace", opened.root]):
+        scoring = ["score", "--explain", str(_FIRST_CARDS), "--workspace", str(opened.root)]
+        if subprocess.call([sys.executable, "-P", "-m", "memeaudit", *scoring]):
             say("You can review without scores meanwhile.")
     _run(opened, host, port, open_browser=sys.stdout.isatty())
