@@ -1,6 +1,6 @@
-"""How well pairs are mined, and how the cost grows.
+"""How well pairs are mined.
 
-python -m benchmarks.mining DATA [variants] [harm-c] [multi3hate] [growth]
+python -m benchmarks.mining DATA [variants] [harm-c] [multi3hate]
 """
 
 import argparse
@@ -8,7 +8,6 @@ import io
 import json
 import random
 import tempfile
-import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,7 +15,6 @@ from itertools import combinations
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from PIL import Image
 from scipy.stats import binomtest
 
@@ -31,7 +29,6 @@ from memeaudit.workflows.rules.matching import Relation
 from memeaudit.workflows.workspace import Workspace
 
 VARIANTS = 500
-SIZES = (1000, 4000)
 
 
 def rows_of(file: Path) -> list[dict[str, Any]]:
@@ -131,33 +128,7 @@ def multi3hate(data: Path) -> None:
         print(f"{name}: precision {share(len(got & truth), len(got))}, recall {share(len(got & truth), len(truth))}")
 
 
-def made_up_memes(folder: Path, count: int) -> None:
-    """Every fifth meme is on one template and every tenth has one caption, which is the quadratic case."""
-    draw = np.random.default_rng(0)
-    grounds = draw.integers(0, 255, (count, 12, 12, 3), dtype=np.uint8)
-    rows = []
-    for number in range(count):
-        caption = "one and the same caption" if number % 10 == 1 else draw.bytes(12).hex(" ", 3)
-        ground = Image.fromarray(grounds[number if number % 5 else 0]).resize((192, 192), Image.Resampling.BICUBIC)
-        print_caption(ground, caption).save(folder / f"{number}.jpg")
-        rows.append({"id": number, "img": f"{number}.jpg", "text": caption, "label": int(draw.random() < 0.3)})
-    (folder / "memes.jsonl").write_text("\n".join(map(json.dumps, rows)))
-
-
-def growth(_data: Path) -> None:
-    seconds = []
-    for count in SIZES:
-        with tempfile.TemporaryDirectory() as folder:
-            made_up_memes(Path(folder), count)
-            with workspace_with(Path(folder)) as workspace:
-                start = time.process_time()
-                mined = mining.mine(workspace, workspace.owner)
-                seconds.append(time.process_time() - start)
-        print(f"{count:,} memes: {seconds[-1]:.1f} s of processor time to index and mine; {mined}")
-    print(f"{SIZES[1] // SIZES[0]} times the memes take {seconds[1] / seconds[0]:.1f} times as long")
-
-
-PARTS = {"variants": variants, "harm-c": harm_c, "multi3hate": multi3hate, "growth": growth}
+PARTS = {"variants": variants, "harm-c": harm_c, "multi3hate": multi3hate}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
