@@ -29,12 +29,15 @@ def render(workspace: Workspace, user: Person) -> None:
 def _overview(workspace: Workspace, user: Person) -> None:
     with layout.row():
         st.title("Pairs", anchor=False)
-        if st.button("Mine candidates", icon=":material/manage_search:", type="primary"):
+        if memes.any_exist(workspace) and st.button("Mine candidates", icon=":material/manage_search:", type="primary"):
             st.session_state["mining"] = mining.request(workspace, user)
     st.caption(
         "Two memes that share a caption or a picture, of which only one is hateful. "
         "They test whether the model reads both, and confirmed pairs count extra in training."
     )
+    if not memes.any_exist(workspace):
+        layout.no_memes(user)
+        return
     _follow_mining(workspace)
     titles = {pair_list.value: _title(pair_list, records.count(workspace, user, pair_list)) for pair_list in PairList}
     shown = _switch("show", titles | {FROM_A_MEME: "Start from a meme"})

@@ -60,5 +60,7 @@ def _detail(action: str, name: str, value: object) -> str:
     names: dict[Any, str] = LABELS if action == "label.changed" else VERDICTS if name == "verdict" else {}
     if isinstance(value, bool):
         value = "yes" if value else "no"
+    elif isinstance(value, float):
+        value = round(value, 4)
     shown = ", ".join(map(str, value)) if isinstance(value, list) else names.get(value, value) if names else value
     return f"{name.replace('_', ' ')}: {shown}"

@@ -8,7 +8,7 @@ from memeaudit.pages.parts import layout
 from memeaudit.pages.parts.filters import by_label, choose_memes
 from memeaudit.pages.parts.memes import show_gallery
 from memeaudit.pages.parts.progress import job_for
-from memeaudit.pages.parts.session import rerun_with, shown_errors
+from memeaudit.pages.parts.session import once, rerun_with, shown_errors
 from memeaudit.pages.parts.text import counted
 from memeaudit.workflows import memes
 from memeaudit.workflows.permissions import Permission, Person, require
@@ -80,7 +80,7 @@ def _overview(workspace: Workspace, user: Person, signals: list[Signal]) -> None
         }
         for signal in shown
     ]
-    st.caption("Select a signal to change it, or to see the memes that match.")
+    st.caption("Select a signal to open it.")
     picked = st.dataframe(rows, height=min(500, 38 + 35 * len(rows)), on_select="rerun", selection_mode="single-cell")
     if cells := picked.selection.cells:
         _open(shown[cells[0][0]].key)
@@ -96,7 +96,7 @@ def _editor(workspace: Workspace, user: Person, signal: Signal | None) -> None:
             saving = st.button("Save", type="primary")
             removing = signal and _offer_removing(signal)
         if saving:
-            _open(catalogue.save(workspace, user, draft, key=signal.key if signal else None).key)
+            _open(once(catalogue.save, workspace, user, draft, key=signal.key if signal else None).key)
             rerun_with("Saved.")
         if signal and removing:
             catalogue.remove(workspace, user, signal.key)

@@ -25,10 +25,12 @@ def press_once_read(page, key, *, showing):
 @pytest.mark.slow
 def test_candidates_are_mined_and_then_judged_by_keyboard(workspace, server, visit):
     page = visit(f"{server.url}/pairs")
-    expect(page.get_by_text("No pairs yet")).to_be_visible()
+    expect(page.get_by_text("No memes yet")).to_be_visible()
     for number, caption in enumerate([MARKUP, "the second caption"]):
         add_printed(workspace, 2 * number, caption, 1, id=f"hateful{number}")
         add_printed(workspace, 2 * number + 1, caption, 0)
+    page.reload()
+    expect(page.get_by_text("No pairs yet")).to_be_visible()
 
     button(page, "Mine candidates").click()
     expect(button(page, "Candidates (2)")).to_be_visible()
