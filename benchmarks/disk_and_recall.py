@@ -66,7 +66,7 @@ def measure(workspace: Workspace, data: Path) -> None:
         memes, stored = db.scalars(select(Meme)).all(), db.scalars(select(Embedding.vector)).all()
     scored, step = database_bytes(workspace), len(memes) // SAMPLE
     index_slice(workspace, limit=SAMPLE)
-    scorer = loading.model_of(workspace, versions.find(workspace)).runtime
+    scorer = loading.model_of(workspace, versions.find(workspace)).model.runtime
     inputs = [loading.model_input(workspace, meme) for meme in memes[::step]]
     files = [[2 * row.numel() + NPY_HEADER for row in encode_cached(e, inputs, scorer.cache)] for e in scorer.encoders]
     features = BLOCK * np.ceil(np.array(files) / BLOCK).sum(axis=0)

@@ -49,7 +49,7 @@ class Bench:
     def __init__(self, workspace: Workspace, records: list[MemeRecord]) -> None:
         self.workspace, self.user, self.records = workspace, workspace.owner, records
         self.keys = [self.store(record) for record in records]
-        self.encoders = loading.model_of(workspace, versions.find(workspace)).runtime.encoders
+        self.encoders = loading.model_of(workspace, versions.find(workspace)).model.runtime.encoders
         self._numbers = count()
         for key in self.keys:
             reading.run_ocr(workspace, key)  # Opening the page does this, to explain the original.
@@ -135,7 +135,7 @@ def measure(bench: Bench, more: Iterator[MemeRecord], server: Server) -> dict[st
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--memes", type=int, default=30)
+    parser.add_argument("--memes", type=int, default=15)
     options = parser.parse_args()
     random.seed(0)
     with tempfile.TemporaryDirectory() as folder, open_dataset(options.data / "harm-c") as dataset:
