@@ -19,7 +19,6 @@ from playwright.sync_api import Page, sync_playwright
 
 from memeaudit.formats.datasets import MemeRecord, open_dataset
 from memeaudit.formats.pictures import open_picture
-from memeaudit.model.api.explanation import DEFAULT_METHOD
 from memeaudit.model.api.inputs import MemeInput
 from memeaudit.workflows.audit import what_if
 from memeaudit.workflows.background import jobs
@@ -104,25 +103,19 @@ def measure(bench: Bench, more: Iterator[MemeRecord], server: Server) -> dict[st
     idle, bare = zip(*((bench.what_if(at), bench.bare(at)) for at in places), strict=True)
     times = {"bare encoders": list(bare), "worker idle": list(idle)}
 
-    def while_explaining(keys: list[int], method: str) -> list[float]:
-        asked = [on_demand.request(workspace, user, key, method=method) for key in keys]
-        seconds = each(bench.what_if)
-        queued = [key for key in asked if jobs.get(workspace, key).state == jobs.JobState.QUEUED]
-        assert queued, "The worker ran out of work."
-        for key in reversed(queued):
-            jobs.cancel(workspace, user, key)
-        for key in asked:
-            bench.wait(key)
-        return seconds
-
-    new = [bench.store(record) for record in islice(more, len(places))]
-    times["worker reading print and explaining"] = while_explaining(new, DEFAULT_METHOD)
-    times["worker sampling Shapley values"] = while_explaining(bench.keys, "shapley")
+    asked = [on_demand.request(workspace, user, bench.store(record)) for record in islice(more, 2 * len(places))]
+    times["worker reading print and explaining"] = each(bench.what_if)
+    queued = [key for key in asked if jobs.get(workspace, key).state == jobs.JobState.QUEUED]
+    assert queued, "The worker ran out of work."
+    for key in reversed(queued):
+        jobs.cancel(workspace, user, key)
+    for key in asked:
+        bench.wait(key)
 
     with sync_playwright() as playwright:
         page = launch_chromium(playwright).new_page(viewport=LAPTOP)
         page.set_default_timeout(60_000)
-        times["in the browser, worker idle"] = [bench.in_browser(page, server.url, at) for at in places[:10]]
+        times["in the browser, worker idle"] = [bench.in_browser(page, server.url, at) for at in places]
 
     for record in islice(more, 20 * len(places)):
         bench.store(record)
@@ -135,7 +128,7 @@ def measure(bench: Bench, more: Iterator[MemeRecord], server: Server) -> dict[st
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--memes", type=int, default=15)
+    parser.add_argument("--memes", type=int, default=10)
     options = parser.parse_args()
     random.seed(0)
     with tempfile.TemporaryDirectory() as folder, open_dataset(options.data / "harm-c") as dataset:

@@ -11,6 +11,7 @@ from memeaudit.formats.errors import InputError
 from memeaudit.formats.ocr import read_caption
 from memeaudit.formats.rendering import HIDDEN_COLOUR, print_caption
 from memeaudit.model.api.explanation import METHODS
+from memeaudit.model.encoders.picture import PictureEncoder
 from memeaudit.workflows import memes
 from memeaudit.workflows.audit import search, what_if
 from memeaudit.workflows.audit.what_if import Edit
@@ -67,6 +68,23 @@ def test_a_new_caption_replaces_the_printed_one_and_is_explained(workspace, owne
     assert [word["word"] for word in explanation["words"]] == ["sunshine", "today", "🙂"]
     assert explanation["proba"] == pytest.approx(outcome.proba)
     assert explanation["printed_caption"] is not None
+
+
+def test_an_edited_picture_is_encoded_once_for_all_passages_and_its_explanation(workspace, owner, monkeypatch):
+    key = add_meme(workspace, " ".join(f"This is sentence number {number}." for number in range(8)))
+    score_of(workspace, key)
+    encoded, encode, cached = [], PictureEncoder.encode, set(workspace.features.rglob("*.npy"))
+
+    def counting(encoder, inputs):
+        encoded.extend(each for each in inputs if each.load_picture)
+        return encode(encoder, inputs)
+
+    monkeypatch.setattr(PictureEncoder, "encode", counting)
+    _, job = tried(workspace, key, Edit(hidden=(0, 0, 0.37, 1)))
+    assert set(workspace.features.rglob("*.npy")) == cached
+    jobs.run(workspace, explained := what_if.request_explanation(workspace, owner, job))
+    assert jobs.get(workspace, explained).result["regions"]
+    assert len(encoded) == 1
 
 
 def test_impossible_edits_are_refused_with_their_cause(workspace, owner):

@@ -1,6 +1,7 @@
 """Scoring and explaining a meme as it would be after an edit. Nothing is stored."""
 
 import base64
+import hashlib
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -27,6 +28,7 @@ _SHORT_SIDE = 450
 _UPLOAD_SIDE = 1280
 _PRINTED_CHARACTERS = 2_000
 _PICTURE_FILE = "edited.jpg"
+_DRAWN = "drawn"
 
 
 @dataclass(frozen=True)
@@ -118,7 +120,7 @@ def score_job(context: jobs.JobContext, meme_key: int, version_name: str, change
     [score] = model_of(context.workspace, versions.find(context.workspace, version_name)).predict([edited])
     if not is_answered(score.unread):
         raise UserError("The model gave no verdict on this edit.")
-    if edited.load_picture and not edited.picture_key:
+    if edited.load_picture and _is_drawn(edited):
         edited.load_picture().save(context.folder / _PICTURE_FILE, quality=90)
     return {"proba": score.proba, "members": score.members, "caption": edited.caption, "left_out": left_out}
 
@@ -127,13 +129,17 @@ def explanation_job(
     context: jobs.JobContext, meme_key: int, version_name: str, change: dict[str, Any]
 ) -> dict[str, Any]:
     edited, _ = _apply(context.workspace, meme_key, version_name, change)
-    if edited.load_picture and not edited.picture_key:
+    if edited.load_picture and _is_drawn(edited):
         edited = replace(edited, text_boxes=tuple(read_caption(edited.load_picture()).boxes))
     return explaining.attribute(context.workspace, versions.find(context.workspace, version_name), edited)
 
 
+def _is_drawn(edited: MemeInput) -> bool:
+    return (edited.picture_key or "").startswith(_DRAWN)
+
+
 def _apply(workspace: Workspace, meme_key: int, version_name: str, change: dict[str, Any]) -> tuple[MemeInput, str]:
-    """The edited input, and what could not be printed. A picture that was drawn on has no `picture_key`."""
+    """The edited input, and what could not be printed."""
     edit = edit_in(change)
     with workspace.read() as db:
         server_gate.require_usable(db, versions.named(db, version_name), edit.lender_key)
@@ -161,4 +167,6 @@ def _apply(workspace: Workspace, meme_key: int, version_name: str, change: dict[
         drawn = replace_caption(drawn, printed, boxes)
     if edit.hidden:
         drawn = hide_box(drawn, edit.hidden)
-    return replace(edited, picture_key=None, load_picture=lambda: drawn, text_boxes=()), unprintable(printed)
+    # Without a key, it would be encoded again for each passage of the text, and for the explanation.
+    key = f"{_DRAWN} {drawn.size} {hashlib.sha256(drawn.tobytes()).hexdigest()}"
+    return replace(edited, picture_key=key, load_picture=lambda: drawn, text_boxes=()), unprintable(printed)
