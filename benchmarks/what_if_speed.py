@@ -7,12 +7,12 @@ DATA holds harm-c. Each what-if gives a meme a caption that was never seen, so t
 
 import argparse
 import random
-import statistics
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import count, islice
 from pathlib import Path
+from statistics import median
 
 import torch
 from playwright.sync_api import Page, sync_playwright
@@ -88,11 +88,11 @@ class Bench:
         return page.evaluate(TIME_A_CLICK, caption)
 
     def wait(self, key: int) -> None:
-        while jobs.get(self.workspace, key).state in jobs.UNFINISHED:
+        while jobs.is_unfinished(self.workspace, key):
             time.sleep(0.005)
 
 
-def measure(bench: Bench, more: Iterator[MemeRecord], server: Server) -> dict[str, list[float]]:
+def measure(bench: Bench, more: Iterator[MemeRecord], server: Server) -> None:
     workspace, user, places = bench.workspace, bench.user, range(len(bench.keys))
     for warm_up in (bench.what_if, bench.bare) * 2:
         warm_up(0)
@@ -101,10 +101,16 @@ def measure(bench: Bench, more: Iterator[MemeRecord], server: Server) -> dict[st
         return [timed(at) for at in places]
 
     idle, bare = zip(*((bench.what_if(at), bench.bare(at)) for at in places), strict=True)
-    times = {"bare encoders": list(bare), "worker idle": list(idle)}
+
+    def report(name: str, seconds: Sequence[float]) -> None:
+        ratios = [taken / own for taken, own in zip(seconds, bare, strict=True)]
+        print(f"{name:36}{median(seconds):6.2f} s, {median(ratios):.2f}x, at most {max(ratios):.2f}x", flush=True)
+
+    report("bare encoders", bare)
+    report("worker idle", idle)
 
     asked = [on_demand.request(workspace, user, bench.store(record)) for record in islice(more, 2 * len(places))]
-    times["worker reading print and explaining"] = each(bench.what_if)
+    report("worker reading print and explaining", each(bench.what_if))
     queued = [key for key in asked if jobs.get(workspace, key).state == jobs.JobState.QUEUED]
     assert queued, "The worker ran out of work."
     for key in reversed(queued):
@@ -115,14 +121,13 @@ def measure(bench: Bench, more: Iterator[MemeRecord], server: Server) -> dict[st
     with sync_playwright() as playwright:
         page = launch_chromium(playwright).new_page(viewport=LAPTOP)
         page.set_default_timeout(60_000)
-        times["in the browser, worker idle"] = [bench.in_browser(page, server.url, at) for at in places]
+        report("in the browser, worker idle", [bench.in_browser(page, server.url, at) for at in places])
 
     for record in islice(more, 20 * len(places)):
         bench.store(record)
-    times["worker indexing and scoring"] = each(bench.what_if)
+    report("worker indexing and scoring", each(bench.what_if))
     counts = status.counts(workspace)
     assert counts["scored"] < counts["memes"], "The worker ran out of work."
-    return times
 
 
 def main() -> None:
@@ -135,13 +140,7 @@ def main() -> None:
         records = (entry.record for entry in dataset.entries() if entry.record and "train" in entry.record.splits)
         bench = Bench(Workspace(Path(folder) / "workspace"), list(islice(records, options.memes)))
         with Server(bench.workspace.root) as server:
-            times = measure(bench, records, server)
-    bare = times["bare encoders"]
-    print(f"{'':36} {'n':>3} {'median':>8} {'ratio':>6} {'90th percentile of the ratio':>29}")
-    for name, seconds in times.items():
-        ratios = [taken / own for taken, own in zip(seconds, bare, strict=False)]
-        median, ninetieth = statistics.median(ratios), statistics.quantiles(ratios, n=10, method="inclusive")[-1]
-        print(f"{name:36} {len(seconds):3} {1000 * statistics.median(seconds):5.0f} ms {median:6.2f} {ninetieth:29.2f}")
+            measure(bench, records, server)
 
 
 if __name__ == "__main__":

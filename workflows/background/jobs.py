@@ -111,6 +111,11 @@ def get(workspace: Workspace, key: int) -> Job:
     raise NotFound("This job is gone. Start it again.")
 
 
+def is_unfinished(workspace: Workspace, key: int) -> bool:
+    with workspace.read() as db:
+        return db.scalar(select(Job.state).where(Job.key == key)) in UNFINISHED
+
+
 def recent(workspace: Workspace, handler: Handler, *, of: Person | None = None, limit: int = 10) -> list[Job]:
     query = select(Job).where(Job.handler == _name(handler)).order_by(Job.key.desc()).limit(limit)
     with workspace.read() as db:

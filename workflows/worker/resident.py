@@ -95,7 +95,9 @@ class Worker:
             _repeat(lambda: self._model_thread.submit(self.catch_up).result(), "The worker cannot go on", idle=0.5)
 
     def _run_in_turn(self, key: int) -> None:
-        self._model_thread.submit(jobs.run, self._workspace, key).result()
+        # A cancelled job must not wait for a slice of bulk work, with every later job behind it.
+        if jobs.is_unfinished(self._workspace, key):
+            self._model_thread.submit(jobs.run, self._workspace, key).result()
 
     def _run_at_once(self, key: int) -> None:
         """Beside the model's thread, once that has loaded the encoders: two threads must not load at the same time."""
