@@ -1,4 +1,4 @@
-"""How long a what-if's score takes, against the bare encoders, with the worker idle and busy.
+"""How long a what-if's score takes, against the bare encoders, with and without a backlog.
 
     python -m benchmarks.what_if_speed DATA
 
@@ -107,7 +107,7 @@ def measure(bench: Bench, more: Iterator[MemeRecord], server: Server) -> None:
         print(f"{name:36}{median(seconds):6.2f} s, {median(ratios):.2f}x, at most {max(ratios):.2f}x", flush=True)
 
     report("bare encoders", bare)
-    report("worker idle", idle)
+    report("no backlog", idle)
 
     asked = [on_demand.request(workspace, user, bench.store(record)) for record in islice(more, 2 * len(places))]
     report("worker reading print and explaining", each(bench.what_if))
@@ -121,7 +121,7 @@ def measure(bench: Bench, more: Iterator[MemeRecord], server: Server) -> None:
     with sync_playwright() as playwright:
         page = launch_chromium(playwright).new_page(viewport=LAPTOP)
         page.set_default_timeout(60_000)
-        report("in the browser, worker idle", [bench.in_browser(page, server.url, at) for at in places])
+        report("in the browser", [bench.in_browser(page, server.url, at) for at in places])
 
     for record in islice(more, 20 * len(places)):
         bench.store(record)

@@ -1,10 +1,12 @@
 import sys
+from threading import Event
 
 import pytest
 
 from memeaudit.workflows.background import jobs
 from memeaudit.workflows.errors import Forbidden, NotFound, UserError
 from memeaudit.workflows.maintenance import erasure
+from memeaudit.workflows.worker.resident import Worker
 from tests.support import add_meme, add_person
 
 
@@ -75,6 +77,15 @@ def test_a_running_job_can_be_cancelled(workspace, owner):
     assert (job.state, job.error) == ("cancelled", None)
     with pytest.raises(Forbidden):
         jobs.cancel(workspace, add_person(workspace, "ana"), job.key)
+
+
+def test_a_cancelled_job_does_not_wait_for_the_models_turn(workspace, owner):
+    worker, slice_ended = Worker(workspace), Event()
+    jobs.cancel(workspace, owner, key := jobs.submit(workspace, owner, crash, title="A job"))
+    bulk_work = worker._model_thread.submit(slice_ended.wait, 20)
+    worker._run_in_turn(key)
+    assert not bulk_work.done()
+    slice_ended.set()
 
 
 def erase_meanwhile(context: jobs.JobContext, meme):

@@ -103,7 +103,7 @@ def _upload(workspace: Workspace, user: Person) -> None:
 def _follow_import(workspace: Workspace) -> None:
     if not (key := st.session_state.pop(_IMPORT, None)):
         return
-    if jobs.get(workspace, key).state in jobs.UNFINISHED:
+    if jobs.is_unfinished(workspace, key):
         st.session_state[_IMPORT] = key
     if (job := follow_job(workspace, key, cancellable=False)) and job.result:
         st.session_state.pop(_IMPORT, None)

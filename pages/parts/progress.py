@@ -55,14 +55,14 @@ def job_for(workspace: Workspace, need: Hashable, request: Callable[[], int], *,
     if need not in started:
         started[need] = request()
         deadline = time.monotonic() + patience
-        while time.monotonic() < deadline and jobs.get(workspace, started[need]).state in jobs.UNFINISHED:
+        while time.monotonic() < deadline and jobs.is_unfinished(workspace, started[need]):
             time.sleep(_LOOK_EVERY_SECONDS)
     try:
         job = follow_job(workspace, started[need], cancellable=False, every=0.3)
     except NotFound:
         del started[need]
         return job_for(workspace, need, request, patience=patience)
-    if job is None and jobs.get(workspace, started[need]).state not in jobs.UNFINISHED:
+    if job is None and not jobs.is_unfinished(workspace, started[need]):
         st.button("Try again", key=f"again-{started[need]}", on_click=started.pop, args=(need, None))
     return job
 
