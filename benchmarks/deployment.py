@@ -7,6 +7,7 @@ FOLDER gets the workspaces, so it should lie on the disk that is to be measured.
 
 import argparse
 import io
+import os
 import random
 import resource
 import shutil
@@ -118,6 +119,7 @@ def work(folder: Path, count: int) -> None:
     """With the real encoders, on the demo's pictures. The first six memes load them and are not counted."""
     import torch
 
+    os.environ["OMP_NUM_THREADS"] = "1"
     torch.set_num_threads(1)
     workspace = Workspace(folder / "workspace")
     for number, (record, picture) in enumerate(zip(_records(count + 6), made_up.PICTURES, strict=False)):

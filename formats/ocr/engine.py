@@ -1,5 +1,6 @@
 """The two networks, which come with the RapidOCR package: one finds lines of print, and one reads a line."""
 
+import os
 from functools import cache
 from typing import Any
 
@@ -57,6 +58,8 @@ def _engine() -> Any:
     # Imported here because it loads OpenCV and ONNX Runtime, which most processes never need.
     from rapidocr import RapidOCR
 
+    # ONNX Runtime would take every core, also where several workers share the machine.
+    threads = os.environ.get("OMP_NUM_THREADS", "")
     return RapidOCR(
         params={
             "Global.log_level": "error",
@@ -65,5 +68,6 @@ def _engine() -> Any:
             "Det.limit_type": "min",
             # Without it, a third of the time goes into asking the system for memory again at each layer.
             "EngineConfig.onnxruntime.enable_cpu_mem_arena": True,
+            "EngineConfig.onnxruntime.intra_op_num_threads": int(threads) if threads.isdecimal() else -1,
         }
     )

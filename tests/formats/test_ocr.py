@@ -1,10 +1,11 @@
 from pathlib import Path
 
 import matplotlib
+import numpy as np
 import pytest
 from PIL import Image, ImageDraw, ImageFont, features
 
-from memeaudit.formats.ocr import caption, read_caption, tesseract
+from memeaudit.formats.ocr import caption, engine, read_caption, tesseract
 from memeaudit.formats.pictures import open_picture
 from tests.data.files import captioned, encoded
 from tests.formats.media import page
@@ -97,3 +98,10 @@ def test_print_that_no_recogniser_knows_is_named_and_not_guessed(text, monkeypat
     monkeypatch.setattr(tesseract, "installed_languages", tuple)
     reading = read_caption(in_other_letters(text))
     assert (reading.text, reading.unread, len(reading.boxes)) == ("and some plain English below", ["script"], 2)
+
+
+@pytest.mark.parametrize(("setting", "threads"), [("1", 1), ("", 0)])
+def test_a_worker_reads_print_with_the_threads_that_it_is_given(monkeypatch, setting, threads):
+    monkeypatch.setenv("OMP_NUM_THREADS", setting)
+    (fresh := engine._engine.__wrapped__()).recognize_txt([np.zeros((48, 48, 3), np.uint8)])
+    assert fresh.text_rec.session.session.get_session_options().intra_op_num_threads == threads
