@@ -23,8 +23,10 @@ def score(workspace: Workspace, ahead: int) -> None:
     """
     with progress_bar() as on_progress:
         tried = catch_up(workspace, on_progress)
+        explained = 0
         while ahead and backlog.explain_next(workspace, ahead=ahead):
-            on_progress("Explaining", 0, 0)
+            explained += 1
+            on_progress("Explaining", explained, max(explained, ahead))
     failures = scoring_failures(workspace)
     click.echo(f"Scored {tried - sum(failures.values()):,} memes.")
     for cause, number in failures.items():

@@ -14,6 +14,7 @@ These 40 memes were drawn for the demo. Their scores are the starter's own, and 
 
 
 def render() -> None:
+    st.html("<style>:root { --ma-controls: 67rem; }</style>")  # The card's status must keep clear of the longer row.
     with st.popover("This is the demo. Start here", icon=":material/explore:", type="primary"):
         st.markdown(_STEPS, width=460)
         st.code("memeaudit serve", language=None)

@@ -1,6 +1,8 @@
 """The Accounts page."""
 
+import os
 import shlex
+import subprocess
 
 import streamlit as st
 
@@ -28,7 +30,8 @@ def render(workspace: Workspace, user: Person) -> None:
             "No accounts yet",
             "Make the first admin with the command below. From then on everyone logs in, and you add the others here.",
         )
-        command = f"memeaudit users add NAME --role admin --workspace {shlex.quote(str(workspace.root))}"
+        as_typed = subprocess.list2cmdline if os.name == "nt" else shlex.join
+        command = f"memeaudit users add NAME --role admin --workspace {as_typed([str(workspace.root)])}"
         st.code(command, language=None, wrap_lines=True)
         return
     listing, adding = st.columns([3, 2], gap="medium")
