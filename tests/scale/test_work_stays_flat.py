@@ -7,6 +7,7 @@ from sqlalchemy import event
 
 from benchmarks import made_up, scale_steps
 from memeaudit.workflows import cache
+from memeaudit.workflows.datasets import withholding
 from memeaudit.workflows.known_memes import matching
 from memeaudit.workflows.priority import evidence, learning
 from memeaudit.workflows.review import deciding, queue
@@ -78,7 +79,7 @@ def test_a_step(workspaces, name, monkeypatch):
 
 def test_learning_from_a_decision(workspaces, monkeypatch):
     # The made-up workspaces have forty pictures in all, where real ones gain pictures as they grow.
-    monkeypatch.setattr(evidence, "_matching_a_measured_meme", lambda *_: set())
+    monkeypatch.setattr(withholding, "_matching_a_measured_meme", lambda *_: set())
 
     def decide_and_learn(workspace):
         [meme] = queue.peek(workspace, workspace.owner, 1)
