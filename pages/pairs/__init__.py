@@ -27,15 +27,16 @@ def render(workspace: Workspace, user: Person) -> None:
 
 
 def _overview(workspace: Workspace, user: Person) -> None:
+    has_memes = memes.any_exist(workspace)
     with layout.row():
         st.title("Pairs", anchor=False)
-        if memes.any_exist(workspace) and st.button("Mine candidates", icon=":material/manage_search:", type="primary"):
+        if has_memes and st.button("Mine candidates", icon=":material/manage_search:", type="primary"):
             st.session_state["mining"] = mining.request(workspace, user)
     st.caption(
         "Two memes that share a caption or a picture, of which only one is hateful. "
         "They test whether the model reads both, and confirmed pairs count extra in training."
     )
-    if not memes.any_exist(workspace):
+    if not has_memes:
         layout.no_memes(user)
         return
     _follow_mining(workspace)
