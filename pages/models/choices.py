@@ -84,6 +84,11 @@ def activate_button(workspace: Workspace, user: Person, name: str) -> None:
         rerun_with(f"{name} is active. Undecided memes are scored again first; open cards stay as they are.")
 
 
+def show_caveats(caveats: Sequence[str]) -> None:
+    if caveats:
+        st.warning("\n\n".join(map(plain, caveats)), icon=":material/warning:")
+
+
 def show_table(rows: Sequence[Sequence[object]], header: Sequence[str] = ()) -> None:
     """A small table whose cells stay text."""
     cells = [[plain(str(cell)) for cell in row] for row in rows]

@@ -5,7 +5,7 @@ from typing import Any
 import streamlit as st
 
 from memeaudit.model.api.contract import Ability
-from memeaudit.pages.models.choices import activate_button, ask_meanings, choose_memes, show_table
+from memeaudit.pages.models.choices import activate_button, ask_meanings, choose_memes, show_caveats, show_table
 from memeaudit.pages.parts import layout
 from memeaudit.pages.parts.filters import choose_labels
 from memeaudit.pages.parts.memes import show_gallery
@@ -105,8 +105,7 @@ def _figures(report: dict[str, Any]) -> None:
             f"memes or repeats of them: {report['left_out_as_trained_on']:,}. Brackets hold 95% intervals. Pair "
             "accuracy is the share of confirmed pairs whose hateful meme scores higher."
         )
-        if caveats := formatting.comparison_caveats(report):
-            st.warning("\n\n".join(map(plain, caveats)), icon=":material/warning:")
+        show_caveats(formatting.comparison_caveats(report))
     with table:
         rows = [(capitalised(name), *values) for name, *values in formatting.side_by_side(report)]
         show_table(rows, ("", new["version"], old["version"]))

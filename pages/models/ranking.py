@@ -3,11 +3,11 @@
 import streamlit as st
 
 from memeaudit.model.api.contract import Ability
-from memeaudit.pages.models.choices import ask_meanings, choose_memes, show_table
+from memeaudit.pages.models.choices import ask_meanings, choose_memes, show_caveats, show_table
 from memeaudit.pages.parts.filters import choose_labels
 from memeaudit.pages.parts.layout import empty
 from memeaudit.pages.parts.scoring import offer_scoring
-from memeaudit.pages.parts.text import capitalised, counted, plain
+from memeaudit.pages.parts.text import capitalised, counted
 from memeaudit.workflows.evaluation import formatting, ranking
 from memeaudit.workflows.models import versions
 from memeaudit.workflows.permissions import Person
@@ -52,5 +52,4 @@ def render(workspace: Workspace, user: Person) -> None:
         f"Measured on {counted(report['n'], 'meme')} that none of these versions was trained on. Brackets hold 95% "
         "intervals. The best of many is partly lucky: prefer a version only if its difference stays above zero."
     )
-    if caveats := formatting.ranking_caveats(report):
-        st.warning("\n\n".join(map(plain, caveats)), icon=":material/warning:")
+    show_caveats(formatting.ranking_caveats(report))
