@@ -13,13 +13,17 @@ from pathlib import Path
 
 import pytest
 
+from memeaudit.db import engine
+from memeaudit.db.copying import copy_database
 from memeaudit.db.tables.memes import Meme
+from memeaudit.db.tables.platforms import Webhook
 from memeaudit.formats.disk import seal
 from memeaudit.workflows.errors import UserError
 from memeaudit.workflows.maintenance.check import damage
 from memeaudit.workflows.models import loading, versions
+from memeaudit.workflows.storage.locations import DATABASE_FILE, postgresql_url, store_settings
 from memeaudit.workflows.workspace import Workspace
-from tests.maintenance.history import exports, live_a_little
+from tests.maintenance.history import connect_and_customise, exports, live_a_little
 from tests.support import rows
 
 RELEASES = Path(__file__).with_name("releases")
@@ -32,11 +36,28 @@ def move_encoders(folder, old, new):
         file.write_text(file.read_text("utf-8").replace(old, new), "utf-8")
 
 
-@pytest.mark.parametrize("archive", sorted(RELEASES.glob("*.zip")), ids=lambda archive: archive.stem)
-def test_an_old_workspace_gives_the_same_exports_and_scores(archive, tmp_path):
+@pytest.fixture(params=["sqlite", "postgresql"])
+def old_root(request, archive, tmp_path):
+    """The release's workspace, with its tables as that release had them on either database."""
     shutil.unpack_archive(archive, tmp_path)
-    workspace = Workspace(tmp_path / "workspace", create=False)
+    root = tmp_path / "workspace"
+    if request.param == "sqlite":
+        yield root
+        return
+    with request.getfixturevalue("postgres").database() as url:
+        kept = root / DATABASE_FILE
+        with engine.opened(engine.sqlite_url(kept)) as source, engine.opened(postgresql_url(url)) as target:
+            copy_database(source, target, lambda *progress: None)
+        kept.unlink()
+        store_settings(root, database=url)
+        yield root
+
+
+@pytest.mark.parametrize("archive", sorted(RELEASES.glob("*.zip")), ids=lambda archive: archive.stem)
+def test_an_old_workspace_gives_the_same_exports_and_scores(archive, old_root, tmp_path):
+    workspace = Workspace(old_root, create=False)
     assert list(damage(workspace)) == []
+    assert all(workspace.secrets.opens(webhook.secret) for webhook in rows(workspace, Webhook))
 
     then, now = json.loads(archive.with_suffix(".json").read_text("utf-8")), exports(workspace, tmp_path)
     for name, old_rows in then.items():
@@ -48,9 +69,10 @@ def test_an_old_workspace_gives_the_same_exports_and_scores(archive, tmp_path):
     move_encoders(tmp_path, ANYWHERE, str(tmp_path))
     scored = rows(workspace, Meme, Meme.removed.is_(None))
     scores = loading.model_of(workspace, versions.find(workspace)).predict(
-        [loading.model_input(workspace, meme) for meme in scored]
+        [loading.whole_input(workspace, meme) for meme in scored]
     )
     assert [score.proba for score in scores] == pytest.approx([meme.score for meme in scored], abs=1e-3)
+    workspace.engine.dispose()
 
 
 def test_an_old_workspace_is_not_upgraded_while_it_is_in_use(tmp_path):
@@ -72,6 +94,7 @@ def write_release(scratch):
     starter = make_tiny_ensemble(kept / "tiny")
     workspace = Workspace(kept / "workspace", starter=starter)
     live_a_little(workspace, scratch)
+    connect_and_customise(workspace, scratch)
     expected = exports(workspace, scratch)
     workspace.engine.dispose()
     move_encoders(kept, str(kept), ANYWHERE)

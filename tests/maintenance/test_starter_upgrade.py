@@ -17,7 +17,7 @@ from tests.support import rows
 
 def make_it_the_starter_of_the_first_release(folder):
     manifest = json.loads((folder / "manifest.json").read_text("utf-8"))
-    manifest["data"]["signature"] = min(starters.EARLIER_STARTERS)
+    manifest["data"]["signature"] = starters.RELEASED_STARTERS["0.1.0"]
     (folder / "manifest.json").write_text(json.dumps(manifest), "utf-8")
     seal(folder)
 

@@ -15,8 +15,11 @@ from memeaudit.model.errors import ModelError
 from memeaudit.model.storage.manifest import STARTER_FOLDER, read_manifest
 from memeaudit.workflows.rules import flags
 
-# The signatures of the starters that releases have shipped, so far that of 0.1.0. Any other is a team's own choice.
-EARLIER_STARTERS = {"9d36dc28e4946e71ed2cce7e76d000ca33fac5a11d05e3f5e0fde9241736c03b"}
+# The signature of the starter that each release shipped. Any other is a team's own choice.
+RELEASED_STARTERS = {
+    "0.1.0": "9d36dc28e4946e71ed2cce7e76d000ca33fac5a11d05e3f5e0fde9241736c03b",
+    "0.2.0": "a2589ac124b404567a65c1c43f6474e1bb9a3b7afa9d07bfcc04f6a6401d6c9d",
+}
 
 
 def copy_in(starter: Path, target: Path, features: Path, *, name: str) -> Version:
@@ -32,8 +35,8 @@ def add_shipped(db: Session, ensembles: Path, features: Path) -> None:
     """Beside a starter of an earlier release. It takes over only from that one, which stays as the way back."""
     starters = db.scalars(select(Version).where(Version.kind == VersionKind.STARTER))
     signatures = {version.key: _signature(ensembles / str(version.folder)) for version in starters}
-    shipped = _signature(STARTER_FOLDER)
-    if shipped in signatures.values() or not EARLIER_STARTERS & set(signatures.values()):
+    shipped, released = _signature(STARTER_FOLDER), set(RELEASED_STARTERS.values())
+    if shipped in signatures.values() or not released & set(signatures.values()):
         return
     taken = set(db.scalars(select(Version.name)))
     name = next(name for number in count(2) if (name := f"starter-{number}") not in taken)
@@ -42,7 +45,7 @@ def add_shipped(db: Session, ensembles: Path, features: Path) -> None:
     db.flush()
     log.record(db, None, "version.added", version=name, kind=version.kind)
     active = db.scalars(select(Activation.version_key).order_by(Activation.key.desc()).limit(1)).one()
-    if signatures.get(active) in EARLIER_STARTERS:
+    if signatures.get(active) in released:
         db.add(Activation(version_key=version.key))
         flags.place_again(db)
         log.record(db, None, "version.activated", version=name)
