@@ -27,7 +27,8 @@ const newId = () => [...crypto.getRandomValues(new Uint32Array(4))].map((n) => n
 const isOurs = (response) => response.status === 503 && response.headers.get("content-type")?.startsWith("text/plain");
 
 // Streamlit's dialogs and menus, such as "Connection error", which opens by itself and takes the focus.
-const streamlitBox = () => [...document.querySelectorAll("[role=dialog], [role=listbox]")].find((box) => box.checkVisibility());
+const streamlitBox = () =>
+  [...document.querySelectorAll("[role=dialog], [role=listbox], [role=menu]")].find((box) => box.checkVisibility());
 const closeStreamlitBox = () => streamlitBox()?.querySelector("button[aria-label=Close]")?.click();
 
 class Outbox {
@@ -392,6 +393,8 @@ class Desk {
     on(this.root, "input", (event) => this.onInput(event));
     on(this.find(".ma-withdrawn"), "close", () => this.settle());
     on(document, "visibilitychange", () => document.hidden || this.sync());
+    // A tap beside an open menu must only close it. By the time of its click, the menu has gone.
+    on(window, "pointerdown", ({ pointerType }) => (this.closesMenu = pointerType === "touch" && !!streamlitBox()), { capture: true });
     on(this.root, "click", (event) => this.onClick(event));
     on(this.root, "pointerdown", (event) => this.onDrag(event));
     on(this.root, "pointermove", (event) => this.onDrag(event));
@@ -437,7 +440,7 @@ class Desk {
   }
 
   onClick(event) {
-    if (this.wake()) return;
+    if (this.wake() || (event.detail && this.closesMenu)) return;
     const word = event.target.closest(".ma-word");
     if (word) {
       word.ariaChecked = word.ariaChecked !== "true";

@@ -1,4 +1,4 @@
-"""The menu of a phone, which covers most of the card."""
+"""Review on a phone, whose menus cover most of the card."""
 
 from playwright.sync_api import expect
 
@@ -14,7 +14,7 @@ PHONE = {
 }
 
 
-def test_a_tap_beside_the_menu_closes_it_and_decides_nothing(workspace, server, visit):
+def test_a_tap_beside_a_menu_closes_it_and_decides_nothing(workspace, server, visit):
     first = add_meme(workspace, id="m0")
     add_meme(workspace, id="m1")
     page = visit(server.url + "?order=Oldest", **PHONE)
@@ -23,12 +23,28 @@ def test_a_tap_beside_the_menu_closes_it_and_decides_nothing(workspace, server, 
     box = verdict.bounding_box()
     page.get_by_test_id("stExpandSidebarButton").tap()
     expect(preferences).to_be_in_viewport()
-    page.touchscreen.tap(box["x"] + box["width"] - 10, box["y"] + 10)
+    on_verdict = box["x"] + box["width"] - 10, box["y"] + box["height"] - 10
+    page.touchscreen.tap(*on_verdict)
     expect(preferences).not_to_be_in_viewport()
+    for opener, role in [
+        (page.get_by_role("combobox").first, "listbox"),
+        (page.get_by_role("button", name="Filter"), "dialog"),
+        (page.get_by_test_id("stMainMenuButton"), "menu"),
+    ]:
+        opener.tap()
+        expect(page.get_by_role(role)).to_be_visible()
+        page.touchscreen.tap(*on_verdict)
+        expect(page.get_by_role(role)).to_be_hidden()
+        shows(page, "m0")
     verdict.tap()
     shows(page, "m1")
     saved(page)
     assert [decision.meme_key for decision in rows(workspace, Decision)] == [first]
+
+    page.set_viewport_size({"width": 780, "height": 390})
+    picture, buttons = (page.locator(name).bounding_box() for name in (".ma-current > .ma-stage", ".ma-dock"))
+    assert picture["y"] + picture["height"] <= buttons["y"] + 1
+    page.set_viewport_size(PHONE["viewport"])
 
     page.get_by_test_id("stExpandSidebarButton").tap()
     preferences.tap()
