@@ -74,8 +74,9 @@ def test_a_policy_draft_lasts_until_it_is_published_or_dropped(workspace, server
     expect(definition).to_have_value("A first try.")
     expect(page.get_by_role("heading", name="Edition 1, with unpublished changes")).to_be_visible()
     drop.click()
-    expect(definition).to_have_value(policy.read(workspace).definition)
     expect(drop).to_be_hidden()
+    settled(page)
+    expect(definition).to_have_value(policy.read(workspace).definition)
 
     definition.fill("A second try.")
     page.get_by_role("link", name="Memes", exact=True).click(delay=200)

@@ -33,6 +33,7 @@ from memeaudit.workflows.review import deciding, queue
 from memeaudit.workflows.rules import policy, visibility
 from memeaudit.workflows.rules.questions import PolicyQuestion, QuestionKind
 from memeaudit.workflows.second_opinion import choice
+from memeaudit.workflows.worker.resident import Worker
 from memeaudit.workflows.workspace import Workspace
 from tests.api.receiver import pass_undo_time
 from tests.audit.scored import study_of
@@ -342,3 +343,16 @@ def test_an_audit_reads_as_the_worker_does_and_counts_no_refusal(workspace, run,
             db.execute(delete(ServerAnswer))
         server.answer = lambda asked, word=word: completion("Sorry") if word in text_of(asked) else usual(asked)
         assert set(probes.reliance(study, silent).Memes) == {counted}
+
+
+@on_sqlite
+def test_reposts_are_still_looked_for_if_it_takes_over_amid_held_cards(workspace, owner, add_server):
+    add_meme(workspace)
+    queue.lease(workspace, owner, "tab", queue.QueueChoice())
+    worker = Worker(workspace)
+    worker.catch_up()
+    add_server("--activate")
+    later = add_meme(workspace)
+    for _ in range(2):
+        worker.catch_up()
+    assert stored(workspace, later).indexed

@@ -118,6 +118,7 @@ class Worker:
             # First, and without the encoders: it finds the reposts among new memes.
             if not self._turns.cards_wait:
                 busy = bool(backlog.index_slice(self._workspace, limit=INDEX_SLICE, worker=self._name))
+            self._turns.cards_wait = False  # No turn may follow, as when an external model has become active.
             if time.monotonic() >= self._retry_at:
                 busy |= self._work_a_slice()
         except TransientError:
