@@ -39,6 +39,7 @@ def type_steadily(page, text):
     page.clock.resume()
 
 
+@pytest.mark.slow
 def test_a_word_is_no_verdict_whatever_has_the_focus(workspace, keys, server, visit):
     page = visit("about:blank")
     page.clock.install()

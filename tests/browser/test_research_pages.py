@@ -35,6 +35,7 @@ def table(text):
     return list(csv.DictReader(text.splitlines()))
 
 
+@pytest.mark.slow
 def test_a_false_negative_leads_to_its_explanation_a_what_if_a_pair_and_the_export(workspace, server, visit):
     add_meme(workspace, "they are vermin", label=1, picture=RED)
     add_meme(workspace, "my coffee", label=0, picture=(40, 120, 200))

@@ -4,6 +4,7 @@ import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import numpy as np
+import pytest
 
 from memeaudit.db.tables.memes import Meme
 from memeaudit.db.tables.review import Decision
@@ -57,6 +58,7 @@ def score(root, all_imported):
     backlog.score_all(workspace)
 
 
+@pytest.mark.slow
 def test_no_decision_is_lost_or_doubled(workspace, run, tmp_path):
     run("import", write_memes(tmp_path / "early", range(MEMES // 2), pictures=False))
     late = write_memes(tmp_path / "late", range(MEMES // 2, MEMES), pictures=False)

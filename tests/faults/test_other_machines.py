@@ -87,6 +87,7 @@ def test_a_mac_is_asked_to_flush_the_drive_itself(workspace, tmp_path, monkeypat
 
 
 @pytest.mark.databases("sqlite")
+@pytest.mark.slow
 def test_the_device_option_reaches_a_command_and_its_worker(workspace, run):
     assert "Give cpu" in run("score", "--device", "gpu", exits=2).output
     key = add_meme(workspace)

@@ -87,6 +87,7 @@ def test_a_full_disk_under_postgresql(small_disk, workspace, owner, postgres):
 
 
 @pytest.mark.databases("postgresql")
+@pytest.mark.slow
 def test_the_database_restarts_under_a_running_server(workspace, owner, postgres):
     first, second = add_meme(workspace), add_meme(workspace)
     desk = {"desk": desk_name(workspace, owner), "tab": "tab", "choice": {}}

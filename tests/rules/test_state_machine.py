@@ -250,6 +250,7 @@ class Moderation(RuleBasedStateMachine):
 
 
 @pytest.mark.databases("sqlite")
+@pytest.mark.slow
 def test_any_mix_of_events_leaves_true_labels_and_an_informed_platform(workspace, owner):
     events.set_undo_seconds(workspace, owner, 0)
     secret = tokens.add(workspace, owner, "forum")
