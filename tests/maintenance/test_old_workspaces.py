@@ -21,6 +21,7 @@ from memeaudit.formats.disk import seal
 from memeaudit.workflows.errors import UserError
 from memeaudit.workflows.maintenance.check import damage
 from memeaudit.workflows.models import loading, versions
+from memeaudit.workflows.progress import silent
 from memeaudit.workflows.storage.locations import DATABASE_FILE, postgresql_url, store_settings
 from memeaudit.workflows.workspace import Workspace
 from tests.maintenance.history import connect_and_customise, exports, live_a_little
@@ -47,7 +48,7 @@ def old_root(request, archive, tmp_path):
     with request.getfixturevalue("postgres").database() as url:
         kept = root / DATABASE_FILE
         with engine.opened(engine.sqlite_url(kept)) as source, engine.opened(postgresql_url(url)) as target:
-            copy_database(source, target, lambda *progress: None)
+            copy_database(source, target, silent)
         kept.unlink()
         store_settings(root, database=url)
         yield root
